@@ -1,0 +1,5 @@
+#include "bind/topics.h"
+
+void gx_open_cuda(lua_State *L) {
+  lua_newtable(L);
+}

@@ -1,0 +1,61 @@
+#include "bind/fields.h"
+
+#include <stdint.h>
+#include <string.h>
+
+lua_Integer gx_integer_field(lua_State *L, int table, const char *key, lua_Integer min, lua_Integer max) {
+  int is_integer = 0;
+  lua_Integer value = lua_getfield(L, table, key) == LUA_TNUMBER ? lua_tointegerx(L, -1, &is_integer) : 0;
+  if (!is_integer || value < min || value > max) {
+    luaL_error(L, "%s must be an integer from %I to %I, not %s", key, min, max, luaL_tolstring(L, -1, NULL));
+  }
+  lua_pop(L, 1);
+  return value;
+}
+
+double gx_number_field(lua_State *L, int table, const char *key, double min, double max) {
+  bool is_number = lua_getfield(L, table, key) == LUA_TNUMBER;
+  double value = lua_tonumber(L, -1);
+  if (!is_number || !(value >= min && value <= max)) {
+    luaL_error(L, "%s must be a number from %f to %f, not %s", key, min, max, luaL_tolstring(L, -1, NULL));
+  }
+  lua_pop(L, 1);
+  return value;
+}
+
+bool gx_boolean_field(lua_State *L, int table, const char *key) {
+  lua_getfield(L, table, key);
+  bool value = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return value;
+}
+
+int gx_table_field(lua_State *L, int table, const char *key) {
+  if (lua_getfield(L, table, key) != LUA_TTABLE) luaL_error(L, "%s must be a table, not %s", key, luaL_typename(L, -1));
+  return lua_gettop(L);
+}
+
+void gx_set_integer(lua_State *L, const char *key, lua_Integer value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void gx_set_number(lua_State *L, const char *key, double value) {
+  lua_pushnumber(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void gx_set_string(lua_State *L, const char *key, const char *value) {
+  lua_pushstring(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void gx_set_boolean(lua_State *L, const char *key, bool value) {
+  lua_pushboolean(L, value);
+  lua_setfield(L, -2, key);
+}
+
+void *gx_push_scratch(lua_State *L, size_t count, size_t size) {
+  if (size != 0 && count > SIZE_MAX / size) luaL_error(L, "not enough memory");
+  return memset(lua_newuserdatauv(L, count * size, 0), 0, count * size);
+}
