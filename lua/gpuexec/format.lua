@@ -1,0 +1,133 @@
+-- Numbers with units, and aligned tables, for people to read.
+local format = {}
+
+---The fewest digits that read back as the same number; a float keeps its ".0".
+---@param number number
+---@return string
+function format.exact(number)
+  if math.type(number) == "integer" then
+    return ("%d"):format(number)
+  end
+  local text
+  for digits = 15, 17 do
+    text = ("%." .. digits .. "g"):format(number):gsub(",", ".") -- a host's locale may write a decimal comma
+    if tonumber(text) == number then
+      break
+    end
+  end
+  return text:find "^%-?%d+$" and text .. ".0" or text
+end
+
+---Rounded to a whole number, with thousands separated: "1,048,576".
+---@param number number
+---@return string
+function format.count(number)
+  local text = math.type(number) == "integer" and ("%d"):format(number) or ("%.0f"):format(number)
+  local sign, digits = text:match "^(%-?)(%d+)$"
+  if not digits then
+    return text
+  end
+  return sign .. digits:reverse():gsub("%d%d%d", "%0,"):reverse():gsub("^,", "")
+end
+
+---Four significant digits, or all of the whole part: "0.2188", "34.85", "12,346".
+---@param number number
+---@return string
+function format.number(number)
+  local size = math.abs(number)
+  if size >= 1e15 or size ~= size then
+    return ("%.4g"):format(number)
+  elseif size >= 999.95 or number == math.floor(number) then
+    return format.count(number)
+  end
+  return ("%.4g"):format(number)
+end
+
+---The unit in which a time reads best.
+---@param seconds number
+---@return string unit
+---@return number per_second
+function format.time_unit(seconds)
+  local size = math.abs(seconds)
+  if size >= 1 or size == 0 then
+    return "s", 1
+  elseif size >= 1e-3 then
+    return "ms", 1e3
+  elseif size >= 1e-6 then
+    return "µs", 1e6
+  end
+  return "ns", 1e9
+end
+
+---"34.85 µs"
+---@param seconds number
+---@return string
+function format.seconds(seconds)
+  local unit, per_second = format.time_unit(seconds)
+  return format.number(seconds * per_second) .. " " .. unit
+end
+
+---"512 B", "48 KiB", "1.5 MiB"
+---@param bytes number
+---@return string
+function format.bytes(bytes)
+  local units, unit = { "B", "KiB", "MiB", "GiB", "TiB" }, 1
+  while math.abs(bytes) >= 1024 and unit < #units do
+    bytes, unit = bytes / 1024, unit + 1
+  end
+  return format.number(bytes) .. " " .. units[unit]
+end
+
+---0.412 is "41.2%", or "+41.2%" when signed.
+---@param fraction number
+---@param signed? boolean
+---@return string
+function format.percent(fraction, signed)
+  return (signed and "%+.1f%%" or "%.1f%%"):format(100 * fraction)
+end
+
+---Text on one line that a terminal shows and doesn't obey: control characters and broken UTF-8 are replaced.
+---@param text string
+---@return string
+function format.printable(text)
+  local valid, broken = utf8.len(text)
+  while not valid do
+    text = text:sub(1, broken - 1) .. "\u{FFFD}" .. text:sub(broken + 1)
+    valid, broken = utf8.len(text, broken)
+  end
+  return (text:gsub("[\0-\31\127]+", " "):gsub("\xC2[\x80-\x9F]", " "))
+end
+
+---Lines of aligned columns. Columns align right if their first filled cell starts with a digit or sign, unless
+---`align` says otherwise with a letter, "l" or "r", for each.
+---@param rows (string|number)[][]
+---@param options? { header: string[]?, align: string?, indent: string? }
+---@return string
+function format.table(rows, options)
+  options = options or {}
+  local lines, widths, right = {}, {}, {}
+  for index = options.header and 0 or 1, #rows do
+    local cells = {}
+    for column, cell in ipairs(index == 0 and options.header or rows[index]) do
+      local text = format.printable(tostring(cell))
+      cells[column], widths[column] = text, math.max(widths[column] or 0, utf8.len(text))
+      if index > 0 and right[column] == nil and text ~= "" then
+        right[column] = text:find "^[%+%-]?%d" ~= nil
+      end
+    end
+    lines[#lines + 1] = cells
+  end
+  for column, letter in (options.align or ""):gmatch "()(.)" do
+    right[column] = letter == "r"
+  end
+  for index, cells in ipairs(lines) do
+    for column, text in ipairs(cells) do
+      local padding = (" "):rep(widths[column] - utf8.len(text))
+      cells[column] = right[column] and padding .. text or text .. padding
+    end
+    lines[index] = (options.indent or "") .. (table.concat(cells, "  "):match "^.*%S" or "")
+  end
+  return table.concat(lines, "\n")
+end
+
+return format

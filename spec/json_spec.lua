@@ -1,0 +1,41 @@
+local json = require "gpuexec.json"
+
+describe("JSON", function()
+  it("sorts keys at every depth", function()
+    assert.equal('{"a":[1,{"x":true,"y":"é\\n"}],"b":2.0}', json.encode { b = 2.0, a = { 1, { y = "é\n", x = true } } })
+  end)
+
+  it("reads every number back as it was", function()
+    local numbers = { 0.1, 1 / 3, 5e-324, 1e308, 2.0, 1e15, 2 ^ 53, -0.0, math.huge, -math.huge, math.mininteger }
+    math.randomseed(1)
+    for _ = 1, 2000 do
+      numbers[#numbers + 1] = (math.random() - 0.5) * 10 ^ math.random(-300, 300)
+      numbers[#numbers + 1] = math.random(0)
+    end
+    local back = json.decode(json.encode(numbers))
+    for index, number in ipairs(numbers) do
+      assert.equal(("%q"):format(number), ("%q"):format(back[index]))
+    end
+  end)
+
+  it("keeps a field named n, and a list with names", function()
+    assert.equal('{"n":3}', json.encode { n = 3 })
+    assert.equal('{"1":"wgmma","n":128}', json.encode { "wgmma", n = 128 })
+  end)
+
+  it("refuses what it can't write or read", function()
+    local loop = {}
+    loop.self = loop
+    assert.error_matches(function() json.encode(loop) end, "contains itself")
+    assert.error_matches(function() json.encode { print } end, "function")
+    for _, text in ipairs { "", '{"a":1', "{} x", ("["):rep(1e6) } do
+      local value, message = json.decode(text)
+      assert.is_nil(value)
+      assert.is_string(message)
+    end
+  end)
+
+  it("decodes to plain tables", function()
+    assert.is_nil(getmetatable(json.decode '{"a":[]}'.a))
+  end)
+end)
