@@ -1,0 +1,107 @@
+-- The disk cache of compiled and disassembled kernels. It only ever saves time: an entry that is damaged, or can't be
+-- written, is a miss.
+local system = require("gpuexec.core").system
+
+local cache = {}
+
+local SIZE_LIMIT = 1 << 30
+local PRUNE_EVERY_SECONDS = 3600
+local DIGEST_LENGTH = 64
+
+---@param name string
+---@return string?
+local function variable(name)
+  local value = os.getenv(name)
+  return value ~= "" and value or nil
+end
+
+---$GPUEXEC_CACHE, else gpuexec in $XDG_CACHE_HOME or ~/.cache; nil where none of them is set.
+---@return string?
+function cache.folder()
+  local base = variable "XDG_CACHE_HOME" or variable "HOME" and variable "HOME" .. "/.cache"
+  return variable "GPUEXEC_CACHE" or base and base .. "/gpuexec"
+end
+
+---A digest that differs for any two different lists of strings.
+---@param parts string[]
+---@return string
+function cache.key(parts)
+  local framed = {}
+  for i, part in ipairs(parts) do
+    framed[i] = string.pack("<s8", part)
+  end
+  return system.digest(table.concat(framed))
+end
+
+---@param kind string a subfolder, such as "cubin"
+---@param key string from cache.key
+---@return string? data
+function cache.get(kind, key)
+  local folder = cache.folder()
+  local path = folder and ("%s/%s/%s"):format(folder, kind, key)
+  local entry = path and system.read_file(path)
+  local data = entry and entry:sub(DIGEST_LENGTH + 1)
+  if path and entry and entry:sub(1, DIGEST_LENGTH) == system.digest(key .. data) then
+    system.touch(path)
+    return data
+  end
+  return nil
+end
+
+---Removes the least recently used entries of one kind beyond `limit` bytes, and what killed writers left. The folder
+---is the user's choice, so only files named as ours are touched.
+---@param kind string
+---@param limit integer
+function cache.prune(kind, limit)
+  local folder = ("%s/%s/"):format(cache.folder(), kind)
+  local entries = {}
+  for _, name in ipairs(system.list(folder) or {}) do
+    local status = system.stat(folder .. name)
+    if status and #name == DIGEST_LENGTH and not name:find "%X" then
+      entries[#entries + 1] = { path = folder .. name, size = status.size, used = status.modified }
+    elseif status and name:find "^%.gpuexec%-.*%.tmp$" and os.time() - status.modified > PRUNE_EVERY_SECONDS then
+      os.remove(folder .. name)
+    end
+  end
+  table.sort(entries, function(a, b) return a.used > b.used end)
+  for _, entry in ipairs(entries) do
+    limit = limit - entry.size
+    if limit < 0 then
+      os.remove(entry.path)
+    end
+  end
+end
+
+---@param kind string
+---@param key string
+---@param data string
+---@return boolean stored
+function cache.put(kind, key, data)
+  local folder = cache.folder() and cache.folder() .. "/" .. kind
+  if not folder or not system.mkdir(folder) then
+    return false
+  end
+  local pruned = system.stat(folder .. "/.pruned")
+  if not pruned or os.time() - pruned.modified > PRUNE_EVERY_SECONDS then
+    system.write_file(folder .. "/.pruned", "", false)
+    cache.prune(kind, SIZE_LIMIT)
+  end
+  return system.write_file(folder .. "/" .. key, system.digest(key .. data) .. data, false) == true
+end
+
+---The entry for `parts`, made and stored first if there is none.
+---@param kind string
+---@param parts string[] everything that the data depends on
+---@param make fun(): string
+---@return string
+function cache.fetch(kind, parts, make)
+  local key = cache.key(parts)
+  local data = cache.get(kind, key)
+  if not data then
+    data = make()
+    cache.put(kind, key, data)
+  end
+  return data
+end
+
+return cache

@@ -1,0 +1,95 @@
+---@meta
+
+---The OS calls that Lua lacks. Those that can fail return nil, a message and errno, as io.open does.
+---@class gpuexec.core.system
+local system = {}
+
+---@class gpuexec.FileStatus
+---@field kind "file"|"folder"|"other"
+---@field size integer
+---@field modified number seconds since 1970
+---@field executable boolean
+
+---@class gpuexec.ProgramResult
+---@field status integer the exit status, or 128 plus the signal that ended it
+---@field timed_out boolean
+---@field stdout string
+---@field stderr string
+
+---Seconds on a clock that never jumps.
+---@return number
+function system.now() end
+
+---SHA-256 in hexadecimal.
+---@param data string
+---@return string
+function system.digest(data) end
+
+---The absolute path of the file that holds the C module.
+---@return string?
+function system.module_path() end
+
+---Makes a folder and its missing parents.
+---@param path string
+---@return true?, string?, integer?
+function system.mkdir(path) end
+
+---Replaces a file in one step: a reader sees the old content or the new, and a failure leaves the old.
+---@param path string
+---@param data string
+---@param durable? boolean false skips waiting for the disk
+---@return true?, string?, integer?
+function system.write_file(path, data, durable) end
+
+---@param path string
+---@return string?, string?, integer?
+function system.read_file(path) end
+
+---@param path string
+---@return gpuexec.FileStatus?, string?, integer?
+function system.stat(path) end
+
+---Sets an existing file's modification time to now.
+---@param path string
+---@return true?, string?, integer?
+function system.touch(path) end
+
+---@param path string
+---@return string?, string?, integer?
+function system.realpath(path) end
+
+---The names in a folder, in no particular order.
+---@param path string
+---@return string[]?, string?, integer?
+function system.list(path) end
+
+---@param file file*
+---@return boolean
+function system.isatty(file) end
+
+---@param file file*
+---@return integer? columns
+function system.terminal_width(file) end
+
+---Flushes, and waits for the disk.
+---@param file file*
+---@return true?, string?, integer?
+function system.fsync(file) end
+
+---@param file file*
+---@param size integer
+---@return true?, string?, integer?
+function system.truncate(file, size) end
+
+---Takes an exclusive lock until the file is closed, or fails at once.
+---@param file file*
+---@return true?, string?, integer?
+function system.lock(file) end
+
+---Runs a program, found on PATH, with no shell. `input` is its standard input, a seekable file.
+---@param argv string[]
+---@param options? { input?: string, timeout?: number }
+---@return gpuexec.ProgramResult?, string?, integer?
+function system.run(argv, options) end
+
+return system
