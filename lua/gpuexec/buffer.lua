@@ -1,0 +1,290 @@
+-- A buffer is a recipe: a fill, and the pages written over it. It reaches the card only when a launch needs it.
+local check = require "gpuexec.check"
+local cuda = require("gpuexec.core").cuda
+local element = require "gpuexec.buffer.element"
+local view = require "gpuexec.buffer.view"
+
+local buffer = {}
+
+local PAGE = 1 << 16
+local PAGES_FETCHED_AT_ONCE = 64
+local MAX_BYTES = 1 << 40
+
+---@class gpuexec.Recipe
+---@field type gpuexec.ElementType
+---@field count integer
+---@field fill "random"|number
+---@field seed? integer
+---@field min? number
+---@field max? number
+---@field patches { offset: integer, data: string }[] by rising offset, none overlapping
+
+---@class gpuexec.FillOptions
+---@field fill? "random"|number|number[]
+---@field seed? integer
+---@field min? number
+---@field max? number
+
+---@class gpuexec.Buffer: gpuexec.View
+---@field closed boolean
+---@field package base gpuexec.Recipe the fill alone
+---@field package pages table<integer, string> by byte offset
+---@field package cached? gpuexec.Recipe
+---@field package memory? gpuexec.core.Memory the copy on a card, which is ahead of the recipe once a launch has used it
+---@field package card? gpuexec.Card
+local Buffer = setmetatable({}, { __index = view.methods })
+local metatable = { __name = "gpuexec.buffer", __index = Buffer }
+
+-- Seeds given to buffers that the script looked at before any experiment used them.
+local seeds_drawn = 0
+
+---@param value any
+---@return boolean
+function buffer.is(value)
+  return getmetatable(value) == metatable
+end
+
+---@param self gpuexec.Buffer
+local function check_open(self)
+  if not buffer.is(self) then
+    check.fail("expected a buffer, not %s: call its methods with a colon", check.show(self))
+  elseif self.closed then
+    check.fail("the buffer of %d %s elements is closed", self.count, self.type)
+  end
+end
+
+---Gives a random buffer that has no seed yet the one that belongs to a place in an experiment.
+---@param place string such as a kernel's name and an argument's position
+function Buffer:claim_seed(place)
+  if self.base.fill == "random" and not self.base.seed then
+    local hash = 0x811c9dc5 -- FNV-1a
+    for i = 1, #place do
+      hash = (hash ~ place:byte(i)) * 0x01000193 & 0xffffffff
+    end
+    self.base.seed = (1 << 32) + hash
+  end
+end
+
+---Closing the returned value takes back the seeds drawn meanwhile, so that one sweep point can't affect the next.
+---@return table
+function buffer.seed_scope()
+  local drawn = seeds_drawn
+  return setmetatable({}, {
+    __close = function()
+      seeds_drawn = drawn
+    end,
+  })
+end
+
+---@param self gpuexec.Buffer
+---@return gpuexec.Recipe
+local function seeded_base(self)
+  if self.base.fill == "random" and not self.base.seed then
+    seeds_drawn = seeds_drawn + 1
+    self.base.seed = (1 << 33) + seeds_drawn
+  end
+  return self.base
+end
+
+---@param self gpuexec.Buffer
+---@param offset integer
+---@param size integer
+---@return string
+local function read_recipe(self, offset, size)
+  local parts, stop = {}, offset + size
+  while offset < stop do
+    local start = offset - offset % PAGE
+    local page, upto = self.pages[start], math.min(start + PAGE, stop)
+    parts[#parts + 1] = page and page:sub(offset - start + 1, upto - start)
+      or cuda.read_recipe(seeded_base(self), offset, upto - offset)
+    offset = upto
+  end
+  return table.concat(parts)
+end
+
+---@param self gpuexec.Buffer
+---@param offset integer
+---@param data string
+local function write_recipe(self, offset, data)
+  local stop = offset + #data
+  for start = offset - offset % PAGE, #data > 0 and stop - 1 or -1, PAGE do
+    local from, upto = math.max(start, offset), math.min(start + PAGE, stop)
+    self.pages[start] = read_recipe(self, start, from - start)
+      .. data:sub(from - offset + 1, upto - offset)
+      .. read_recipe(self, upto, math.min(start + PAGE, self.bytes) - upto)
+  end
+  self.cached = nil
+end
+
+---Takes into the recipe the pages that launches changed. An input that they only read keeps its recipe.
+---@param self gpuexec.Buffer
+local function snapshot(self)
+  for start = 0, self.bytes - 1, PAGE * PAGES_FETCHED_AT_ONCE do
+    local fetched = self:fetch(start, math.min(PAGE * PAGES_FETCHED_AT_ONCE, self.bytes - start))
+    for offset = 0, #fetched - 1, PAGE do
+      local page = fetched:sub(offset + 1, offset + PAGE)
+      if page ~= read_recipe(self, start + offset, #page) then
+        self.pages[start + offset], self.cached = page, nil
+      end
+    end
+  end
+  self.memory:mark_saved()
+end
+
+---@param offset integer
+---@param size integer
+---@return string
+function Buffer:fetch(offset, size)
+  check_open(self)
+  if self.memory and self.memory:is_used() then
+    return self.card:check(self.memory:read(offset, size))
+  end
+  return read_recipe(self, offset, size)
+end
+
+---What the buffer holds now, as plain data. The same table comes back until the contents change: don't alter it.
+---@return gpuexec.Recipe
+function Buffer:recipe()
+  check_open(self)
+  if self.memory and self.memory:is_used() then
+    snapshot(self)
+  end
+  if not self.cached then
+    local recipe, patches = {}, {}
+    for key, value in pairs(seeded_base(self)) do
+      recipe[key] = value
+    end
+    for offset, data in pairs(self.pages) do
+      patches[#patches + 1] = { offset = offset, data = data }
+    end
+    table.sort(patches, function(a, b)
+      return a.offset < b.offset
+    end)
+    recipe.patches = patches
+    self.cached = recipe
+  end
+  return self.cached
+end
+
+---@param self gpuexec.Buffer
+local function leave_card(self)
+  if self.memory then
+    self.memory:close()
+    self.memory, self.card = nil, nil
+  end
+end
+
+---The buffer's memory on a card, for a launch. It is filled there, or moved from another card, when first asked for.
+---@param card gpuexec.Card
+---@return gpuexec.core.Memory
+function Buffer:on_card(card)
+  check_open(self)
+  if self.card ~= card then
+    local memory = card:allocate(self:recipe())
+    leave_card(self)
+    self.memory, self.card = memory, card
+  end
+  return self.memory
+end
+
+---@param values number[]|string numbers, or the bytes of whole elements
+---@param first? integer where the first of them goes, from 1
+---@return gpuexec.Buffer self
+function Buffer:write(values, first)
+  check_open(self)
+  first = check.integer(check.default(first, 1), "first", 1, math.max(self.count, 1))
+  local size = element.traits[self.type].size
+  local data, offset = element.bytes(self.type, values, "values"), (first - 1) * size
+  if offset + #data > self.bytes then
+    check.fail("%d values from element %d on don't fit in a buffer of %d", #data // size, first, self.count)
+  end
+  if self.memory then
+    self.card:check(self.memory:write(offset, data))
+  end
+  if not (self.memory and self.memory:is_used()) then
+    write_recipe(self, offset, data)
+  end
+  return self
+end
+
+---@param base gpuexec.Recipe
+---@param options gpuexec.FillOptions
+local function set_random(base, options)
+  local traits, unsigned = element.traits[base.type], base.type == "u64"
+  base.fill, base.seed = "random", 0
+  base.min = element.check(base.type, check.default(options.min, (traits.float or unsigned) and 0 or traits.min), "min")
+  base.max = element.check(base.type, check.default(options.max, traits.float and 1 or unsigned and -1 or traits.max),
+    "max")
+  if traits.float and (base.min ~= base.min or base.max ~= base.max or not cuda.pack_fill(base)) then
+    check.fail("min and max must be finite and have an %s value from min up to, not including, max, not %s and %s",
+      base.type, check.show(base.min), check.show(base.max))
+  elseif unsigned and math.ult(base.max --[[@as integer]], base.min --[[@as integer]])
+    or not unsigned and base.max < base.min then
+    check.fail("min must be at most max, not %s and %s", check.show(base.min), check.show(base.max))
+  end
+  base.seed = options.seed ~= nil and check.integer(options.seed, "seed", math.mininteger, math.maxinteger) or nil
+end
+
+---Replaces all the contents.
+---@param fill "random"|number|number[]
+---@param options? { seed?: integer, min?: number, max?: number }
+---@return gpuexec.Buffer self
+function Buffer:fill(fill, options)
+  check_open(self)
+  options = check.options(options, "fill's options", { "seed", "min", "max" })
+  local base = { type = self.type, count = self.count, fill = element.check(self.type, 0, "fill"), patches = {} }
+  local data = ""
+  if fill == "random" then
+    set_random(base, options)
+  elseif type(fill) == "number" then
+    base.fill = element.check(self.type, fill, "fill")
+  elseif type(fill) == "table" and not view.is(fill) then
+    data = element.bytes(self.type, fill, "fill")
+    if #data ~= self.bytes then
+      check.fail("fill has %d values, but the buffer has %d elements: write() takes a part", #fill, self.count)
+    end
+  else
+    check.fail('fill must be "random", a number or an array of numbers, not %s', check.show(fill))
+  end
+  if fill ~= "random" and next(options) then
+    check.fail('%s goes only with fill = "random", but fill is %s', next(options), check.show(fill))
+  end
+  leave_card(self)
+  self.base, self.pages = base, {}
+  write_recipe(self, 0, data)
+  return self
+end
+
+---Frees the memory now rather than at a later collection. Closing twice is harmless.
+function Buffer:close()
+  leave_card(self)
+  self.closed, self.pages, self.cached = true, {}, nil
+end
+
+metatable.__close = Buffer.close
+
+---@param self gpuexec.Buffer
+---@return integer
+function metatable.__len(self)
+  return self.count
+end
+
+---@param self gpuexec.Buffer
+---@return string
+function metatable.__tostring(self)
+  return ("%sbuffer of %d %s"):format(self.closed and "closed " or "", self.count, self.type)
+end
+
+---@param type gpuexec.ElementType
+---@param count integer
+---@param options? gpuexec.FillOptions
+---@return gpuexec.Buffer
+function buffer.new(type, count, options)
+  local size = element.traits[check.choice(type, "type", element.names)].size
+  count = check.integer(count, "count", 0, MAX_BYTES // size)
+  options = check.options(options, "buffer", { "fill", "seed", "min", "max" })
+  local self = setmetatable({ type = type, count = count, bytes = count * size, closed = false }, metatable)
+  return self:fill(check.default(options.fill, 0), { seed = options.seed, min = options.min, max = options.max })
+end
+
+return buffer

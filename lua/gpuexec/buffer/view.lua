@@ -1,0 +1,141 @@
+-- Reading and comparing typed elements, wherever their bytes are.
+local check = require "gpuexec.check"
+local cuda = require("gpuexec.core").cuda
+local element = require "gpuexec.buffer.element"
+
+local view = {}
+
+local COMPARED_AT_ONCE = 1 << 18
+local MAX_ARRAY = 1 << 28
+
+---@class gpuexec.View
+---@field type gpuexec.ElementType
+---@field count integer
+---@field bytes integer
+---@field fetch fun(self: gpuexec.View, offset: integer, size: integer): string
+local View = {}
+view.methods = View
+
+---@param self gpuexec.View
+---@param first any
+---@param last any
+---@return integer first
+---@return integer last
+local function range(self, first, last)
+  first = check.integer(check.default(first, 1), "first", 1, math.max(self.count, 1))
+  return first, check.integer(check.default(last, self.count), "last", first - 1, self.count)
+end
+
+---The bytes of the elements from first to last. Both count from 1 and are included.
+---@param first? integer
+---@param last? integer
+---@return string
+function View:read_bytes(first, last)
+  first, last = range(self, first, last)
+  local size = element.traits[self.type].size
+  return self:fetch((first - 1) * size, (last - first + 1) * size)
+end
+
+---@param first? integer
+---@param last? integer
+---@return number[]
+function View:read(first, last)
+  first, last = range(self, first, last)
+  if last - first >= MAX_ARRAY then
+    check.fail("read gives at most %d elements at once, not %d: read in ranges", MAX_ARRAY, last - first + 1)
+  end
+  return cuda.decode(self.type, self:read_bytes(first, last))
+end
+
+---@param index integer from 1
+---@return number
+function View:get(index)
+  index = check.integer(index, "index", 1, self.count)
+  return self:read(index, index)[1]
+end
+
+---@param value any
+---@return boolean
+function view.is(value)
+  return type(value) == "table" and value.compare == View.compare
+end
+
+local printable = {
+  __name = "gpuexec.view",
+  __index = View,
+  __len = function(self)
+    return self.count
+  end,
+}
+
+---@param type gpuexec.ElementType
+---@param count integer
+---@param fetch fun(self: gpuexec.View, offset: integer, size: integer): string
+---@return gpuexec.View
+function view.new(type, count, fetch)
+  local bytes = count * element.traits[type].size
+  return setmetatable({ type = type, count = count, bytes = bytes, fetch = fetch }, printable)
+end
+
+---Lua numbers keep their own precision, so that the tolerance is measured from the true reference.
+---@param own gpuexec.ElementType
+---@param reference any
+---@param count integer
+---@return gpuexec.View
+local function as_view(own, reference, count)
+  if view.is(reference) then
+    return reference
+  end
+  local wide = own == "u64" and "u64" or element.traits[own].float and "f64" or "i64"
+  if type(reference) == "number" then
+    local bytes = element.bytes(wide, { element.check(wide, reference, "reference") }, "reference")
+    return view.new(wide, count, function(_, _, size)
+      return bytes:rep(size // #bytes)
+    end)
+  end
+  local held = type(reference) == "string" and own or wide
+  local bytes = element.bytes(held, reference, "reference")
+  return view.new(held, #bytes // element.traits[held].size, function(_, offset, size)
+    return bytes:sub(offset + 1, offset + size)
+  end)
+end
+
+---@class gpuexec.Differences
+---@field mismatches integer
+---@field first? integer the index of the first mismatch
+---@field max_error number the largest absolute difference
+
+---An element matches when |value - reference| <= absolute + relative * |reference|. NaN matches nothing.
+---@param reference gpuexec.View|number[]|string|number
+---@param options? { absolute?: number, relative?: number, first?: integer, last?: integer }
+---@return boolean matches
+---@return string message
+---@return gpuexec.Differences
+function View:compare(reference, options)
+  options = check.options(options, "compare's options", { "absolute", "relative", "first", "last" })
+  local default = options.absolute == nil and element.traits[self.type].tolerance or 0
+  local absolute = check.number(check.default(options.absolute, 0), "absolute", 0, math.huge)
+  local relative = check.number(check.default(options.relative, default), "relative", 0, 1e300)
+  local first, last = range(self, options.first, options.last)
+  local count = last - first + 1
+  local other = as_view(self.type, reference, count)
+  if other.count ~= count then
+    check.fail("reference has %d elements, but %d are compared: give first and last for a part", other.count, count)
+  end
+  local found = { mismatches = 0, max_error = 0.0 }
+  for done = 0, count - 1, COMPARED_AT_ONCE do
+    local upto = math.min(done + COMPARED_AT_ONCE, count)
+    local ours, theirs = self:read_bytes(first + done, first + upto - 1), other:read_bytes(done + 1, upto)
+    local mismatches, at, largest = cuda.compare(self.type, ours, other.type, theirs, absolute, relative)
+    found.first = found.first or mismatches > 0 and first + done + at - 1 or nil
+    found.mismatches, found.max_error = found.mismatches + mismatches, math.max(found.max_error, largest)
+  end
+  if not found.first then
+    return true, ("all %d elements match; the largest difference is %g"):format(count, found.max_error), found
+  end
+  local message = "%d of %d elements differ by more than %g + %g * |reference|; element %d is %s, not %s"
+  local value, expected = check.show(self:get(found.first)), check.show(other:get(found.first - first + 1))
+  return false, message:format(found.mismatches, count, absolute, relative, found.first, value, expected), found
+end
+
+return view

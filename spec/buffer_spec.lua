@@ -1,0 +1,137 @@
+local buffer = require "gpuexec.buffer"
+local cuda = require("gpuexec.core").cuda
+local element = require "gpuexec.buffer.element"
+
+local function fails(pattern, f, ...)
+  local ok, message = pcall(f, ...)
+  assert.is_false(ok)
+  assert.matches(pattern, message, 1, true)
+end
+
+describe("a buffer with no card", function()
+  it("is zero unless filled, and costs nothing however large", function()
+    assert.same({ 0, 0, 0 }, buffer.new("f32", 3):read())
+    assert.same({}, buffer.new("f32", 0):read())
+    local huge = buffer.new("f64", 1 << 36, { fill = 2.5 })
+    assert.equal(1 << 39, huge.bytes)
+    assert.same({ 2.5, 7 }, huge:write({ 7 }, #huge):read(#huge - 1))
+  end)
+
+  it("holds the extremes of every type, and refuses what lies beyond", function()
+    for _, name in ipairs(element.names) do
+      local traits = element.traits[name]
+      local b = buffer.new(name, 2, { fill = { traits.min, traits.max } })
+      assert.same({ traits.min, traits.max }, b:read())
+      if name ~= "f64" then
+        fails("values[2] must be", b.write, b, { 1, traits.max * 2.0 })
+        assert.equal(traits.min, b:get(1))
+      end
+    end
+  end)
+
+  it("rounds to the nearest 16-bit float, ties to even", function()
+    for name, finite in pairs { f16 = 0x7bff, bf16 = 0x7f7f } do
+      local codes = {}
+      for code = 0, finite do
+        codes[code + 1] = code
+      end
+      local bytes = cuda.encode("u16", codes, #codes)
+      local values, ties, above, even, upper = cuda.decode(name, bytes), {}, {}, {}, {}
+      assert.equal(bytes, cuda.encode(name, values, #values))
+      for i = 1, finite do
+        ties[i] = (values[i] + values[i + 1]) / 2
+        above[i], even[i], upper[i] = ties[i] * (1 + 2 ^ -50), i - i % 2, i
+      end
+      assert.is_true(cuda.encode("u16", even, finite) == cuda.encode(name, ties, finite))
+      assert.is_true(cuda.encode("u16", upper, finite) == cuda.encode(name, above, finite))
+    end
+    assert.same({ 1, -2, 2 ^ -24, math.huge }, cuda.decode("f16", string.pack("<HHHH", 0x3c00, 0xc000, 1, 0x7c00)))
+  end)
+
+  it("agrees with a plain array after writes across pages, and so does its recipe", function()
+    math.randomseed(3)
+    local b = buffer.new("u16", 100000, { fill = "random", seed = 1 })
+    local expected = b:read()
+    for _ = 1, 12 do
+      local first, values = math.random(#b), {}
+      for i = 1, math.min(math.random(0, 9000), #b - first + 1) do
+        values[i] = math.random(0, 65535)
+      end
+      b:write(values, first)
+      table.move(values, 1, #values, first, expected)
+      local offset = math.random(0, b.bytes - 70001)
+      assert.is_true(b:read_bytes():sub(offset + 1, offset + 70001) == cuda.read_recipe(b:recipe(), offset, 70001))
+    end
+    assert(b:compare(expected))
+  end)
+
+  it("keeps random values evenly inside their range", function()
+    for _, name in ipairs(element.names) do
+      local float, sum, least, most = element.traits[name].float, 0, math.huge, -math.huge
+      for _, value in ipairs(buffer.new(name, 20000, { fill = "random", seed = 5, min = 3, max = 9 }):read()) do
+        sum, least, most = sum + value, math.min(least, value), math.max(most, value)
+      end
+      assert.near(6, sum / 20000, 0.06)
+      assert.is_true(least >= 3 and least < 3.1 and (float and most < 9 and most > 8.9 or not float and most == 9))
+    end
+  end)
+
+  it("gives the same random values in every release", function()
+    assert.equal(0xa706dd2f4d197e6f, buffer.new("u64", 2, { fill = "random", seed = 0 }):get(2))
+  end)
+
+  it("seeds by place in an experiment, else by order of first use", function()
+    local function random(place)
+      local b = buffer.new("u32", 4, { fill = "random" })
+      if place then
+        b:claim_seed(place)
+      end
+      return b:read_bytes()
+    end
+    local function scoped()
+      local _ <close> = buffer.seed_scope()
+      return random()
+    end
+    local first = random "saxpy 2"
+    assert.not_equal(random(), random())
+    assert.not_equal(first, random "saxpy 3")
+    assert.equal(first, random "saxpy 2")
+    assert.equal(scoped(), scoped())
+  end)
+
+  it("compares within a tolerance and says where it first fails", function()
+    local b = buffer.new("f32", 300000, { fill = 1 }):write({ 1.5, 0 / 0 }, 290000)
+    local ok, message, found = b:compare(1)
+    assert.is_false(ok)
+    assert.matches("2 of 300000 .* element 290000 is 1.5, not 1.0", message)
+    assert.same({ mismatches = 2, first = 290000, max_error = math.huge }, found)
+    assert.is_true((b:compare({ 1, 1.4 }, { first = 289999, last = 290000, absolute = 0.11 })))
+    assert.is_true((b:compare(buffer.new("f16", 9, { fill = 1 }), { last = 9 })))
+    assert.is_false((b:compare(b, { absolute = math.huge })))
+    assert.is_false((buffer.new("i64", 1, { fill = 1 << 62 }):compare((1 << 62) + 1)))
+    fails("reference has 1 elements, but 300000", b.compare, b, { 1 })
+  end)
+
+  it("names what is wrong with bad input", function()
+    local b = buffer.new("i32", 4)
+    fails("type must be one of f16", buffer.new, "float", 1)
+    fails("count must be an integer", buffer.new, "f32", -1)
+    fails('unknown key "fil"', buffer.new, "f32", 1, { fil = 1 })
+    fails('fill must be "random"', buffer.new, "f32", 1, { fill = "rand" })
+    fails("fill has 1 values", buffer.new, "f32", 2, { fill = { 1 } })
+    fails("seed goes only with", buffer.new, "f32", 2, { seed = 1 })
+    fails("min and max must", buffer.new, "f16", 2, { fill = "random", min = 1.0001, max = 1.0002 })
+    fails("min and max must", buffer.new, "f32", 2, { fill = "random", max = 0 / 0 })
+    fails("min must be at most max", buffer.new, "u8", 2, { fill = "random", min = 2, max = 1 })
+    fails("values[1] must be an integer", b.write, b, { 1.5 })
+    fails("no gaps", b.write, b, { [0] = 1, 2 })
+    fails("no whole number", b.write, b, "abc")
+    fails("don't fit", b.write, b, { 1, 2 }, 4)
+    fails("first must be", b.read, b, 0)
+    do
+      local _ <close> = b
+    end
+    fails("is closed", b.read, b)
+    fails("is closed", b.recipe, b)
+  end)
+end)
