@@ -59,13 +59,14 @@ typedef struct {
   double requests, l1_sectors, l2_read_sectors, l2_write_sectors, dram_read_sectors, dram_write_sectors;
   double atomic_sectors;
   double hottest_atomics; /* atomic requests that one sector receives, which L2 serves one after another */
-} gx_traffic;
+} gx_traffic_totals;
 
 /* The blocks worth executing as witnesses for `block`: its neighbour along each axis of the grid that has one.
    Returns how many, at most 3. */
 int gx_traffic_witnesses(const uint32_t grid[3], const uint32_t block[3], uint32_t witnesses[3][3]);
 
 /* Fills in the results of every touch of every trace that has a weight. False when out of memory. */
-bool gx_traffic_resolve(const gx_traffic_launch *launch, gx_trace *traces, size_t trace_count, gx_traffic *totals);
+bool gx_traffic_resolve(const gx_traffic_launch *launch, gx_trace *traces, size_t trace_count,
+                        gx_traffic_totals *totals);
 
 #endif
