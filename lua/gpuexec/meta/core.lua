@@ -1,0 +1,14 @@
+---@meta gpuexec.core
+-- The C module, a table for each topic. The file of the same name in this folder describes each.
+
+---@class gpuexec.core
+---@field access gpuexec.core.access
+---@field compiler gpuexec.core.compiler
+---@field cuda gpuexec.core.cuda
+---@field model gpuexec.core.model
+---@field occupancy gpuexec.core.occupancy
+---@field sass gpuexec.core.sass
+---@field system gpuexec.core.system
+local core = {}
+
+return core

@@ -1,0 +1,25 @@
+# What Lua needs to run from the checkout. Paths are absolute, so that child processes can change folder.
+export CC LUA LUA_INCDIR CUDA_HOME
+
+# Lua reads the variables that end in _5_4 first, so a user's own must be extended too.
+CHECKOUT_PATH := $(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$(CURDIR)/?.lua;$(or $(LUA_PATH_5_4),$(LUA_PATH),;)
+CHECKOUT_CPATH := $(abspath $(BUILD))/?.so;$(or $(LUA_CPATH_5_4),$(LUA_CPATH),;)
+RUN_LUA = env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 \
+  LUA_PATH=$(call quote,$(CHECKOUT_PATH)) LUA_CPATH=$(call quote,$(CHECKOUT_CPATH)) \
+  $(if $(NVDISASM),GPUEXEC_NVDISASM=$(call quote,$(NVDISASM)))
+NVDISASM = $(shell CUDA_HOME=$(call quote,$(CUDA_HOME)) mk/find nvdisasm)
+
+ifdef SANITIZE
+INTERPRETER := $(BUILD)/bin/lua5.4
+RUN_LUA += PATH=$(call quote,$(abspath $(BUILD))/bin:$(PATH)) $(call quote,$(abspath $(INTERPRETER)))
+# The CUDA driver maps memory into ASan's shadow gap.
+export ASAN_OPTIONS ?= protect_shadow_gap=0:allocator_may_return_null=1
+export UBSAN_OPTIONS ?= print_stacktrace=1
+export LSAN_OPTIONS ?= suppressions="$(CURDIR)/mk/leaks.supp":print_suppressions=0
+
+$(INTERPRETER): mk/sanitized-lua FORCE
+	@mkdir -p $(@D)
+	@mk/sanitized-lua >$@ && chmod +x $@
+else
+RUN_LUA += $(call quote,$(LUA))
+endif
