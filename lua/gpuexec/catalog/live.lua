@@ -1,0 +1,51 @@
+-- The figures of a card in this machine: what its driver reports, over what the catalog knows of its capability.
+local figures = require "gpuexec.catalog.figures"
+local names = require "gpuexec.catalog.names"
+local overrides = require "gpuexec.catalog.overrides"
+
+local live = {}
+
+local reported = {
+  "sms", "clock_mhz", "l2_bytes", "max_threads_per_sm", "max_blocks_per_sm", "registers_per_sm", "shared_per_sm",
+  "shared_per_block_optin", "reserved_shared",
+}
+
+---@param properties table from gpuexec.gpu.properties
+---@return gpuexec.Figures? draft
+---@return string? message
+function live.figures(properties)
+  local capability = ("%d.%d"):format(properties.major, properties.minor)
+  if not figures.of_capability(capability) then
+    return nil, ("%s has compute capability %s, which this release doesn't know; the known ones are %s"):format(
+      properties.name, capability, names.known_capabilities())
+  end
+  local row = names.card(properties.name)
+  local draft = row and row[2] == capability and figures.of_card(row) or figures.of_one_sm(capability)
+  local values, delta = draft.values, {}
+  for _, field in ipairs(reported) do
+    delta[field] = properties[field]
+  end
+  if delta.clock_mhz <= 0 then
+    delta.clock_mhz = nil
+  end
+
+  -- Datasheets round the rate. Where the two agree the datasheet's is kept, so that a card predicts as its name does.
+  local rate = 2 * properties.memory_clock_mhz * properties.memory_bus_bits / 8 / 1000
+  if rate > 0 and not (values.card and math.abs(rate / values.memory_gb_per_s - 1) < 0.05) then
+    delta.memory_gb_per_s = rate
+  elseif not values.card then
+    values.memory_gb_per_s = values.memory_gb_per_s * properties.sms
+  end
+  overrides.change(draft, delta, "driver")
+
+  if not values.card and properties.name:find "GeForce" then
+    local sibling = properties.name:find "GTX 16" and "GTX 1660"
+      or ({ ["7.5"] = "RTX 2080", ["8.6"] = "RTX 3090", ["8.9"] = "RTX 4090", ["12.0"] = "RTX 5090" })[capability]
+    figures.apply(draft, sibling and assert(names.card(sibling)).differs or {}, "estimated")
+  end
+  values.name, values.index = properties.name, properties.index
+  values.memory_bytes, values.driver = properties.memory_bytes, properties.driver
+  return draft
+end
+
+return live

@@ -1,0 +1,193 @@
+-- What-ifs: the figures that a caller may change, and the ones that follow from them.
+local check = require "gpuexec.check"
+local figures = require "gpuexec.catalog.figures"
+
+local overrides = {}
+
+local MIB = 1 << 20
+
+local integers = {
+  sms = { 1, 4096 }, l2_bytes = { 0, 1 << 36 }, l1_bytes = { 0, 32 * MIB },
+  schedulers = { 1, 8 }, dispatch = { 1, 2 }, issue_interval = { 1, 32 },
+  max_threads_per_block = { 32, 4096 }, max_threads_per_sm = { 32, 8192 }, max_warps_per_sm = { 1, 256 },
+  max_blocks_per_sm = { 1, 256 }, barriers_per_sm = { 0, 4096 },
+  registers_per_sm = { 1024, 16 * MIB }, registers_per_block = { 1024, 16 * MIB },
+  max_registers_per_thread = { 1, 1024 }, register_unit = { 1, 4096 }, register_partitions = { 1, 8 },
+  shared_per_sm = { 1024, 16 * MIB }, shared_per_block_optin = { 0, 16 * MIB }, reserved_shared = { 0, MIB },
+  shared_unit = { 16, 4096 },
+}
+local numbers = { clock_mhz = { 1, 100000 }, memory_gb_per_s = { 0.001, 1e7 } }
+local groups = { lanes = { 0, 1024 }, units = { 1, 32 }, tensor = { 0, 1 << 20 } }
+
+---@param set table<string, any>
+---@return string[]
+local function sorted_keys(set)
+  local keys = {}
+  for key in pairs(set) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return keys
+end
+
+---The keys of a what-if table.
+overrides.keys = { "base", "profile", "name", "timing" }
+for _, ranges in ipairs { numbers, integers, groups } do
+  for _, key in ipairs(sorted_keys(ranges)) do
+    table.insert(overrides.keys, key)
+  end
+end
+
+---@param what_if table
+---@param base table
+---@return table delta
+local function checked_delta(what_if, base)
+  local delta = {}
+  for field, value in pairs(what_if) do
+    if integers[field] then
+      delta[field] = check.integer(value, field, table.unpack(integers[field]))
+    elseif numbers[field] then
+      delta[field] = check.number(value, field, table.unpack(numbers[field]))
+    elseif groups[field] then
+      delta[field] = {}
+      for kind, figure in pairs(check.keys(value, field, sorted_keys(base[field]))) do
+        local essential = field == "lanes" and kind ~= "fp64" and kind ~= "shuffle"
+        delta[field][kind] = check.integer(figure, field .. "." .. kind, essential and 1 or groups[field][1],
+          groups[field][2])
+      end
+    end
+  end
+  return delta
+end
+
+---@param delta table
+---@param base table
+local function follow_threads(delta, base)
+  local threads, warps = delta.max_threads_per_sm, delta.max_warps_per_sm
+  if threads and threads % 32 ~= 0 then
+    check.fail("max_threads_per_sm must be a multiple of 32, not %d", threads)
+  elseif threads and warps and threads ~= 32 * warps then
+    check.fail("max_threads_per_sm must be 32 times max_warps_per_sm (%d), not %d", warps, threads)
+  end
+  delta.max_threads_per_sm, delta.max_warps_per_sm = threads or warps and 32 * warps, nil
+  if delta.max_blocks_per_sm and not delta.barriers_per_sm then
+    delta.barriers_per_sm = base.barriers_per_sm * delta.max_blocks_per_sm // base.max_blocks_per_sm
+  end
+  if delta.schedulers and delta.schedulers ~= base.schedulers then
+    delta.units = delta.units or {}
+    for kind, count in pairs(base.units) do
+      if count == base.schedulers and count > 1 then
+        delta.units[kind] = delta.units[kind] or delta.schedulers
+      end
+    end
+  end
+end
+
+---@param delta table
+---@param base table
+local function follow_registers(delta, base)
+  delta.register_ceiling = delta.max_registers_per_thread
+  delta.launch_partitions = delta.register_partitions
+  if delta.registers_per_sm and not delta.registers_per_block then
+    local takes_all = base.registers_per_block == base.registers_per_sm
+    delta.registers_per_block = math.min(takes_all and math.maxinteger or base.registers_per_block,
+      delta.registers_per_sm)
+  end
+  local per_sm = delta.registers_per_sm or base.registers_per_sm
+  if (delta.registers_per_block or 0) > per_sm then
+    check.fail("registers_per_block must be at most registers_per_sm (%d), not %d", per_sm, delta.registers_per_block)
+  end
+end
+
+---@param delta table
+---@param base table
+local function follow_shared(delta, base)
+  local per_sm = delta.shared_per_sm or base.shared_per_sm
+  local room = per_sm - (delta.reserved_shared or base.reserved_shared)
+  if room < 0 then
+    check.fail("reserved_shared must be at most shared_per_sm (%d), not %d", per_sm, per_sm - room)
+  end
+  if per_sm ~= base.shared_per_sm then
+    delta.shared_carveouts = {}
+    for _, size in ipairs(base.shared_carveouts) do
+      if size < per_sm and #base.shared_carveouts > 1 and #delta.shared_carveouts < 15 then
+        table.insert(delta.shared_carveouts, size)
+      end
+    end
+    table.insert(delta.shared_carveouts, per_sm)
+    delta.l1_bytes = delta.l1_bytes or base.l1_bytes + per_sm - base.shared_per_sm
+  end
+  if (delta.shared_per_sm or delta.reserved_shared) and not delta.shared_per_block_optin then
+    delta.shared_per_block_optin = base.major >= 7 and room or math.min(room, base.shared_per_block_optin)
+  end
+  local optin = delta.shared_per_block_optin
+  if optin and optin > room then
+    check.fail("shared_per_block_optin must be at most shared_per_sm less reserved_shared (%d), not %d", room, optin)
+  elseif optin and optin < base.shared_per_block then
+    delta.shared_per_block = optin
+  end
+  if delta.l1_bytes and delta.l1_bytes < per_sm then
+    check.fail("l1_bytes includes shared memory, so it must be at least %d, not %d", per_sm, delta.l1_bytes)
+  end
+end
+
+---Changes figures, and with them the others that must stay in step.
+---@param draft gpuexec.Figures
+---@param delta table
+---@param source string
+function overrides.change(draft, delta, source)
+  follow_threads(delta, draft.values)
+  follow_registers(delta, draft.values)
+  follow_shared(delta, draft.values)
+  figures.apply(draft, delta, source)
+end
+
+---@param what_if table
+---@param prefix string
+---@param parts string[]
+---@return string[] parts
+local function list_changes(what_if, prefix, parts)
+  for _, key in ipairs(sorted_keys(what_if)) do
+    if groups[key] then
+      list_changes(what_if[key], key .. ".", parts)
+    elseif key == "timing" then
+      parts[#parts + 1] = "own timing"
+    elseif key ~= "base" and key ~= "profile" then
+      parts[#parts + 1] = ("%s%s = %.14g"):format(prefix, key, what_if[key])
+    end
+  end
+  return parts
+end
+
+---@param base any
+---@param changes any
+---@return any
+local function merged(base, changes)
+  if type(base) ~= "table" or type(changes) ~= "table" or #changes > 0 then
+    return figures.copy(changes)
+  end
+  for key, value in pairs(changes) do
+    base[key] = merged(base[key], value)
+  end
+  return base
+end
+
+---@param draft gpuexec.Figures the base, which is changed
+---@param what_if table with known keys only
+function overrides.apply(draft, what_if)
+  local values = draft.values
+  overrides.change(draft, checked_delta(what_if, values), "override")
+  if what_if.timing ~= nil then
+    require("gpuexec.timing").check_overrides(check.type(what_if.timing, "timing", "table"))
+    values.timing = merged(values.timing, what_if.timing)
+  end
+  if what_if.name ~= nil then
+    values.name = check.type(what_if.name, "name", "string")
+  else
+    local changes = list_changes(what_if, "", {})
+    values.name = #changes > 0 and ("%s (%s)"):format(values.name, table.concat(changes, ", ")) or values.name
+  end
+  values.index = nil -- a what-if is no longer the card in the machine
+end
+
+return overrides

@@ -1,0 +1,13 @@
+-- Where the catalog's figures come from, by the key that dev:source() returns first.
+---@type table<string, string>
+return {
+  guide = "NVIDIA's CUDA Programming Guide and Best Practices Guide: technical specifications, instruction "
+    .. "throughput and the section on each compute capability (the 4.2 edition for 1.x and 2.x)",
+  header = "cuda_occupancy.h of CUDA 13.0",
+  calculator = "NVIDIA's occupancy calculator for the toolkits that supported 1.x and 2.x",
+  whitepaper = "NVIDIA's whitepaper on the architecture",
+  datasheet = "NVIDIA's published specifications of the reference card",
+  estimated = "estimated: NVIDIA publishes no such figure, or only totals that it was worked out from",
+  driver = "read from the live card's driver",
+  override = "set by the caller",
+}
