@@ -11,6 +11,7 @@ void gx_open_model(lua_State *L);
 void gx_open_compiler(lua_State *L);
 void gx_open_cuda(lua_State *L);
 void gx_open_sass(lua_State *L);
+void gx_open_gemm(lua_State *L);
 void gx_open_system(lua_State *L);
 
 #endif

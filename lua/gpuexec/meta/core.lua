@@ -5,6 +5,7 @@
 ---@field access gpuexec.core.access
 ---@field compiler gpuexec.core.compiler
 ---@field cuda gpuexec.core.cuda
+---@field gemm gpuexec.core.gemm
 ---@field model gpuexec.core.model
 ---@field occupancy gpuexec.core.occupancy
 ---@field sass gpuexec.core.sass
