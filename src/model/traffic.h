@@ -2,6 +2,8 @@
 #ifndef GX_MODEL_TRAFFIC_H
 #define GX_MODEL_TRAFFIC_H
 
+#include "model/stream.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,10 +31,7 @@ typedef struct {
   uint8_t warp;
   uint8_t kind; /* a gx_touch_kind */
 
-  /* Results. */
-  uint8_t lines;        /* 128-byte lines, each a tag look-up in L1 */
-  uint8_t l2_sectors;   /* sectors that go to L2 or come from it */
-  uint8_t dram_sectors; /* sectors that DRAM moves on its account; for a store, the write-back */
+  gx_traffic traffic; /* the result, for one execution */
 } gx_touch;
 
 /* One executed block. Warps may come in any order. */

@@ -4,7 +4,8 @@ local data = require "spec.kernels.data"
 local floats, indices, output, blocks = data.floats, data.indices, data.output, data.blocks
 
 local function square_transpose(s, tile_x, tile_y, block)
-  return { grid = { s.n // tile_x, s.n // tile_y }, block = block, args = { floats(s.n * s.n), output(s.n * s.n), s.n } }
+  local args = { floats(s.n * s.n), output(s.n * s.n), s.n }
+  return { grid = { s.n // tile_x, s.n // tile_y }, block = block, args = args }
 end
 
 -- Row starts for rows of 1 to 2 * mean - 1 entries, and the number of entries.

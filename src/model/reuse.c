@@ -1,0 +1,138 @@
+#include "model/reuse.h"
+
+#include "model/capacity.h"
+#include "model/lines.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+  uint64_t order;
+  size_t index;
+} moment;
+
+typedef struct {
+  const gx_sharing *sharing;
+  const uint32_t *loop; /* for each instruction, a number that its outermost loop shares */
+  gx_lines lines;
+  gx_fill l1, l2;
+  double l1_share, l2_share; /* bytes that one resident block can count on */
+} replay;
+
+static int by_time(const void *left, const void *right) {
+  const moment *a = left, *b = right;
+  if (a->order != b->order) return a->order < b->order ? -1 : 1;
+  return (a->index > b->index) - (a->index < b->index);
+}
+
+/* A warp that comes back to an earlier instruction has closed a loop over everything between the two. */
+static void number_loops(const gx_trace *trace, const moment *moments, uint32_t *loop, size_t origins) {
+  uint32_t last[UINT8_MAX + 1] = {0};
+  for (size_t i = 0; i < trace->touch_count; i++) {
+    const gx_touch *touch = &trace->touches[moments[i].index];
+    if (last[touch->warp] > loop[touch->origin]) loop[touch->origin] = last[touch->warp];
+    last[touch->warp] = touch->origin;
+  }
+  uint32_t number = 0, end = 0;
+  for (uint32_t origin = 0; origin < origins; origin++) {
+    number += origin > end;
+    if (loop[origin] > end) end = loop[origin];
+    loop[origin] = number;
+  }
+}
+
+static void bring(gx_fill *fill, const gx_touch *touch, double bytes) {
+  fill->traced += bytes;
+  fill->whole += bytes * touch->weight;
+}
+
+/* The iterations traced from a loop are consecutive, so the skipped ones don't come between two of them. */
+static double lost(const replay *r, const gx_touch *touch, const gx_line *line, gx_fill now, gx_fill then,
+                   double share) {
+  bool same_window = line->weight == touch->weight && r->loop[line->last_origin] == r->loop[touch->origin];
+  return 1 - gx_survival((same_window ? now.traced - then.traced : now.whole - then.whole) / share);
+}
+
+/* Returns the fraction of the part's sectors that go on to L2. */
+static double pass_l1(replay *r, const gx_touch *touch, gx_line *line, unsigned mask, gx_reuse *out) {
+  bool local = touch->buffer == GX_LOCAL_MEMORY;
+  double gone = line->in_l1 ? lost(r, touch, line, r->l1, line->l1_fill, r->l1_share) : 1;
+  double fresh = 0, refetched = gx_sectors_in(mask);
+  if (touch->kind == GX_TOUCH_LOAD) {
+    fresh = (double)gx_sectors_in(mask & ~line->in_l1) * r->sharing[touch->origin].new_to_l1;
+    refetched = gx_sectors_in(mask & line->in_l1) * gone;
+  }
+  if (touch->kind == GX_TOUCH_LOAD || (local && touch->kind == GX_TOUCH_STORE)) {
+    bring(&r->l1, touch, gone * GX_LINE_BYTES * r->sharing[touch->origin].new_to_l1);
+    line->in_l1 |= mask;
+    line->l1_fill = r->l1;
+  }
+  out->new_to_l1 += (float)fresh;
+  out->lost_by_l1 += (float)refetched;
+  return (fresh + refetched) / gx_sectors_in(mask);
+}
+
+static void pass_l2(replay *r, const gx_touch *touch, gx_line *line, unsigned mask, double reaching, gx_reuse *out) {
+  double unshared = r->sharing[touch->origin].new_to_l2;
+  double gone = line->in_l2 ? reaching * lost(r, touch, line, r->l2, line->l2_fill, r->l2_share) : 0;
+  unsigned needed = gx_touch_reads(touch) ? gx_with_partners(mask) : mask;
+  double fresh = gx_sectors_in(needed & ~line->in_l2) * unshared;
+  double refetched = gx_sectors_in(needed & line->in_l2) * gone * unshared;
+  out->new_to_l2 += (float)fresh;
+  out->lost_by_l2 += (float)refetched;
+  if (gx_touch_writes(touch)) {
+    out->dirtied +=
+        (float)((gx_sectors_in(mask & ~line->written) + gx_sectors_in(mask & line->written) * gone) *
+                (line->first_origin == touch->origin ? unshared : r->sharing[line->first_origin].new_to_l2));
+    line->written |= mask;
+  }
+  bring(&r->l2, touch, (fresh + refetched) * GX_SECTOR_BYTES);
+  line->in_l2 |= needed;
+  line->l2_fill = r->l2;
+}
+
+static bool replay_touch(replay *r, const gx_trace *trace, const gx_touch *touch, gx_reuse *out, double *hottest) {
+  *out = (gx_reuse){0};
+  for (gx_line_part part = {0}; gx_next_line(trace, touch, &part);) {
+    gx_line *line = gx_lines_enter(&r->lines, part.number);
+    if (!line) return false;
+    if (!line->in_l2) line->first_origin = touch->origin;
+    double reaching = pass_l1(r, touch, line, part.mask, out);
+    /* Blocks take turns at the same local memory, which therefore stays in L2. */
+    if (touch->buffer != GX_LOCAL_MEMORY) pass_l2(r, touch, line, part.mask, reaching, out);
+    if (gx_touch_is_atomic(touch) && r->sharing[line->first_origin].everywhere > 0.9) {
+      line->atomics += touch->weight;
+      *hottest = fmax(*hottest, line->atomics);
+    }
+    line->weight = touch->weight;
+    line->last_origin = touch->origin;
+  }
+  return true;
+}
+
+bool gx_find_reuse(const gx_traffic_launch *launch, const gx_trace *trace, const gx_sharing *sharing, size_t origins,
+                   gx_reuse *reuse, double *hottest_atomics) {
+  if (!trace->touch_count) return true;
+  double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+  double wave = fmin(blocks, (double)launch->sms * launch->resident_blocks), hottest = 0;
+  moment *moments = calloc(trace->touch_count, sizeof *moments);
+  uint32_t *loop = calloc(origins, sizeof *loop);
+  replay r = {.sharing = sharing,
+              .loop = loop,
+              .l1_share = launch->l1_bytes / ceil(wave / launch->sms),
+              .l2_share = launch->l2_bytes / wave};
+  bool ok = moments && loop;
+  if (ok) {
+    for (size_t i = 0; i < trace->touch_count; i++)
+      moments[i] = (moment){trace->touches[i].order, i};
+    qsort(moments, trace->touch_count, sizeof *moments, by_time);
+    number_loops(trace, moments, loop, origins);
+  }
+  for (size_t i = 0; ok && i < trace->touch_count; i++)
+    ok = replay_touch(&r, trace, &trace->touches[moments[i].index], &reuse[moments[i].index], &hottest);
+  *hottest_atomics += hottest * trace->weight;
+  gx_lines_free(&r.lines);
+  free(loop);
+  free(moments);
+  return ok;
+}

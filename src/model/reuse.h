@@ -1,0 +1,19 @@
+/* Reuse within one block: its touches replayed in time order against its share of L1 and L2. */
+#ifndef GX_MODEL_REUSE_H
+#define GX_MODEL_REUSE_H
+
+#include "model/neighbours.h"
+
+/* One touch's sectors. "New" ones the block has not had before, and no neighbour has left there. */
+typedef struct {
+  float new_to_l1, lost_by_l1; /* the lost ones include all that pass L1 by */
+  float new_to_l2, lost_by_l2;
+  float dirtied;
+} gx_reuse;
+
+/* Fills in an entry for each touch. `hottest_atomics` is raised to the atomic requests that the trace's busiest line
+   gets from the blocks that the trace stands for. False when out of memory. */
+bool gx_find_reuse(const gx_traffic_launch *launch, const gx_trace *trace, const gx_sharing *sharing, size_t origins,
+                   gx_reuse *reuse, double *hottest_atomics);
+
+#endif
