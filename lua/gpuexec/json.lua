@@ -84,6 +84,9 @@ end
 function json.decode(text)
   local ok, value, position, message = pcall(dkjson.decode, text, 1, nil, nil)
   if not ok then
+    if tostring(value):find "interrupted!$" then -- Ctrl-C says nothing about the text
+      error(value, 0)
+    end
     return nil, "not JSON: " .. tostring(value)
   elseif message then
     return nil, message

@@ -1,0 +1,59 @@
+-- Turns a sweep into a file of any format.
+local check = require "gpuexec.check"
+local journal = require "gpuexec.sweep.journal"
+local tables = require "gpuexec.report.tables"
+
+local report = {}
+
+---@class gpuexec.ReportOptions
+---@field chart? "lines"|"heatmap"|"accuracy"|"occupancy"|"pipes"|"stalls"|"timeline" what a picture shows
+---@field x? string the parameter along the horizontal axis
+---@field y? string the column to draw
+---@field series? string the parameter with a line, or a row of the heat map, for each value
+---@field row? gpuexec.SweepRow the point to explain; the best by default
+---@field cycles? integer the length of the timeline
+---@field width? integer of a picture, in pixels
+---@field height? integer
+
+local formats = { "txt", "csv", "json", "md", "html", "svg", "png" }
+local aliases = { text = "txt", markdown = "md", htm = "html" }
+
+---The format that a path's ending names.
+---@param path any
+---@return string
+function report.format_of(path)
+  local ending = (check.type(path, "the path", "string"):match "%.(%w+)$" or ""):lower()
+  return check.choice(aliases[ending] or ending, ("the ending of %s"):format(check.show(path)), formats)
+end
+
+---@param t gpuexec.Sweep
+---@param format string
+---@param options? gpuexec.ReportOptions
+---@return string
+function report.render(t, format, options)
+  format = check.choice(aliases[format] or format, "the format", formats)
+  options = check.options(options, "the report", { "chart", "x", "y", "series", "row", "cycles", "width", "height" })
+  if format == "html" then
+    return require("gpuexec.report.page").render(t, options)
+  elseif format == "svg" or format == "png" then
+    return require("gpuexec.report.pictures").render(t, format, options)
+  end
+  return format == "txt" and tables.text(t) .. "\n" or tables[format](t)
+end
+
+---Replaces the file in one step, so that a failure leaves what was there.
+---@param t gpuexec.Sweep
+---@param path string
+---@param options? gpuexec.ReportOptions
+function report.save(t, path, options)
+  local format, system = report.format_of(path), require("gpuexec.core").system
+  if (system.stat(path) or {}).kind == "file" and journal.is_journal(path) then
+    check.fail("%s is a journal, which a report would destroy; choose another path", path)
+  end
+  local ok, message = system.write_file(path, report.render(t, format, options))
+  if not ok then
+    check.fail("can't write %s", message)
+  end
+end
+
+return report

@@ -1,0 +1,187 @@
+-- Which pictures a sweep has, and each one drawn at a size that suits it.
+local check = require "gpuexec.check"
+local columns = require "gpuexec.sweep.columns"
+local failure = require "gpuexec.failure"
+local gnuplot = require "gpuexec.report.gnuplot"
+local point_charts = require "gpuexec.report.point_charts"
+local sweep_charts = require "gpuexec.report.sweep_charts"
+local tables = require "gpuexec.report.tables"
+
+local pictures = {}
+
+local default_cycles = 240
+
+---@class gpuexec.Picture
+---@field name string
+---@field title string
+---@field width integer
+---@field height integer
+---@field draw fun(plot: gpuexec.Plot)
+---@field caption? string
+---@field about "sweep"|"point"
+
+---@param t gpuexec.Sweep
+---@param options gpuexec.ReportOptions
+---@return gpuexec.SweepRow?
+function pictures.explained_row(t, options)
+  if options.row == nil then
+    return t:best() or t.rows[1] and t.rows[1].occupancy and t.rows[1]
+  elseif type(check.type(options.row, "row", "table").params) ~= "table" then
+    check.fail "row must be one of the sweep's rows, as in t.rows[1]"
+  end
+  return options.row
+end
+
+---@param list gpuexec.Picture[]
+---@param t gpuexec.Sweep
+---@param options gpuexec.ReportOptions
+local function add_sweep_pictures(list, t, options)
+  local layout, wanted = sweep_charts.layout(t, options), options.chart
+  if layout and (#t.rows > 1 or wanted) then
+    local x, series = layout.x, layout.series
+    local against = layout.quantity .. (x.name and " by " .. x.name or "") .. (series.name and " and " .. series.name or "")
+    against = against:gsub("^%l", string.upper)
+    local lines_fit = #series.values <= sweep_charts.most_lines
+    if wanted == "lines" or lines_fit and wanted ~= "heatmap" then
+      list[#list + 1] = {
+        name = "lines", title = against, width = 1000, height = 400, caption = layout.caption, about = "sweep",
+        draw = function(plot) sweep_charts.lines(plot, layout) end,
+      }
+    end
+    if wanted == "heatmap" or not wanted and (not lines_fit or layout.caption) then
+      for _, layer in ipairs(layout.layers) do
+        list[#list + 1] = {
+          name = "heatmap", title = #layout.layers > 1 and against .. ", " .. layer.column.heading or against,
+          width = #layout.layers > 1 and #x.values <= 8 and 490 or 1000,
+          height = math.max(300, math.min(520, 110 + 36 * #series.values)), caption = layout.caption, about = "sweep",
+          draw = function(plot) sweep_charts.heatmap(plot, layout, layer) end,
+        }
+      end
+    end
+  end
+  if t:model_error() and (#t.rows > 1 or wanted) then
+    list[#list + 1] = {
+      name = "accuracy", title = "Modeled against measured", width = 490, height = 400, about = "sweep",
+      draw = function(plot) sweep_charts.accuracy(plot, t) end,
+    }
+  end
+end
+
+---The device of an occupancy result. A journal keeps only its name, which serves if it gives the same answer.
+---@param t gpuexec.Sweep
+---@param row gpuexec.SweepRow
+---@param point table
+---@return gpuexec.Device?
+local function device_of(t, row, point)
+  local known, device = pcall(function()
+    return t.runner and t.runner:device(row.params) or require("gpuexec.device").resolve(point.device)
+  end)
+  if not known or device.name ~= point.device then
+    known, device = pcall(require("gpuexec.device").resolve, point.device)
+  end
+  local again = known and require("gpuexec.occupancy").calculate {
+    device = device, threads = point.threads, registers = point.registers, shared = point.shared,
+    barriers = point.barriers, carveout = point.carveout,
+  }
+  return again and again.occupancy == point.occupancy and device or nil
+end
+
+---@param t gpuexec.Sweep
+---@param row gpuexec.SweepRow
+---@param cycles integer
+---@return table?
+local function timeline_of(t, row, cycles)
+  if row.predicted.timeline or not t.runner then
+    return row.predicted.timeline
+  end
+  local ok, predicted = pcall(t.runner.explain, t.runner, row, { timeline = cycles })
+  if not ok and not failure.status(predicted) then
+    error(predicted, 0)
+  end
+  return ok and predicted.timeline or nil
+end
+
+---@param list gpuexec.Picture[]
+---@param t gpuexec.Sweep
+---@param row gpuexec.SweepRow
+---@param options gpuexec.ReportOptions
+local function add_point_pictures(list, t, row, options)
+  local predicted, point = row.predicted or {}, columns.occupancy(row)
+  local pipes, stalls = #point_charts.bars_of(predicted.pipes or {}), #point_charts.bars_of(predicted.stalls or {})
+  local height = 70 + 28 * math.max(pipes, stalls, 4)
+  for _, bars in ipairs { { "pipes", "Pipe use", pipes }, { "stalls", "What warps do with their cycles", stalls } } do
+    list[#list + 1] = bars[3] > 0 and {
+      name = bars[1], title = bars[2], width = 490, height = height, about = "point",
+      draw = function(plot) point_charts[bars[1]](plot, predicted) end,
+    } or nil
+  end
+  local device = point and point.threads and point.threads > 0 and device_of(t, row, point)
+  if point and device then
+    list[#list + 1] = {
+      name = "occupancy", title = "Occupancy", width = 1000, height = 270, about = "point",
+      caption = "Each curve changes one resource and holds the other two. The dot is this point.",
+      draw = function(plot) point_charts.occupancy(plot, point, device) end,
+    }
+  end
+  local cycles = check.integer(check.default(options.cycles, default_cycles), "cycles", 1, 100000)
+  local timeline = row.predicted and (options.chart or "timeline") == "timeline" and timeline_of(t, row, cycles)
+  if timeline and #timeline.spans > 0 then
+    list[#list + 1] = {
+      name = "timeline", title = "Warp timeline", width = 1000, about = "point",
+      height = math.max(200, 110 + 16 * #point_charts.warps_of(timeline)),
+      caption = "One SM in the model, with its warps grouped by scheduler (S0 and so on).",
+      draw = function(plot) point_charts.timeline(plot, timeline) end,
+    }
+  end
+end
+
+---@param t gpuexec.Sweep
+---@param options gpuexec.ReportOptions
+---@param sweep_first? boolean leaves out the point's pictures if the sweep has any
+---@return gpuexec.Picture[]
+function pictures.list(t, options, sweep_first)
+  if options.chart ~= nil then
+    check.choice(options.chart, "chart", { "lines", "heatmap", "accuracy", "occupancy", "pipes", "stalls", "timeline" })
+  end
+  local list, row = {}, pictures.explained_row(t, options)
+  add_sweep_pictures(list, t, options)
+  if row and not (sweep_first and #list > 0) then
+    add_point_pictures(list, t, row, options)
+  end
+  return list
+end
+
+---One picture as a file of its own, which says in its heading what was modeled and what was measured.
+---@param t gpuexec.Sweep
+---@param kind "svg"|"png"
+---@param options gpuexec.ReportOptions
+---@return string
+function pictures.render(t, kind, options)
+  local chosen, names = nil, {}
+  for _, picture in ipairs(pictures.list(t, options, options.chart == nil)) do
+    if picture.name == (options.chart or chosen and chosen.name or picture.name) then
+      chosen = picture -- of two heat maps, the measured one
+    end
+    names[#names + 1] = picture.name ~= names[#names] and picture.name or nil
+  end
+  if not chosen then
+    local others = #names > 0 and "; it has " .. table.concat(names, ", ") or ""
+    return check.fail("this sweep has nothing for a %s%s", options.chart and options.chart .. " chart" or "picture", others)
+  end
+  local width = check.integer(check.default(options.width, math.max(chosen.width * 9 // 10, 640)), "width", 300, 4000)
+  local plot = gnuplot.plot(kind, width, check.integer(check.default(options.height, chosen.height + 60), "height", 200, 4000))
+  local subtitle = tables.provenance(t):gsub(" From the journal.*", "")
+  plot:add(
+    'set label 101 %s at screen 0,1 offset 1.5,-1.1 left font ",16" textcolor rgb "%s"',
+    plot:text(t.title or chosen.title, width // 9), gnuplot.ink
+  )
+  plot:add(
+    'set label 102 %s at screen 0,1 offset 1.5,-2.2 left font ",11" textcolor rgb "#616e7c"',
+    plot:text(subtitle .. (chosen.caption and " " .. chosen.caption or ""), width * 10 // 56)
+  )
+  plot:add "set tmargin 3.4"
+  chosen.draw(plot)
+  return plot:render()
+end
+
+return pictures

@@ -1,0 +1,165 @@
+-- Pictures that explain one point: occupancy curves, pipe use, stalls and the warp timeline.
+local format = require "gpuexec.format"
+local gnuplot = require "gpuexec.report.gnuplot"
+local space = require "gpuexec.sweep.space"
+
+local charts = {}
+
+local issuing = "selected"
+local state_colors = {
+  selected = "#00805c", not_selected = "#b7e0c9", wait = "#cbd2d9", math_pipe_throttle = "#f0b64a",
+  long_scoreboard = "#5b9bd5", short_scoreboard = "#a9d1f0", barrier = "#cc79a7", dispatch_stall = "#d55e00",
+}
+local other_colors = { "#7b5ea7", "#a67c52", "#52606d", "#e8a598", "#8a9a3b", "#c5b0e0", "#3b8a9a", "#e6d96a" }
+
+---Gives each state a colour; the common ones have the same in every picture.
+---@param states string[]
+---@return table<string, string>
+local function colors_of(states)
+  local colors, used = {}, 0
+  for _, state in ipairs(states) do
+    used = used + (state_colors[state] and 0 or 1)
+    colors[state] = state_colors[state] or other_colors[(used - 1) % #other_colors + 1]
+  end
+  return colors
+end
+
+---@param state string
+---@return string
+local function state_label(state)
+  return state == issuing and "issuing" or (state:gsub("_", " "))
+end
+
+---The entries of a table of fractions that are worth a bar, largest first.
+---@param fractions table<string, number>
+---@return string[]
+function charts.bars_of(fractions)
+  local names = {}
+  for name, fraction in pairs(fractions) do
+    names[#names + 1] = fraction >= 0.0005 and name or nil
+  end
+  table.sort(names, function(a, b) return fractions[a] > fractions[b] or fractions[a] == fractions[b] and a < b end)
+  return names
+end
+
+---@param plot gpuexec.Plot
+---@param fractions table<string, number>
+---@param label string
+---@param colors? table<string, string>
+local function bars(plot, fractions, label, colors)
+  local names, tics, parts = charts.bars_of(fractions), {}, {}
+  for place, name in ipairs(names) do
+    local percent = 100 * fractions[name]
+    tics[place] = { place, colors and state_label(name) or name }
+    parts[place] = ('%s using 2:1:(0):2:($1-0.33):($1+0.33) with boxxyerror lc rgb "%s"'):format(
+      plot:data { { place, percent } }, colors and colors[name] or gnuplot.colors[1]
+    )
+    plot:add(
+      'set label %s at %s,%d left offset 0.6,0 front textcolor rgb "%s"',
+      plot:text(format.percent(fractions[name])), format.exact(percent), place, gnuplot.ink
+    )
+  end
+  plot:tics("y", tics)
+  plot:add("set grid noytics xtics; set ytics scale 0; set yrange [%d.6:0.4]; set rmargin 7", math.max(#names, 4))
+  plot:add('set xrange [0:100]; set xtics 25; set format x "%%g%%%%"; set xlabel %s', plot:text(label))
+  plot:draw(parts)
+end
+
+---@param plot gpuexec.Plot
+---@param predicted gpuexec.Result
+function charts.pipes(plot, predicted)
+  bars(plot, predicted.pipes, "modeled share of cycles that the pipe is busy")
+end
+
+---@param plot gpuexec.Plot
+---@param predicted gpuexec.Result
+function charts.stalls(plot, predicted)
+  bars(plot, predicted.stalls, "modeled share of warp cycles", colors_of(space.sorted_names(predicted.stalls)))
+end
+
+---Occupancy against block size, registers and shared memory, each with the other two held at the point's values.
+---@param plot gpuexec.Plot
+---@param point table a result of gx.occupancy
+---@param device gpuexec.Device
+function charts.occupancy(plot, point, device)
+  local calculate = require("gpuexec.occupancy").calculate
+  local most_shared = device.shared_per_block_optin
+  local curves = {
+    { "threads", "threads in a block", 32, device.max_threads_per_block, 32, 1 },
+    { "registers", "registers for each thread", 0, device.max_registers_per_thread, 1, 1 },
+    { "shared", "shared memory for each block (KiB)", 0, most_shared, device.shared_unit, 1024 },
+  }
+  plot:add 'set multiplot layout 1,3; set yrange [0:112]; set ytics 0,25,100; set format y "%%g%%%%"; unset key'
+  for index, curve in ipairs(curves) do
+    local field, label, first, last, step, unit = table.unpack(curve)
+    local query = {
+      device = device, threads = point.threads, registers = point.registers, shared = point.shared,
+      barriers = point.barriers, carveout = point.carveout,
+    }
+    local steps, here = {}, (point[field] or 0) / unit
+    for value = first, last + step - 1, step do
+      query[field] = math.min(value, last)
+      local percent, count = 100 * calculate(query).occupancy, #steps
+      -- Only the last value of each level is needed, and the very first.
+      steps[count > 1 and steps[count][2] == percent and count or count + 1] = { query[field] / unit, percent }
+    end
+    local span = math.max(last / unit, here)
+    plot:add("set xrange [0:%s]; set xtics %d", format.exact(span * 1.03), 2 ^ math.ceil(math.log(span / 4.5, 2)))
+    plot:add('set xlabel "%s"; set ylabel "%s"', label, index == 1 and "occupancy" or "")
+    plot:add(
+      'set label 1 %s at %s,%s %s offset %s,0.9 front textcolor rgb "%s"',
+      plot:text(("%s: %s"):format(format.number(here), format.percent(point.occupancy))), format.exact(here),
+      format.exact(100 * point.occupancy), here > span * 0.6 and "right" or "left", here > span * 0.6 and "-0.5" or "0.5",
+      gnuplot.colors[2]
+    )
+    plot:draw {
+      ('%s with fsteps lw 2 lc rgb "%s"'):format(plot:data(steps), gnuplot.colors[1]),
+      ('%s with points pt 7 ps 1 lc rgb "%s"'):format(plot:data { { here, 100 * point.occupancy } }, gnuplot.colors[2]),
+    }
+  end
+  plot:add "unset multiplot"
+end
+
+---A timeline's warps, grouped by scheduler.
+---@param timeline table
+---@return table[] warps the first span of each
+function charts.warps_of(timeline)
+  local warps, seen = {}, {}
+  for _, span in ipairs(timeline.spans) do
+    warps[#warps + 1], seen[span.warp] = not seen[span.warp] and span or nil, true
+  end
+  table.sort(warps, function(a, b) return a.scheduler < b.scheduler or a.scheduler == b.scheduler and a.warp < b.warp end)
+  return warps
+end
+
+---What each warp of one SM does in each cycle.
+---@param plot gpuexec.Plot
+---@param timeline table
+function charts.timeline(plot, timeline)
+  local places, tics, by_state, first, last, place = {}, {}, {}, math.huge, 1, 0
+  local warps = charts.warps_of(timeline)
+  for index, span in ipairs(warps) do
+    place = place + (index > 1 and warps[index - 1].scheduler ~= span.scheduler and 1.5 or 1)
+    places[span.warp] = place
+    tics[index] = { place, ("S%d  warp %d%s"):format(span.scheduler, span.warp, span.role and "  " .. span.role or "") }
+  end
+  for _, span in ipairs(timeline.spans) do
+    by_state[span.state] = by_state[span.state] or {}
+    table.insert(by_state[span.state], { places[span.warp], span.from, span.to })
+    first, last = math.min(first, span.from), math.max(last, span.to)
+  end
+  local states, parts = space.sorted_names(by_state), {}
+  local colors = colors_of(states)
+  for _, state in ipairs(states) do
+    table.insert(parts, state == issuing and 1 or #parts + 1, (
+      '%s using 2:1:2:3:($1-0.4):($1+0.4) with boxxyerror lc rgb "%s" title %s'
+    ):format(plot:data(by_state[state]), colors[state], plot:text(state_label(state))))
+  end
+  plot:tics("y", tics, 30)
+  plot:add('unset grid; set border 1; set ytics scale 0 font ",11"; set key outside right top')
+  plot:add("set xrange [%s:%s]; set yrange [%s:0.3]", format.exact(first), format.exact(last), format.exact(place + 0.7))
+  plot:add 'set xlabel "modeled cycle"'
+  plot:draw(parts)
+end
+
+return charts

@@ -1,0 +1,356 @@
+-- Pictures of a whole sweep: lines, a heat map, and modeled against measured.
+local check = require "gpuexec.check"
+local columns = require "gpuexec.sweep.columns"
+local format = require "gpuexec.format"
+local gnuplot = require "gpuexec.report.gnuplot"
+local space = require "gpuexec.sweep.space"
+local tables = require "gpuexec.report.tables"
+
+local charts = {}
+
+charts.most_lines = #gnuplot.colors
+local most_labelled_cells = 160
+local most_boxes = 4000
+local most_dots = 5000
+
+---@class gpuexec.Axis
+---@field name? string
+---@field values any[] numbers ascending, else in the sweep's order
+---@field place fun(row: gpuexec.SweepRow): integer? the position of a row's value among them
+---@field numeric boolean
+
+---@param t gpuexec.Sweep
+---@param name? string nil for an axis with a single place
+---@return gpuexec.Axis
+local function axis_of(t, name)
+  if not name then
+    return { values = { "" }, place = function() return 1 end, numeric = false }
+  end
+  local values, places, numeric = {}, {}, true
+
+  ---@param value any
+  ---@return any
+  local function key(value)
+    return type(value) == "table" and space.label(value) or value
+  end
+
+  for _, row in ipairs(t.rows) do
+    local value = key(row.params[name])
+    if value ~= nil and not places[value] then
+      values[#values + 1], places[value] = value, true
+      numeric = numeric and type(value) == "number" and math.abs(value) < math.huge
+    end
+  end
+  if numeric then
+    table.sort(values)
+  end
+  for place, value in ipairs(values) do
+    places[value] = place
+  end
+  return { name = name, values = values, numeric = numeric, place = function(row) return places[key(row.params[name])] end }
+end
+
+---@class gpuexec.Layer
+---@field column gpuexec.SweepColumn
+---@field cells table<integer, table<integer, number>> by series, then by x
+
+---@class gpuexec.Layout
+---@field x gpuexec.Axis
+---@field series gpuexec.Axis
+---@field layers gpuexec.Layer[] modeled and measured, or the one column asked for
+---@field quantity string for an axis label
+---@field unit? string
+---@field larger_is_better boolean
+---@field caption? string
+---@field low number
+---@field high number
+
+---@param t gpuexec.Sweep
+---@param y? string
+---@return gpuexec.SweepColumn[]
+local function drawn_columns(t, y)
+  local chosen, names = {}, { "seconds", "cycles" }
+  for _, column in ipairs(columns.of(t)) do
+    local name = y or t.mode ~= "occupancy" and "seconds"
+    if column.kind ~= "param" and column.kind ~= "text" then
+      names[#names + 1] = column.name
+      local both = name and (column.name == "predicted_" .. name or column.name == "measured_" .. name)
+      if column.name == y then
+        return { column }
+      elseif both or not y and column.kind == "percent" and not column.detail then
+        chosen[#chosen + 1] = column
+      end
+    end
+  end
+  if y and #chosen == 0 then
+    check.choice(y, "y", names)
+  end
+  return chosen
+end
+
+---@param t gpuexec.Sweep
+---@param options gpuexec.ReportOptions
+---@return gpuexec.Axis x
+---@return gpuexec.Axis series
+---@return string[] others the remaining parameters that vary
+local function choose_axes(t, options)
+  local axes, chosen, others = {}, {}, {}
+  for _, role in ipairs { "x", "series" } do
+    chosen[role] = options[role] ~= nil and axis_of(t, check.choice(options[role], role, t.names)) or nil
+  end
+  if options.x and options.x == options.series then
+    check.fail("x and series must be different parameters, but both are %s", check.show(options.x))
+  end
+  for _, name in ipairs(t.names) do
+    local axis = axis_of(t, name)
+    axes[#axes + 1] = #axis.values > 1 and name ~= options.x and name ~= options.series and axis or nil
+  end
+  table.sort(axes, function(a, b)
+    if a.numeric ~= b.numeric then
+      return a.numeric
+    end
+    return #a.values > #b.values or #a.values == #b.values and a.name < b.name
+  end)
+  local x = chosen.x or table.remove(axes, 1) or axis_of(t, t.names[1] ~= options.series and t.names[1] or nil)
+  local series = chosen.series or table.remove(axes, 1) or axis_of(t)
+  for index, axis in ipairs(axes) do
+    others[index] = axis.name
+  end
+  return x, series, others
+end
+
+---What goes where. Parameters beyond two are reduced to their best point.
+---@param t gpuexec.Sweep
+---@param options gpuexec.ReportOptions
+---@return gpuexec.Layout? layout nil if no row has anything to draw
+function charts.layout(t, options)
+  local x, series, others = choose_axes(t, options)
+  local drawn = drawn_columns(t, options.y)
+  if #drawn == 0 then
+    return nil
+  end
+  local kind, unit, scale = drawn[1].kind, tables.time_unit(t)
+  local layout = { x = x, series = series, layers = {}, low = math.huge, high = -math.huge }
+  layout.larger_is_better = kind == "percent" or kind == "number"
+  if kind == "seconds" then
+    layout.quantity, layout.unit = "time", unit
+  elseif kind == "percent" or kind == "error" then
+    layout.quantity, layout.unit, scale = drawn[1].heading, "%", 100
+  else
+    layout.quantity, scale = #drawn > 1 and "cycles" or drawn[1].heading, 1
+  end
+  -- A derived column has no better or worse of its own, so its cell shows the fastest point's value.
+  local main = (kind == "number" or kind == "error" or kind == "count") and columns.main(columns.of(t))
+  for index, column in ipairs(drawn) do
+    local cells, scores, judge = {}, {}, #drawn == 1 and main or column
+    for _, row in ipairs(t.rows) do
+      local value, i, j = column.get(row), series.place(row), x.place(row)
+      if type(value) == "number" and math.abs(value) < math.huge and i and j then
+        local score = judge.get(row)
+        score = not score and math.huge or judge.kind == "percent" and -score or score
+        cells[i], scores[i] = cells[i] or {}, scores[i] or {}
+        if not scores[i][j] or score < scores[i][j] then
+          cells[i][j], scores[i][j] = value * scale, score
+        end
+      end
+    end
+    for _, line in pairs(cells) do
+      for _, value in pairs(line) do
+        layout.low, layout.high = math.min(layout.low, value), math.max(layout.high, value)
+      end
+    end
+    layout.layers[#layout.layers + 1] = next(cells) and { column = drawn[index], cells = cells } or nil
+  end
+  if #others > 0 then
+    layout.caption = ("Each value is the best point over %s."):format(table.concat(others, ", "))
+  end
+  return #layout.layers > 0 and layout or nil
+end
+
+---@param name string
+---@param unit? string
+---@return string
+local function with_unit(name, unit)
+  return unit and ("%s (%s)"):format(name, unit) or name
+end
+
+---@param layer gpuexec.Layer
+---@return "modeled"|"measured"?
+local function side_of(layer)
+  return layer.column.heading:match "^modeled" or layer.column.heading:match "^measured"
+end
+
+---Labels on every value, or on evenly chosen ones where they wouldn't fit.
+---@param plot gpuexec.Plot
+---@param direction "x"|"y"
+---@param axis gpuexec.Axis
+---@param by_value? boolean places are the values themselves, not 1 to n
+local function label_axis(plot, direction, axis, by_value)
+  local tics, widest = {}, 1
+  for _, value in ipairs(axis.values) do
+    widest = math.min(24, math.max(widest, #space.label(value)))
+  end
+  local room = direction == "y" and (plot.height - 110) / 17 or (plot.width - 220) / (8 * widest + 12)
+  if direction == "x" and not axis.numeric and room < #axis.values then
+    plot:add "set xtics rotate by 40 right"
+    room = (plot.width - 220) / 24
+  end
+  for place = 1, #axis.values, math.ceil(#axis.values / math.max(room, 2)) do
+    tics[#tics + 1] = { by_value and axis.values[place] or place, space.label(axis.values[place]) }
+  end
+  plot:tics(direction, tics)
+  plot:add("set %slabel %s", direction, plot:text(axis.name or "", 40))
+end
+
+---@param plot gpuexec.Plot
+---@param x gpuexec.Axis
+local function horizontal_axis(plot, x)
+  local values, count = x.values, #x.values
+  if not x.numeric or count == 1 then
+    plot:add("set xrange [0.5:%d.5]", count)
+    return label_axis(plot, "x", x)
+  end
+  local first, last = values[1] + 0.0, values[count] + 0.0
+  local uneven = count > 2 and values[count] - values[count - 1] > 3 * (values[2] - values[1])
+  if uneven and first > 0 then
+    local margin = (last / first) ^ 0.03
+    plot:add("set logscale x 2; set xrange [%s:%s]", format.exact(first / margin), format.exact(last * margin))
+  else
+    local margin = (last - first) * 0.03
+    plot:add("set xrange [%s:%s]", format.exact(first - margin), format.exact(last + margin))
+  end
+  if count <= 64 and (first > 0 or not uneven) then
+    label_axis(plot, "x", x, true)
+  else
+    plot:add('set format x "%%.10g"; set xlabel %s', plot:text(x.name or "", 40))
+  end
+end
+
+---A line for what is modeled and dots for what is measured, with a colour for each series.
+---@param plot gpuexec.Plot
+---@param layout gpuexec.Layout
+function charts.lines(plot, layout)
+  local x, series, parts = layout.x, layout.series, {}
+  if #series.values > charts.most_lines then
+    check.fail(
+      'lines show up to %d series, and %s has %d values; use chart = "heatmap" or filter the sweep',
+      charts.most_lines, series.name, #series.values
+    )
+  end
+  horizontal_axis(plot, x)
+  if layout.low > 0 and layout.high > 30 * layout.low then
+    plot:add("set logscale y; set yrange [%s:%s]", format.exact(layout.low / 1.3), format.exact(layout.high * 1.3))
+  else
+    local low, high = math.min(0, layout.low * 1.08), math.max(0, layout.high * 1.08)
+    plot:add("set yrange [%s:%s]", format.exact(low), format.exact(high > low and high or 1))
+  end
+  plot:add('set format y "%%.10g"; set ylabel %s', plot:text(with_unit(layout.quantity, layout.unit), 50))
+  plot:add "set key outside right top"
+  local joined = x.numeric and #x.values > 1
+  for position, layer in ipairs(layout.layers) do
+    local side = side_of(layer)
+    local look = side == "measured" and (joined and #layout.layers == 1 and "linespoints lw 1" or "points") .. " pt 7 ps 0.75"
+      or not joined and "points pt 6 ps 1.4 lw 1.5"
+      or #layout.layers == 1 and #x.values <= 40 and "linespoints lw 2 pt 6 ps 0.6"
+      or "lines lw 2"
+    for i in ipairs(series.values) do
+      local points = {}
+      for j, value in ipairs(x.values) do
+        local cell = layer.cells[i] and layer.cells[i][j]
+        points[#points + 1] = cell and { joined and value or j, cell }
+      end
+      if #points > 0 then
+        local alone = #points == 1 and look == "lines lw 2" and "points pt 6 ps 1.4 lw 1.5"
+        table.insert(parts, ('%s with %s lc rgb "%s"'):format(plot:data(points), alone or look, gnuplot.colors[i]))
+      end
+    end
+    if side then
+      local color = series.name and gnuplot.ink or gnuplot.colors[1]
+      table.insert(parts, position, ('keyentry with %s lc rgb "%s" title "%s"'):format(look, color, side))
+    end
+  end
+  for i, value in ipairs(series.name and series.values or {}) do
+    local title = plot:text(series.name .. " = " .. space.label(value), 32)
+    table.insert(parts, ('keyentry with boxes lc rgb "%s" title %s'):format(gnuplot.colors[i], title))
+  end
+  plot:draw(parts)
+end
+
+---One layer as coloured cells, darker where it is better. All layers of a layout share one scale.
+---@param plot gpuexec.Plot
+---@param layout gpuexec.Layout
+---@param layer gpuexec.Layer
+function charts.heatmap(plot, layout, layer)
+  local x, series, low, high = layout.x, layout.series, layout.low, layout.high
+  local size, logarithmic = #x.values * #series.values, layout.unit ~= "%" and low > 0 and high > 5 * low
+  high = high > low and high or low + math.max(math.abs(low) * 0.1, 1e-9)
+  plot:add("unset grid; unset border; set tics scale 0; unset key")
+  plot:add("set xrange [0.5:%d.5]; set yrange [0.5:%d.5]", #x.values, #series.values)
+  label_axis(plot, "x", x)
+  label_axis(plot, "y", series)
+  plot:add 'set palette defined (0 "#0b3c6b", 1 "#1f7a9e", 2 "#5cb8b2", 3 "#bfe3b4", 4 "#f7f7d4")'
+  plot:add("set palette %s; set colorbox noborder", layout.larger_is_better and "negative" or "positive")
+  plot:add('set cbrange [%s:%s]; set format cb "%%.4g"', format.exact(low), format.exact(high))
+  if logarithmic then
+    plot:add("set logscale cb 2")
+  end
+  local side = not layout.quantity:find "^m%a+ed " and side_of(layer)
+  plot:add("set cblabel %s", plot:text(with_unit((side and side .. " " or "") .. layout.quantity, layout.unit), 50))
+  local cells, labelled = {}, size <= most_labelled_cells and (plot.width - 200) / #x.values > 38
+  for i in ipairs(series.values) do
+    for j in ipairs(x.values) do
+      local value = layer.cells[i] and layer.cells[i][j]
+      cells[#cells + 1] = (value or size > most_boxes) and { j, i, value or 0 / 0 } or nil
+      if value and labelled then
+        local share = logarithmic and math.log(value / low, high / low) or (value - low) / (high - low)
+        local dark = (layout.larger_is_better and 1 - share or share) < 0.4
+        plot:add(
+          'set label %s at %d,%d center front font ",11" textcolor rgb "%s"',
+          plot:text(math.abs(value) < 999.5 and ("%.3g"):format(value) or format.count(value)),
+          j, i, dark and "#ffffff" or gnuplot.ink
+        )
+      end
+    end
+  end
+  local half = size <= 600 and 0.485 or 0.52
+  local boxes = ("using 1:2:(%s):(%s):3 with boxxyerror lc palette"):format(format.exact(half), format.exact(half))
+  local as_image = size > most_boxes and #x.values > 1 and #series.values > 1
+  plot:draw { plot:data(cells) .. " " .. (as_image and "with image" or boxes) }
+end
+
+---Each point's modeled time against its measured time, around the line where they agree.
+---@param plot gpuexec.Plot
+---@param t gpuexec.Sweep
+function charts.accuracy(plot, t)
+  local unit, scale = tables.time_unit(t)
+  local summary, points, low, high, seen = t:model_error(), {}, math.huge, 0, 0
+  if not summary then
+    return check.fail "the accuracy chart needs rows that are both modeled and measured"
+  end
+  local stride = math.ceil(summary.points / most_dots)
+  for _, row in ipairs(t.rows) do
+    if row.predicted and row.measured then
+      local measured, modeled = row.measured.seconds * scale, row.predicted.seconds * scale
+      low, high, seen = math.min(low, measured, modeled), math.max(high, measured, modeled), seen + 1
+      points[#points + 1] = (seen % stride == 0 or row == summary.worst_row) and { measured, modeled } or nil
+    end
+  end
+  plot.caption = stride > 1 and ("One point in %d is drawn, and the worst."):format(stride) or nil
+  if low > 0 and high > 12 * low then
+    plot:add("set logscale xy %d", high > 300 * low and 10 or 2)
+    low, high = low / 1.25, high * 1.25
+  else
+    low, high = 0, high * 1.08
+  end
+  plot:add("set xrange [%s:%s]; set yrange [%s:%s]", format.exact(low), format.exact(high), format.exact(low), format.exact(high))
+  plot:add('set xlabel "measured (%s)"; set ylabel "modeled (%s)"; set format "%%.10g"', unit, unit)
+  plot:add "set grid xtics; set key inside left top"
+  local diagonal = plot:data { { low, low * 0.9, low * 1.1 }, { high, high * 0.9, high * 1.1 } }
+  plot:draw {
+    diagonal .. ' with filledcurves lc rgb "#dcecf7" title "within 10%"',
+    diagonal .. (' using 1:1 with lines lc rgb "%s" title "exact"'):format(gnuplot.faint),
+    plot:data(points) .. (' with points pt 7 ps 0.6 lc rgb "%s"'):format(gnuplot.colors[1]),
+  }
+end
+
+return charts

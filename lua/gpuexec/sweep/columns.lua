@@ -1,0 +1,152 @@
+-- The columns that a sweep has, for every kind of output and for sorting.
+local space = require "gpuexec.sweep.space"
+
+local columns = {}
+
+---@class gpuexec.SweepColumn
+---@field name string in CSV, and for sort, best and pictures
+---@field heading string for people
+---@field kind "param"|"seconds"|"count"|"percent"|"error"|"number"|"text"
+---@field get fun(row: gpuexec.SweepRow): any
+---@field detail? boolean left out of tables for people
+
+---@param side string
+---@param field string
+---@return fun(row: gpuexec.SweepRow): any
+local function of(side, field)
+  return function(row) return row[side] and row[side][field] end
+end
+
+---(predicted - measured) / measured
+---@param field "seconds"|"cycles"
+---@return fun(row: gpuexec.SweepRow): number?
+function columns.error(field)
+  return function(row)
+    local predicted, measured = row.predicted and row.predicted[field], row.measured and row.measured[field]
+    return predicted and measured and (predicted - measured) / measured
+  end
+end
+
+---The name of the device that a row's results are for.
+---@param row gpuexec.SweepRow
+---@return string?
+function columns.device(row)
+  local source = row.measured or row.predicted or row.occupancy
+  return source and space.plain(source.device)
+end
+
+---@param row gpuexec.SweepRow
+---@return table?
+function columns.occupancy(row)
+  return row.occupancy or row.predicted and row.predicted.occupancy
+end
+
+---@param name string
+---@param heading string
+---@param kind string
+---@param get function
+---@param detail? boolean
+---@return gpuexec.SweepColumn
+local function column(name, heading, kind, get, detail)
+  return { name = name, heading = heading, kind = kind, get = get, detail = detail }
+end
+
+local results = {
+  column("predicted_seconds", "modeled", "seconds", of("predicted", "seconds")),
+  column("measured_seconds", "measured", "seconds", of("measured", "seconds")),
+  column("error", "error", "error", columns.error "seconds"),
+  column("predicted_cycles", "modeled cycles", "count", of("predicted", "cycles")),
+  column("measured_cycles", "measured cycles", "count", of("measured", "cycles")),
+  column("cycles_error", "cycles error", "error", columns.error "cycles"),
+  column("blocks_per_sm", "blocks/SM", "count", of("occupancy", "blocks")),
+  column("warps_per_sm", "warps/SM", "count", of("occupancy", "warps")),
+  column("occupancy", "occupancy", "percent", of("occupancy", "occupancy")),
+  column("limited_by", "limited by", "text", function(row)
+    return row.occupancy and table.concat(row.occupancy.limited_by, ", ")
+  end),
+  column("predicted_occupancy", "modeled occupancy", "percent", function(row)
+    return row.predicted and row.predicted.occupancy and row.predicted.occupancy.occupancy
+  end, true),
+  column("measured_noise", "noise", "percent", of("measured", "noise"), true),
+  column("measured_clock_mhz", "clock (MHz)", "number", of("measured", "clock_mhz"), true),
+  column("bottleneck", "bottleneck", "text", of("predicted", "bottleneck"), true),
+}
+
+local status = column("status", "status", "text", function(row) return row.status end)
+local reason = column("reason", "reason", "text", function(row) return row.reason end)
+
+---@param rows gpuexec.SweepRow[]
+---@param get function
+---@return boolean any
+---@return boolean varies
+local function survey(rows, get)
+  local first
+  for _, row in ipairs(rows) do
+    local value = get(row)
+    if first ~= nil and value ~= nil and value ~= first then
+      return true, true
+    elseif first == nil then
+      first = value
+    end
+  end
+  return first ~= nil, false
+end
+
+---Parameters, then the results that any row has, derived columns, status and reason. A built-in column whose name
+---the script has taken gets "result_" before it.
+---@param t gpuexec.Sweep
+---@return gpuexec.SweepColumn[]
+function columns.of(t)
+  local list, taken = {}, {}
+  for _, name in ipairs(t.names) do
+    list[#list + 1] = column(name, name, "param", function(row) return space.plain(row.params[name]) end)
+    taken[name] = true
+  end
+  for _, name in ipairs(t.derived) do
+    taken[name] = true
+  end
+
+  ---@param built_in gpuexec.SweepColumn
+  ---@param detail? boolean
+  local function add(built_in, detail)
+    local name = built_in.name
+    while taken[name] do
+      name = "result_" .. name
+    end
+    local heading = taken[built_in.heading] and name or built_in.heading
+    list[#list + 1] = column(name, heading, built_in.kind, built_in.get, detail)
+  end
+
+  for _, result in ipairs(results) do
+    if survey(t.rows, result.get) then
+      add(result, result.detail)
+    end
+  end
+  for _, name in ipairs(t.derived) do
+    list[#list + 1] = column(name, name, "number", function(row) return row.derived and row.derived[name] end)
+  end
+  local has_device, devices_differ = survey(t.rows, columns.device)
+  if has_device and not taken.device then
+    add(column("device", "device", "text", columns.device), not devices_differ)
+  end
+  local all_ok = not survey(t.rows, reason.get)
+  add(status, all_ok)
+  add(reason, all_ok)
+  return list
+end
+
+---The column that says how good a row is: the measured time if any row has one, else the modeled time or occupancy.
+---@param list gpuexec.SweepColumn[]
+---@return gpuexec.SweepColumn?
+function columns.main(list)
+  for _, wanted in ipairs { results[2], results[1], results[9] } do
+    for _, candidate in ipairs(list) do
+      if candidate.get == wanted.get then
+        return candidate
+      end
+    end
+  end
+  return nil
+end
+
+return columns
