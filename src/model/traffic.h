@@ -28,10 +28,13 @@ typedef struct {
   uint16_t bytes;  /* distinct bytes that the active lanes touch */
   uint8_t count;   /* distinct sectors */
   uint8_t lanes;   /* active lanes */
+  uint8_t repeats; /* of an atomic: the most lanes on one address */
+  bool floating;   /* of an atomic: it adds floating-point numbers */
   uint8_t warp;
   uint8_t kind; /* a gx_touch_kind */
 
-  gx_traffic traffic; /* the result, for one execution */
+  /* The result, for one execution. `wavefronts` comes in as the lanes' conflicts in L1's data banks. */
+  gx_traffic traffic;
 } gx_touch;
 
 /* One executed block. Warps may come in any order. */
