@@ -1,0 +1,279 @@
+-- The user's own CUDA kernel. It is compiled for a device when one is named, which needs the toolkit but no GPU.
+local cache = require "gpuexec.cache"
+local check = require "gpuexec.check"
+local compiler = require "gpuexec.kernel.compiler"
+local core = require "gpuexec.core"
+local device = require "gpuexec.device"
+local failure = require "gpuexec.failure"
+local input = require "gpuexec.kernel.input"
+local names = require "gpuexec.kernel.names"
+local occupancy = require "gpuexec.occupancy"
+local reflect = require "gpuexec.kernel.reflect"
+local run = require "gpuexec.kernel.run"
+local shape = require "gpuexec.kernel.shape"
+local signature = require "gpuexec.kernel.signature"
+local toolkit = require "gpuexec.kernel.toolkit"
+
+local kernel = {}
+
+---@class gpuexec.KernelSpec
+---@field source? string CUDA C++
+---@field file? string a .cu, .ptx or .cubin file
+---@field ptx? string
+---@field cubin? string
+---@field name? string as C++ writes it, such as "ns::k<float>"; needed where there are several kernels
+---@field defines? table<string, string|number|boolean>
+---@field include? string|string[] folders
+---@field options? string|string[] for the compiler
+---@field max_registers? integer
+---@field compiler? "nvrtc"|"nvcc"
+---@field signature? string|(string|table)[] the parameters' types, for PTX and cubins
+---@field constant_types? table<string, string|table> the types of __constant__ variables, for PTX and cubins
+
+---@class gpuexec.Resources
+---@field registers integer for each thread
+---@field shared integer static bytes for each block
+---@field local_bytes integer for each thread: spills and arrays on the stack
+---@field barriers integer
+---@field max_threads integer the largest block that can launch
+---@field constant_bytes integer
+---@field launch_bounds? integer
+---@field required_block? integer[]
+---@field cluster? integer[]
+
+---@class gpuexec.Compiled
+---@field name string
+---@field cubin string
+---@field entry string mangled
+---@field target string such as "sm_90a"
+---@field compiler string what made it
+---@field log string its warnings
+---@field resources gpuexec.Resources
+---@field parameters { offset: integer, size: integer }[]
+---@field parameter_base integer
+---@field shared_base integer
+---@field constants table<string, gpuexec.CubinSymbol> by mangled name
+---@field sources table<string, string>
+
+---@class gpuexec.Kernel
+---@field name string
+---@field package input gpuexec.KernelInput
+---@field package builds table<string, gpuexec.Build> by target
+---@field package declared { parameters: gpuexec.CField[]?, constants: table<string, gpuexec.CType> }
+---@field package reflected? gpuexec.Signature
+local Kernel = {}
+local metatable = { __name = "gpuexec.kernel", __index = Kernel }
+
+---@param self any
+local function check_self(self)
+  if getmetatable(self) ~= metatable then
+    check.fail("expected a kernel, not %s: call its methods with a colon", check.show(self))
+  end
+end
+
+---A cubin runs on its own major version, from its minor version up.
+---@param self gpuexec.Kernel
+---@param card gpuexec.Device
+---@return string
+local function cubin_target(self, card)
+  local sm = assert(core.compiler.read_cubin(self.input.code)).sm
+  if sm // 10 ~= card.major or sm % 10 > card.minor then
+    failure.raise("unsupported", ("%s holds code for sm_%d, and %s needs sm_%d%d"):format(self.input.path, sm, card.name,
+      card.major, card.minor))
+  end
+  return "sm_" .. sm
+end
+
+---@param self gpuexec.Kernel
+---@param target string
+---@return gpuexec.Build
+---@return gpuexec.CubinKernel
+local function build_for(self, target)
+  self.builds[target] = self.builds[target] or compiler.cubin(self.input, target)
+  local build = self.builds[target]
+  local facts, message = core.compiler.read_kernel(build.code, build.entry)
+  return build, facts or check.fail("cannot read %s: %s", self.input.path, message) --[[@as gpuexec.CubinKernel]]
+end
+
+---@param card gpuexec.Device
+---@param facts gpuexec.CubinKernel
+---@return integer
+local function largest_block(card, facts)
+  local threads = math.min(facts.max_threads or card.max_threads_per_block, card.max_threads_per_block)
+  while threads > 0 and occupancy.calculate { device = card, threads = threads, registers = facts.registers }.reason do
+    threads = (threads - 1) // 32 * 32
+  end
+  return threads
+end
+
+---@param wanted gpuexec.DeviceLike
+---@return gpuexec.Compiled
+function Kernel:compiled(wanted)
+  check_self(self)
+  local card = device.resolve(wanted)
+  local target = self.input.language == "cubin" and cubin_target(self, card) or toolkit.target(card)
+  local build, facts = build_for(self, target)
+  local constants, constant_bytes = {}, 0
+  for _, symbol in ipairs(assert(core.compiler.read_cubin(build.code)).symbols) do
+    if symbol.kind == "variable" and symbol.section == ".nv.constant3" then
+      constants[symbol.name], constant_bytes = symbol, math.max(constant_bytes, symbol.offset + symbol.size)
+    end
+  end
+  for _, parameter in ipairs(facts.parameters) do
+    parameter[1], parameter[2] = parameter.offset, parameter.size
+  end
+  return {
+    name = self.input.name or names.plain(build.entry), cubin = build.code, entry = build.entry, target = target,
+    compiler = build.compiler, log = build.log, constants = constants, parameters = facts.parameters,
+    parameter_base = facts.parameter_base, shared_base = facts.shared_base,
+    sources = self.input.source and self.input.source.texts or {},
+    resources = {
+      registers = facts.registers, shared = facts.shared, local_bytes = facts.local_bytes, barriers = facts.barriers,
+      max_threads = largest_block(card, facts), constant_bytes = constant_bytes, launch_bounds = facts.max_threads,
+      required_block = facts.required_block, cluster = facts.cluster,
+    },
+  }
+end
+
+local printable_resources = {
+  ---@param r gpuexec.Resources
+  __tostring = function(r)
+    return ("%d registers, %d bytes of static shared memory, %d of local memory, %d barriers, up to %d threads"):format(
+      r.registers, r.shared, r.local_bytes, r.barriers, r.max_threads)
+  end,
+}
+
+---@param wanted gpuexec.DeviceLike
+---@return gpuexec.Resources
+function Kernel:resources(wanted)
+  check_self(self)
+  return setmetatable(self:compiled(wanted).resources, printable_resources)
+end
+
+---gx.occupancy with the kernel's own registers, barriers and static shared memory; `shared` is the dynamic part.
+---@param query { device: gpuexec.DeviceLike, threads: integer|integer[], shared?: integer, carveout?: integer }
+---@return gpuexec.Occupancy
+function Kernel:occupancy(query)
+  check_self(self)
+  check.keys(query, "occupancy", { "device", "threads", "shared", "carveout" })
+  local card = device.resolve(query.device)
+  local launch = shape.read({ grid = 1, block = query.threads, shared = query.shared, carveout = query.carveout }, "threads")
+  local resources = self:resources(card)
+  local result, refusal = shape.occupancy(launch, resources, card), shape.block_refusal(launch.block, resources)
+  if refusal and not result.reason then
+    result.blocks, result.warps, result.occupancy, result.reason = 0, 0, 0.0, refusal
+    result.limited_by, result.limits.warps = { "warps" }, 0
+  end
+  return result
+end
+
+---Arguments are checked before any device is named, so this asks for Hopper, which has the most features that source
+---may take for granted. Source that tests its target and refuses that one gets the others.
+---@generic T
+---@param self gpuexec.Kernel
+---@param make fun(input: gpuexec.KernelInput, target: string): T
+---@return T
+local function for_any_target(self, make)
+  local targets, picky = { 90 }, false
+  for _, text in pairs(self.input.source.texts) do
+    picky = picky or text:find("__CUDA_ARCH", 1, true) ~= nil
+  end
+  for _, sm in ipairs(picky and toolkit.require().targets or {}) do
+    targets[#targets + 1] = sm ~= 90 and sm or nil
+  end
+  local first_error
+  for _, sm in ipairs(targets) do
+    local ok, made = pcall(make, self.input, toolkit.target_name(sm))
+    if ok then
+      return made
+    end
+    first_error = first_error or made
+    if not (made:find "#error" or made:find "static assertion" or made:find "has no kernel") then
+      break
+    end
+  end
+  error(first_error, 0)
+end
+
+---@param self gpuexec.Kernel
+---@return gpuexec.Signature
+local function reflected(self)
+  self.reflected = self.reflected or for_any_target(self, reflect.signature)
+  return self.reflected
+end
+
+---The parameters' names and types.
+---@return gpuexec.CField[]
+function Kernel:parameters()
+  check_self(self)
+  if self.declared.parameters or self.input.source then
+    return self.declared.parameters or reflected(self).parameters
+  end
+  local code = self.input.code --[[@as string]]
+  local ptx_sm = self.input.language == "ptx" and tonumber(code:match "%.target%s+sm_(%d+)" or 0)
+  local _, facts = build_for(self, ptx_sm and toolkit.target_name(math.max(ptx_sm, toolkit.require().targets[1])) or "")
+  local sizes = {}
+  for i, parameter in ipairs(facts.parameters) do
+    sizes[i] = parameter.size
+  end
+  if sizes[1] then
+    check.fail('%s does not say what types its parameters have, only their sizes (%s): give the kernel a signature, '
+      .. 'such as "float a, const float *x, int n"', self.input.path, table.concat(sizes, ", "))
+  end
+  return {}
+end
+
+---The types of the __constant__ variables, by name.
+---@return table<string, gpuexec.CType>
+---@return boolean complete false where only those in constant_types are known
+function Kernel:constants()
+  check_self(self)
+  if self.input.source and not next(self.declared.constants) then
+    return reflected(self).constants, true
+  end
+  return self.declared.constants, false
+end
+
+---@param spec gpuexec.LaunchSpec
+---@return gpuexec.Run
+function Kernel:configure(spec)
+  check_self(self)
+  return run.new(self, spec)
+end
+
+---Plain data that changes with the source, its headers and the options, but not with the folder that they are in.
+---@return table
+function Kernel:describe()
+  check_self(self)
+  local snapshot, settings = self.input.source, self.input.settings
+  local digest = snapshot and snapshot.digest or core.system.digest(self.input.code)
+  if snapshot and snapshot.computed then -- only the compiler knows which files a macro includes
+    digest = cache.key { digest, for_any_target(self, compiler.debug_ptx).code }
+  end
+  return {
+    name = self.name, language = self.input.language, digest = digest, compiler = self.input.compiler,
+    defines = { table.unpack(settings.defines) }, options = { table.unpack(settings.flags) },
+  }
+end
+
+---@param self gpuexec.Kernel
+---@return string
+function metatable.__tostring(self)
+  return ("kernel %s from %s"):format(self.name, self.input.path)
+end
+
+---@param spec gpuexec.KernelSpec
+---@return gpuexec.Kernel
+function kernel.new(spec)
+  check.keys(spec, "kernel", { "source", "file", "ptx", "cubin", "name", "defines", "include", "options",
+    "max_registers", "compiler", "signature", "constant_types" })
+  local self = { input = input.read(spec), builds = {} }
+  self.name = self.input.name or "kernel"
+  self.declared = {
+    parameters = spec.signature ~= nil and signature.parameters(spec.signature) or nil,
+    constants = signature.constants(check.default(spec.constant_types, {})),
+  }
+  return setmetatable(self, metatable)
+end
+
+return kernel

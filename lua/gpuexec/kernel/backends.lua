@@ -1,0 +1,152 @@
+-- One run of a compiler: NVRTC, nvcc or ptxas. Each returns its code, or only a log where the source has errors.
+local check = require "gpuexec.check"
+local core = require "gpuexec.core"
+local failure = require "gpuexec.failure"
+local source = require "gpuexec.kernel.source"
+local standard_headers = require "gpuexec.kernel.standard_headers"
+local toolkit = require "gpuexec.kernel.toolkit"
+
+local backends = {}
+
+---@class gpuexec.CompileJob
+---@field source gpuexec.Source
+---@field settings gpuexec.CompileOptions
+---@field target string
+---@field expression? string
+---@field debug? boolean make PTX with debug information, for the types in it, rather than a cubin
+
+---NVRTC's name for the place where it looks up an expression; nvcc is made to use it too.
+backends.NAME_LOOKUP = "__nv_name_map"
+
+---@param list string[]
+---@param more string[]
+---@param prefix? string
+---@return string[] list
+local function append(list, more, prefix)
+  for _, item in ipairs(more) do
+    list[#list + 1] = (prefix or "") .. item
+  end
+  return list
+end
+
+---Defines go in as lines of source: on nvcc's command line, a shell would read them.
+---@param job gpuexec.CompileJob
+---@return string
+local function translation_unit(job)
+  local texts, path = job.source.computed and job.source.texts or job.source.linked, job.source.path
+  local lines = append({ '#line 1 "<defines>"' }, job.settings.defines, "#define ")
+  return ('%s\n%s#line 1 "%s"\n%s\n'):format(table.concat(lines, "\n"), texts[source.FORCED],
+    path:gsub('[\\"]', "\\%0"):gsub("\n", "\\n"), texts[path])
+end
+
+---@param job gpuexec.CompileJob
+---@param ptx boolean
+---@return string[]
+local function common_flags(job, ptx)
+  local target = ptx and job.target:gsub("^sm", "compute") or job.target
+  return append({ "--gpu-architecture=" .. target, job.debug and "-G" or "-lineinfo" }, job.settings.flags)
+end
+
+---@param job gpuexec.CompileJob
+---@return gpuexec.CompilerOutput
+function backends.nvrtc(job)
+  local snapshot, flags, header_names, header_texts = job.source, common_flags(job, job.debug), {}, {}
+  for name, text in pairs(standard_headers) do
+    if not snapshot.own_names[name] then
+      header_names[#header_names + 1], header_texts[#header_texts + 1] = name, text
+    end
+  end
+  for _, path in ipairs(snapshot.computed and {} or snapshot.headers) do
+    header_names[#header_names + 1], header_texts[#header_texts + 1] = path, snapshot.linked[path]
+  end
+  append(flags, snapshot.computed and snapshot.folders or {}, "-I")
+  local output, message = core.compiler.compile {
+    source = translation_unit(job), file_name = snapshot.path, expression = job.expression, ptx = job.debug,
+    options = append(flags, toolkit.require().include, "-I"), header_names = header_names, header_texts = header_texts,
+  }
+  return output or failure.raise("compile", message --[[@as string]]) --[[@as gpuexec.CompilerOutput]]
+end
+
+---@param program string
+---@param arguments string[]
+---@param input string
+---@return gpuexec.CompilerOutput
+local function run_tool(program, arguments, input)
+  local path = toolkit.program(program)
+  if not path then
+    check.fail("%s was not found: install the CUDA toolkit's compiler, or set CUDA_HOME", program)
+  end
+  local output <close> = setmetatable({ path = os.tmpname() }, { __close = function(file) os.remove(file.path) end })
+  local ran, message = core.system.run(append({ path, "-o", output.path }, arguments), { input = input })
+  if not ran then
+    check.fail("cannot run %s", message)
+  end
+  ---@cast ran -nil
+  local log = ran.stdout .. ran.stderr
+  if ran.status ~= 0 then
+    return { log = log ~= "" and log or ("%s ended with status %d"):format(program, ran.status) }
+  end
+  return { code = core.system.read_file(output.path), log = log }
+end
+
+---@param ptx string
+---@param path string what errors call it
+---@param target string
+---@param flags string[]
+---@return gpuexec.CompilerOutput
+function backends.ptxas(ptx, path, target, flags)
+  local output = run_tool("ptxas", append({ "-arch=" .. target, "-lineinfo", "/dev/stdin" }, flags), ptx)
+  output.log = output.log:gsub("ptxas /dev/stdin, line (%d+); ", function(line) return ("%s(%s): "):format(path, line) end)
+  return output
+end
+
+---@param flags string[] for nvcc
+---@return string[] those that it would pass on to ptxas
+local function ptxas_flags(flags)
+  local passed = {}
+  for _, flag in ipairs(flags) do
+    local list = flag:match "^%-Xptxas=(.*)" or flag:match "^%-%-ptxas%-options=(.*)" or flag:match "^%-+maxrregcount=.*"
+    for item in (list or ""):gmatch "[^, ]+" do
+      passed[#passed + 1] = item
+    end
+  end
+  return passed
+end
+
+---Reads the headers from disk, and accepts host code and the host's C++ library.
+---@param job gpuexec.CompileJob
+---@return gpuexec.CompilerOutput
+function backends.nvcc(job)
+  local snapshot, text = job.source, translation_unit(job)
+  local flags = append(common_flags(job, true), snapshot.folders, "-I")
+  if snapshot.computed then
+    table.insert(flags, 1, "-I" .. (snapshot.path:match "^(.*)/" or "."))
+  end
+  for _, flag in ipairs(flags) do
+    if flag:find '[$`"\\;&|<>()\']' or flag:find "^%-[ID].*," then
+      return { log = ("nvcc hands its options to a shell, so it can't be given %q"):format(flag) }
+    end
+  end
+  if job.expression then
+    text = ('%s#line 1 "%s"\n__device__ void *gpuexec_entry = (void *)&%s;\n'):format(text, backends.NAME_LOOKUP,
+      job.expression)
+  end
+  local output = run_tool("nvcc", append(flags, { "-ptx", "-x", "cu", "-" }), text)
+  local changed = source.changed_header(snapshot)
+  if changed then
+    check.fail("%s has changed since gx.kernel read it: make the kernel again", changed)
+  elseif not output.code then
+    return output
+  end
+  local marker = "\n[^\n]* gpuexec_entry = ([^;\n]+);"
+  local lowered_name = output.code:match(marker)
+  if not job.debug then
+    local log = output.log
+    output = backends.ptxas(output.code:gsub(marker, "\n"), "PTX", job.target, ptxas_flags(job.settings.flags))
+    output.log = log .. output.log
+  end
+  output.lowered_name = lowered_name
+  return output
+end
+
+return backends

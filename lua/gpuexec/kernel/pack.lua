@@ -1,0 +1,229 @@
+-- Turns Lua values into the bytes of C types, refusing any value that the type can't hold.
+local buffer = require "gpuexec.buffer"
+local check = require "gpuexec.check"
+local element = require "gpuexec.buffer.element"
+
+local pack = {}
+
+---@class gpuexec.PlanPointer
+---@field offset integer where the address goes
+---@field buffer gpuexec.Buffer
+---@field byte_offset integer added to the buffer's address
+
+---@alias gpuexec.Packer fun(c: gpuexec.CType, value: any, field: string, at: integer, pointers: table): string
+
+---@type table<string, gpuexec.Packer>
+local packers = {}
+
+---@param value any
+---@return string
+local function show(value)
+  return buffer.is(value) and "a buffer" or check.show(value)
+end
+
+---@param value any
+---@return boolean
+local function is_plain_table(value)
+  return type(value) == "table" and not buffer.is(value)
+end
+
+---@param values table<string, any>
+---@return string
+local function sorted_keys(values)
+  local keys = {}
+  for key in pairs(values) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys)
+  return table.concat(keys, ", ")
+end
+
+---@param c gpuexec.CType
+---@param value any
+---@param field string
+---@param at integer the value's offset, for `pointers`
+---@param pointers gpuexec.PlanPointer[] gains the buffers that the value names
+---@return string
+function pack.value(c, value, field, at, pointers)
+  if value == nil then
+    check.fail("%s is missing", field)
+  elseif type(value) == "string" and (c.fields or c.of or c.kind == "bytes") then
+    if #value ~= c.size then
+      check.fail("%s, as a string of bytes, must have %d of them, not %d", field, c.size, #value)
+    end
+    return value
+  end
+  return packers[c.kind](c, value, field, at, pointers)
+end
+
+function packers.bytes(c, value, field)
+  return check.fail("%s must be a string of %d bytes, not %s", field, c.size, show(value)) --[[@as string]]
+end
+
+---Lua's integers stop at 2^63 - 1, and a negative one is more likely a mistake than a way to go further.
+---@param value any
+---@param field string
+---@return string
+local function pack_u64(value, field)
+  local integer = type(value) == "number" and value >= 0 and value < 2 ^ 64
+    and (math.tointeger(value) or math.tointeger(value - 2 ^ 64) and value >= 2 ^ 63 and math.tointeger(value - 2 ^ 64))
+    or type(value) == "string" and #value <= 18 and value:find "^0[xX]%x+$" and tonumber(value)
+  if not integer then
+    check.fail('%s must be an integer from 0 to 2^64 - 1 (from 2^63 up, a string such as "0xffffffffffffffff"), not %s',
+      field, show(value))
+  end
+  return string.pack("<i8", integer)
+end
+
+function packers.number(c, value, field)
+  if c.element == "u64" then
+    return pack_u64(value, field)
+  elseif buffer.is(value) then
+    check.fail("%s must be a number, not a buffer", field)
+  end
+  return element.bytes(c.element, { element.check(c.element, value, field) }, field)
+end
+
+function packers.bool(_, value, field)
+  if type(value) ~= "boolean" then
+    check.fail("%s must be true or false, not %s", field, show(value))
+  end
+  return value and "\1" or "\0"
+end
+
+---Any integer of its size will do, since enums are often sets of flags.
+function packers.enum(c, value, field)
+  if type(value) == "string" then
+    value = c.values[value]
+      or check.fail("%s must be an integer or one of %s, not %s", field, sorted_keys(c.values), show(value))
+  end
+  local bits = 8 * c.size
+  local integer = check.integer(value, field, -1 << (bits - 1), bits < 64 and (1 << bits) - 1 or math.maxinteger)
+  return string.pack("<i8", integer):sub(1, c.size)
+end
+
+function packers.pointer(c, value, field, at, pointers)
+  local target, first, cast = value, 0, false
+  if value == "null" then
+    return ("\0"):rep(8)
+  elseif is_plain_table(value) and buffer.is(value[1]) then
+    check.keys(value, field, { 1, "offset", "cast" })
+    target, cast = value[1], check.type(check.default(value.cast, false), field .. ".cast", "boolean")
+    first = check.integer(check.default(value.offset, 0), field .. ".offset", 0, target.count)
+  elseif not buffer.is(value) then
+    check.fail('%s is a pointer, so it must be a buffer, { buffer, offset = n } or "null", not %s', field, show(value))
+  end
+  if target.closed then
+    check.fail("%s is a closed buffer", field)
+  elseif c.element and not cast and target.type:gsub("^u", "i") ~= c.element:gsub("^u", "i") then
+    check.fail("%s must be a buffer of %s, not of %s; { buffer, cast = true } passes it all the same", field, c.element,
+      target.type)
+  end
+  pointers[#pointers + 1] = { offset = at, buffer = target, byte_offset = first * element.traits[target.type].size }
+  return ("\0"):rep(8)
+end
+
+function packers.array(c, value, field, at, pointers)
+  if not is_plain_table(value) or #check.list(value, field) ~= c.count then
+    check.fail("%s must be a list of %d values, not %s", field, c.count,
+      is_plain_table(value) and "of " .. #value or show(value))
+  end
+  local parts = {}
+  for i = 1, c.count do
+    parts[i] = pack.value(c.of, value[i], ("%s[%d]"):format(field, i), at + (i - 1) * c.of.size, pointers)
+  end
+  return table.concat(parts)
+end
+
+---The members that a record is given by, with those of base classes and unnamed unions.
+---@param c gpuexec.CType
+---@param positional boolean only a union's first member counts, as in C
+---@param names string[]
+---@return string[] names
+local function member_names(c, positional, names)
+  for i, member in ipairs(c.fields) do
+    if positional and c.kind == "union" and i > 1 then
+      break
+    elseif member.name then
+      names[#names + 1] = member.name
+    else
+      member_names(member.type, positional, names)
+    end
+  end
+  return names
+end
+
+---@param c gpuexec.CType a union
+---@param named table<string, any>
+---@param field string
+---@return gpuexec.CField[]
+local function chosen_member(c, named, field)
+  local chosen = {}
+  for _, member in ipairs(c.fields) do
+    for _, name in ipairs(member.name and { member.name } or member_names(member.type, false, {})) do
+      if named[name] ~= nil and chosen[#chosen] ~= member then
+        chosen[#chosen + 1] = member
+      end
+    end
+  end
+  if #chosen ~= 1 then
+    check.fail("%s must have exactly one of %s, which share a union", field,
+      table.concat(member_names(c, false, {}), ", "))
+  end
+  return chosen
+end
+
+---@param member gpuexec.CField
+---@param bytes string the value as the member's declared type
+---@param field string
+---@param old string the bytes that the bit-field lies in
+---@return string
+local function with_bit_field(member, bytes, field, old)
+  local signed = (member.type.element or ""):find "^i" ~= nil
+  local value, unused = string.unpack((signed and "<i" or "<I") .. #bytes, bytes), 64 - member.bits
+  if unused > 0 then
+    check.integer(value, field, signed and -1 << (member.bits - 1) or 0, -1 >> (signed and unused + 1 or unused))
+  end
+  value = value & -1 >> unused
+  return (old:gsub("()(.)", function(i, byte)
+    return string.char(byte:byte() | value << (member.shift - 8 * (i - 1)) & 0xff)
+  end))
+end
+
+---@type gpuexec.Packer
+local function pack_members(c, named, field, at, pointers)
+  local record = ("\0"):rep(c.size)
+  for _, member in ipairs(c.kind == "union" and chosen_member(c, named, field) or c.fields) do
+    local offset, name = member.offset, member.name and field .. "." .. member.name
+    local bytes = name and pack.value(member.type, named[member.name], name, at + offset, pointers)
+      or pack_members(member.type, named, field, at + offset, pointers)
+    if member.bits then
+      bytes = with_bit_field(member, bytes, name, record:sub(offset + 1, offset + (member.shift + member.bits + 7) // 8))
+    elseif not name and not member.type.fields[1] then
+      bytes = "" -- an empty base class takes no room
+    end
+    record = record:sub(1, offset) .. bytes .. record:sub(offset + #bytes + 1)
+  end
+  return record:sub(1, c.size)
+end
+
+function packers.struct(c, value, field, at, pointers)
+  local positional = is_plain_table(value) and value[1] ~= nil
+  local names = member_names(c, positional, {})
+  if not is_plain_table(value) or positional and #check.list(value, field) ~= #names then
+    check.fail("%s must be a table of the %d members { %s }, by name or in order, not %s", field, #names,
+      table.concat(names, ", "), positional and "a list of " .. #value or show(value))
+  end
+  local named = positional and {} or check.keys(value, field, names)
+  for i, name in ipairs(positional and names or {}) do
+    if named[name] ~= nil then
+      check.fail("%s has two members named %s: give it as a string of %d bytes", field, name, c.size)
+    end
+    named[name] = value[i]
+  end
+  return pack_members(c, named, field, at, pointers)
+end
+
+packers.union = packers.struct
+
+return pack

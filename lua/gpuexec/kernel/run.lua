@@ -1,0 +1,192 @@
+-- One launch of a kernel, as an experiment.
+local arguments = require "gpuexec.kernel.arguments"
+local check = require "gpuexec.check"
+local device = require "gpuexec.device"
+local experiment = require "gpuexec.experiment"
+local shape = require "gpuexec.kernel.shape"
+local system = require("gpuexec.core").system
+
+local run = {}
+
+---@class gpuexec.LaunchSpec
+---@field grid integer|integer[] blocks: a number or { x, y, z }
+---@field block integer|integer[] threads: a number or { x, y, z }
+---@field shared? integer dynamic bytes for each block
+---@field carveout? integer the preferred percentage of shared memory
+---@field args? table in order, or by the parameters' names
+---@field constants? table<string, any> values of __constant__ variables
+---@field check? gpuexec.Check
+
+---Raises an error or returns false where the results are wrong. `read(buffer)` shows what one launch left in a buffer.
+---@alias gpuexec.Check fun(read: fun(buffer: gpuexec.Buffer): gpuexec.View): any
+
+---Everything that running or predicting a launch needs.
+---@class gpuexec.Plan: gpuexec.LaunchShape
+---@field name string
+---@field cubin string
+---@field entry string
+---@field target string
+---@field resources gpuexec.Resources
+---@field params string the parameter block, with zeros for addresses
+---@field param_layout { offset: integer, size: integer }[] each also as { offset, size }
+---@field parameter_base integer where the block starts in constant bank 0
+---@field shared_base integer where static shared memory starts
+---@field pointers gpuexec.PlanPointer[]
+---@field constants gpuexec.PlanConstant[]
+---@field sources table<string, string> texts by the names that line information gives them
+
+---@class gpuexec.Run: gpuexec.Experiment
+---@field kernel gpuexec.Kernel
+---@field package shape gpuexec.LaunchShape
+---@field package arguments gpuexec.PackedArgument[]
+---@field package constants table<string, string>
+---@field package check? gpuexec.Check
+local Run = { compare = experiment.compare }
+local metatable = { __name = "gpuexec.run", __index = Run }
+
+---@param self any
+local function check_self(self)
+  if getmetatable(self) ~= metatable then
+    check.fail("expected a configured kernel, not %s: call its methods with a colon", check.show(self))
+  end
+end
+
+---@param wanted gpuexec.DeviceLike
+---@return gpuexec.Plan
+function Run:plan(wanted)
+  check_self(self)
+  local card = device.resolve(wanted)
+  local compiled, launch = self.kernel:compiled(card), self.shape
+  local params, pointers = arguments.lay_out(self.arguments, compiled)
+  shape.check_fit(launch, compiled, card)
+  return {
+    name = compiled.name, cubin = compiled.cubin, entry = compiled.entry, target = compiled.target,
+    resources = self.kernel:resources(card), sources = compiled.sources,
+    grid = { table.unpack(launch.grid) }, block = { table.unpack(launch.block) },
+    shared = launch.shared, carveout = launch.carveout, shared_base = compiled.shared_base,
+    params = params, param_layout = compiled.parameters, parameter_base = compiled.parameter_base, pointers = pointers,
+    constants = arguments.lay_out_constants(self.constants, compiled),
+  }
+end
+
+---@param index? integer
+---@return gpuexec.Device
+local function live_card(index)
+  local card, message = device.live(index)
+  return card or check.fail("%s", message) --[[@as gpuexec.Device]]
+end
+
+---Starts the kernel on the selected GPU, and returns without waiting for it.
+function Run:launch()
+  check_self(self)
+  local launch = require("gpuexec.launch").prepare(self:plan(live_card()))
+  rawset(self, "launch", launch) -- later calls go straight to it
+  launch()
+end
+
+---@param options? table
+---@return gpuexec.Result
+function Run:measure(options)
+  check_self(self)
+  local rest = {}
+  for key, value in pairs(check.type(check.default(options, {}), "measure's options", "table")) do
+    rest[key] = value
+  end
+  local verify = check.default(rest.check, self.check)
+  rest.check = nil
+  local hooks = { check = verify and check.type(verify, "check", "function") or nil }
+  return require("gpuexec.measure").run(self:plan(live_card(rest.gpu)), rest, hooks)
+end
+
+---@param wanted gpuexec.DeviceLike
+---@param options? table
+---@return gpuexec.Result
+function Run:predict(wanted, options)
+  check_self(self)
+  local card = device.resolve(wanted)
+  return require("gpuexec.sass").predict(self:plan(card), card, options)
+end
+
+---@param wanted gpuexec.DeviceLike
+---@return gpuexec.Occupancy
+function Run:occupancy(wanted)
+  check_self(self)
+  return self.kernel:occupancy { device = wanted, threads = self.shape.block, shared = self.shape.shared,
+    carveout = self.shape.carveout }
+end
+
+-- A recipe stays the same table until its buffer changes, so large contents are hashed once.
+local described_recipes = setmetatable({}, { __mode = "k" })
+
+---@param recipe gpuexec.Recipe
+---@return string
+local function recipe_text(recipe)
+  if not described_recipes[recipe] then
+    local pages = {}
+    for i, patch in ipairs(recipe.patches) do
+      pages[i] = patch.offset .. ":" .. system.digest(patch.data)
+    end
+    described_recipes[recipe] = ("%d %s, fill %q, seed %q, min %q, max %q%s"):format(recipe.count, recipe.type,
+      recipe.fill, recipe.seed, recipe.min, recipe.max,
+      pages[1] and ", written " .. system.digest(table.concat(pages, " ")) or "")
+  end
+  return described_recipes[recipe]
+end
+
+---@param bytes string
+---@return string
+local function bytes_text(bytes)
+  return #bytes > 16 and "sha256 " .. system.digest(bytes) or ("%02x"):rep(#bytes):format(bytes:byte(1, -1))
+end
+
+---Plain data that changes whenever the experiment does.
+---@return table
+function Run:describe()
+  check_self(self)
+  local args, buffers, numbers, constants = {}, {}, {}, {}
+  for i, argument in ipairs(self.arguments) do
+    args[i] = bytes_text(argument.bytes)
+    for _, pointer in ipairs(argument.pointers) do
+      if not numbers[pointer.buffer] then -- one buffer given twice is not two equal buffers
+        buffers[#buffers + 1] = recipe_text(pointer.buffer:recipe())
+        numbers[pointer.buffer] = #buffers
+      end
+      args[i] = ("%s, at %d buffer %d + %d"):format(args[i], pointer.offset, numbers[pointer.buffer], pointer.byte_offset)
+    end
+  end
+  for name, bytes in pairs(self.constants) do
+    constants[name] = bytes_text(bytes)
+  end
+  local launch = self.shape
+  return {
+    kind = "kernel", kernel = self.kernel:describe(), args = args, buffers = buffers, constants = constants,
+    grid = { table.unpack(launch.grid) }, block = { table.unpack(launch.block) },
+    shared = launch.shared, carveout = launch.carveout, checked = self.check ~= nil,
+  }
+end
+
+---@param self gpuexec.Run
+---@return string
+function metatable.__tostring(self)
+  local function text(sizes)
+    return (table.concat(sizes, "x"):gsub("x1$", ""):gsub("x1$", ""))
+  end
+  return ("%s<<<%s, %s, %d>>>"):format(self.kernel.name, text(self.shape.grid), text(self.shape.block), self.shape.shared)
+end
+
+---@param kernel gpuexec.Kernel
+---@param spec gpuexec.LaunchSpec
+---@return gpuexec.Run
+function run.new(kernel, spec)
+  check.keys(spec, "configure", { "grid", "block", "shared", "carveout", "args", "constants", "check" })
+  local self = { kernel = kernel, shape = shape.read(spec), constants = {} }
+  self.check = spec.check ~= nil and check.type(spec.check, "check", "function") or nil
+  self.arguments = arguments.pack(kernel.name, kernel:parameters(), check.default(spec.args, {}))
+  if spec.constants ~= nil then
+    local types, complete = kernel:constants()
+    self.constants = arguments.pack_constants(types, complete, spec.constants)
+  end
+  return setmetatable(self, metatable)
+end
+
+return run

@@ -1,0 +1,105 @@
+-- A launch's grid, block and shared memory: read from the user, and held to a kernel's and a device's limits.
+local check = require "gpuexec.check"
+local failure = require "gpuexec.failure"
+local occupancy = require "gpuexec.occupancy"
+
+local shape = {}
+
+local AXES = { "x", "y", "z" }
+local MAX_GRID = { 0x7fffffff, 65535, 65535 }
+local MAX_BLOCK = { 1024, 1024, 64 }
+
+---@class gpuexec.LaunchShape
+---@field grid integer[]
+---@field block integer[]
+---@field shared integer dynamic bytes
+---@field carveout? integer
+
+---@param value any a number, { x, y, z } or { x = , y = , z = }
+---@param field string
+---@return integer[]
+local function dimensions(value, field)
+  if type(value) ~= "table" then
+    return { check.integer(value, field, 1, math.maxinteger), 1, 1 }
+  end
+  local keys, sizes = type(next(value)) == "string" and AXES or { 1, 2, 3 }, {}
+  check.keys(value, field, keys)
+  for i, key in ipairs(keys) do
+    sizes[i] = check.integer(check.default(value[key], i > 1 and 1 or nil), field .. "." .. AXES[i], 1, math.maxinteger)
+  end
+  return sizes
+end
+
+---@param spec table with grid, block, shared and carveout
+---@param block_field? string what the user calls the block
+---@return gpuexec.LaunchShape
+function shape.read(spec, block_field)
+  return {
+    grid = dimensions(spec.grid, "grid"),
+    block = dimensions(spec.block, block_field or "block"),
+    shared = check.integer(check.default(spec.shared, 0), "shared", 0, 1 << 29),
+    carveout = spec.carveout ~= nil and check.integer(spec.carveout, "carveout", 0, 100) or nil,
+  }
+end
+
+---@param launch gpuexec.LaunchShape
+---@param resources gpuexec.Resources
+---@param device gpuexec.Device
+---@return gpuexec.Occupancy
+function shape.occupancy(launch, resources, device)
+  return occupancy.calculate {
+    device = device, threads = launch.block, registers = resources.registers, barriers = resources.barriers,
+    shared = resources.shared + launch.shared, carveout = launch.carveout,
+  }
+end
+
+---Why the kernel itself refuses this block.
+---@param block integer[]
+---@param resources gpuexec.Resources
+---@return string?
+function shape.block_refusal(block, resources)
+  local threads, required = 1.0 * block[1] * block[2] * block[3], resources.required_block
+  if threads > MAX_BLOCK[1] then
+    return ("a block has %.0f threads, and the limit is %d"):format(threads, MAX_BLOCK[1])
+  elseif block[3] > MAX_BLOCK[3] then
+    return ("block.z is %d, and the limit is %d"):format(block[3], MAX_BLOCK[3])
+  elseif threads > (resources.launch_bounds or threads) then
+    return ("a block has %d threads, and the limit of its __launch_bounds__ is %d"):format(threads,
+      resources.launch_bounds)
+  elseif required and table.concat(required, "x") ~= table.concat(block, "x") then
+    return ("the block is %s, and the kernel was compiled for %s only"):format(table.concat(block, "x"),
+      table.concat(required, "x"))
+  end
+  return nil
+end
+
+---@param grid integer[]
+---@param resources gpuexec.Resources
+---@return string?
+local function grid_refusal(grid, resources)
+  for i, axis in ipairs(AXES) do
+    if grid[i] > MAX_GRID[i] then
+      return ("grid.%s is %d, and the limit is %d"):format(axis, grid[i], MAX_GRID[i])
+    elseif resources.cluster and grid[i] % resources.cluster[i] ~= 0 then
+      return ("grid.%s is %d, and must be a multiple of the cluster's %d"):format(axis, grid[i], resources.cluster[i])
+    end
+  end
+  return nil
+end
+
+---@param launch gpuexec.LaunchShape
+---@param compiled gpuexec.Compiled
+---@param device gpuexec.Device
+function shape.check_fit(launch, compiled, device)
+  local resources = compiled.resources
+  local reason = grid_refusal(launch.grid, resources) or shape.block_refusal(launch.block, resources)
+    or shape.occupancy(launch, resources, device).reason
+  if reason and reason:find "shared" then
+    reason = ("%s (%d static and %d dynamic)"):format(reason, resources.shared, launch.shared)
+  end
+  if reason then
+    failure.raise("unfit", ("%s on %s: %s"):format(compiled.name, device.name, reason))
+  end
+end
+
+return shape
