@@ -2,9 +2,10 @@
 include mk/build.mk
 include mk/environment.mk
 
-SPECS ?=
-FILES ?=
-BENCHES ?= $(sort $(wildcard spec/bench/*.lua))
+SPECS :=
+FILES :=
+URL :=
+BENCHES := $(sort $(wildcard spec/bench/*.lua))
 
 PREFIX ?= /usr/local
 INST_LIBDIR ?= $(PREFIX)/lib/lua/5.4
@@ -22,7 +23,7 @@ make lint       check format and run the linters (FILES=file... for some)
 make format     format C and Lua in place (FILES=file... for some)
 make install    install under PREFIX without LuaRocks
 make rock       pack the last commit as a source rock (URL=git+... to pack a repository)
-make clean      remove BUILD
+make clean      remove what was built and fetched
 
 Settings: BUILD, CC, CFLAGS, LDFLAGS, LUA, LUA_INCDIR, CUDA_HOME (none builds without a toolkit).
 endef
@@ -32,7 +33,7 @@ help:
 
 # What these install changes what the build finds, so a second make does the work.
 run test bench:
-	@mk/install-missing $@
+	@$(LUA_ENVIRONMENT) mk/install-missing $@
 	@$(MAKE) --no-print-directory $@-only
 
 run-only: all $(INTERPRETER)
@@ -48,19 +49,20 @@ sanitize:
 	@$(MAKE) --no-print-directory check BUILD=$(BUILD)/sanitize SANITIZE=address,undefined,float-cast-overflow
 
 lint format:
-	@C_FLAGS=$(call quote,$(SOURCE_FLAGS)) mk/$@ $(FILES)
+	@$(LUA_ENVIRONMENT) C_FLAGS=$(call quote,$(SOURCE_FLAGS)) mk/$@ $(FILES)
 
 install: all
-	install -d $(call quote,$(DESTDIR)$(INST_LIBDIR)/gpuexec) $(call quote,$(DESTDIR)$(INST_BINDIR))
-	install -m 755 $(PRODUCTS) $(call quote,$(DESTDIR)$(INST_LIBDIR)/gpuexec)
-	$(foreach program,$(wildcard bin/*),install -m 755 $(program) $(call quote,$(DESTDIR)$(INST_BINDIR)) &&) true
-	find lua -type f ! -name '.*' ! -name '*~' -exec sh -ec \
+	@install -d $(call quote,$(DESTDIR)$(INST_LIBDIR)/gpuexec) $(call quote,$(DESTDIR)$(INST_BINDIR))
+	@install -m 755 $(PRODUCTS) $(call quote,$(DESTDIR)$(INST_LIBDIR)/gpuexec)
+	@$(foreach program,$(wildcard bin/*),install -m 755 $(program) $(call quote,$(DESTDIR)$(INST_BINDIR)) &&) true
+	@find lua -type f ! -name '.*' ! -name '*~' -exec sh -ec \
 	  'for file; do install -D -m 644 "$$file" "$$0/$${file#lua/}"; done' $(call quote,$(DESTDIR)$(INST_LUADIR)) {} +
 
 rock:
 	@mk/pack-rock $(BUILD) $(call quote,$(URL))
 
 clean:
-	rm -rf $(BUILD)
+	rm -f $(PRODUCTS) $(CORE_OBJECTS) $(WORKER_OBJECTS) $(SPEC_MODULES)
+	rm -rf build build.luarocks
 
 .PHONY: help run test bench run-only test-only bench-only check sanitize lint format install rock clean

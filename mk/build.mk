@@ -1,5 +1,6 @@
 # Compiles the C module, the worker and the specs' native helpers.
-BUILD ?= build
+# Only the command line sets BUILD: conda's compilers put a variable of that name in the environment.
+BUILD := build
 CFLAGS ?= -O2 -g
 LUA ?= lua5.4
 

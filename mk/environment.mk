@@ -2,11 +2,13 @@
 export CC LUA LUA_INCDIR CUDA_HOME
 
 # Lua reads the variables that end in _5_4 first, so a user's own must be extended too.
-CHECKOUT_PATH := $(CURDIR)/lua/?.lua;$(CURDIR)/lua/?/init.lua;$(CURDIR)/?.lua;$(or $(LUA_PATH_5_4),$(LUA_PATH),;)
-CHECKOUT_CPATH := $(abspath $(BUILD))/?.so;$(or $(LUA_CPATH_5_4),$(LUA_CPATH),;)
-RUN_LUA = env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 \
-  LUA_PATH=$(call quote,$(CHECKOUT_PATH)) LUA_CPATH=$(call quote,$(CHECKOUT_CPATH)) \
-  $(if $(NVDISASM),GPUEXEC_NVDISASM=$(call quote,$(NVDISASM)))
+lua_folder = $(CURDIR)/$1/?.lua;$(CURDIR)/$1/?/init.lua;
+CHECKOUT_PATH := $(call lua_folder,lua)$(CURDIR)/?.lua;$(call lua_folder,build/tools/rocks/share/lua/5.4)
+CHECKOUT_CPATH := $(abspath $(BUILD))/?.so;$(CURDIR)/build/tools/rocks/lib/lua/5.4/?.so;
+LUA_ENVIRONMENT := env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 \
+  LUA_PATH=$(call quote,$(CHECKOUT_PATH)$(or $(LUA_PATH_5_4),$(LUA_PATH),;)) \
+  LUA_CPATH=$(call quote,$(CHECKOUT_CPATH)$(or $(LUA_CPATH_5_4),$(LUA_CPATH),;))
+RUN_LUA = $(LUA_ENVIRONMENT) $(if $(NVDISASM),GPUEXEC_NVDISASM=$(call quote,$(NVDISASM)))
 NVDISASM = $(shell CUDA_HOME=$(call quote,$(CUDA_HOME)) mk/find nvdisasm)
 
 ifdef SANITIZE

@@ -7,7 +7,8 @@ local manual = support.files(support.root .. "/docs", "%.md$")
 
 describe("the snippet runner", function()
   it("shares locals between blocks, leaves other blocks out, and names the page's line", function()
-    local page = "# Title\n```lua\nlocal a = gx.version\n```\n```text\nnot Lua\n```\n\n```lua\nprint(a)\nerror 'x'\n```\n"
+    local page = "# Title\n```lua\nlocal a = gx.version\n```\n```text\nnot Lua\n```\n\n"
+      .. "```lua\nprint(a)\nerror 'x'\n```\n"
     local run = snippets.run(snippets.blocks(page), "page.md")
     assert.same({ false, gx.version .. "\n" }, { run.ok, run.stdout })
     assert.matches("page.md:11: x", run.stderr, 1, true)
@@ -89,6 +90,18 @@ describe("the manual mentions", function()
     assert.same({}, unmentioned(gx, "gx%."))
   end)
 
+  local function inherited(object)
+    local parent = (debug.getmetatable(object) or {}).__index
+    if type(parent) ~= "table" then
+      return {}
+    end
+    local fields = inherited(parent)
+    for name, value in next, parent do
+      fields[name] = value
+    end
+    return fields
+  end
+
   local function workload()
     return gx.workload { roles = { { name = "a", warps = 1, iterations = 1, body = { { "fp32", count = 1 } } } } }
   end
@@ -110,7 +123,7 @@ describe("the manual mentions", function()
     end },
   } do
     it("every method of a " .. object[1], function()
-      assert.same({}, unmentioned(debug.getmetatable(object[2]()).__index, ":"))
+      assert.same({}, unmentioned(inherited(object[2]()), ":"))
     end)
   end
 end)

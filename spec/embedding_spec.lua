@@ -113,7 +113,8 @@ describe("as a guest in a program", function()
   end)
 
   it("the C module exports one name and links no CUDA or Lua library", function()
-    assert.same({ "luaopen_gpuexec_core" }, collect({ "nm", "--dynamic", "--defined-only", support.core }, " %u (%a%S*)"))
+    assert.same({ "luaopen_gpuexec_core" },
+      collect({ "nm", "--dynamic", "--defined-only", support.core }, " %u (%a%S*)"))
     assert.same({}, collect({ "objdump", "--private-headers", support.core }, "NEEDED%s+(%S+)", function(name)
       return name:find "^libcu" or name:find "^libnv" or name:find "^liblua"
     end))
