@@ -43,6 +43,7 @@ local device = {}
 ---@field register_ceiling integer the most that the allocator accepts for a thread
 ---@field register_allocation "block"|"warp"
 ---@field register_unit integer
+---@field coarse_register_counts integer[] registers for each thread at which the unit is twice as large
 ---@field register_partitions integer
 ---@field launch_partitions integer partitions that the check at launch assumes
 ---@field shared_per_sm integer
@@ -223,7 +224,7 @@ function device.resolve(wanted)
     check.fail('device must be a name such as "H100", a compute capability or a what-if table, not %s',
       check.show(wanted))
   end
-  return named(wanted)
+  return named(wanted --[[@as string|number]])
 end
 
 ---The catalog: every card, oldest first, then one SM of every compute capability. Only cards have a `card` field.

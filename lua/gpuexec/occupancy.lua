@@ -6,7 +6,7 @@ local resolve = require("gpuexec.device").resolve
 
 local occupancy = {}
 
-local math_type, next, setmetatable, calculate = math.type, next, setmetatable, core.calculate
+local setmetatable, calculate, plain_query = setmetatable, core.calculate, core.plain_query
 
 local MOST_THREADS <const> = 1 << 20
 local MOST_REGISTERS <const> = 1 << 16
@@ -25,7 +25,11 @@ local NO_LIMIT = math.huge
 
 ---@class gpuexec.Occupancy
 ---@field device string
----@field threads integer in a block
+---@field threads integer in a block; this and the next four repeat the query
+---@field registers integer
+---@field shared integer
+---@field barriers integer
+---@field carveout integer
 ---@field blocks integer resident on an SM
 ---@field warps integer resident on an SM
 ---@field occupancy number resident warps over the most that the SM holds
@@ -38,14 +42,30 @@ local NO_LIMIT = math.huge
 ---@field note? string
 ---@field min_grid? integer from best_block_size: the blocks that fill the card
 
----@type table<gpuexec.Device, gpuexec.core.Capacity>
-local capacities = setmetatable({}, {
-  __mode = "k",
-  __index = function(self, dev)
-    self[dev] = core.capacity(dev, dev.register_allocation == "block", dev.carveout_overflow == "largest")
-    return self[dev]
-  end,
-})
+---A device's figures as a plain table, which is quicker to read, with what the C core made of them.
+---@class gpuexec.PreparedDevice: gpuexec.Device
+---@field capacity gpuexec.core.Capacity
+
+---@type table<gpuexec.Device, gpuexec.PreparedDevice>
+local prepared = setmetatable({}, { __mode = "k" })
+---@type gpuexec.DeviceLike?, gpuexec.PreparedDevice
+local last_wanted, last_prepared
+
+---@param wanted gpuexec.DeviceLike
+---@return gpuexec.PreparedDevice
+local function prepare(wanted)
+  local device = resolve(wanted)
+  local dev = prepared[device]
+  if not dev then
+    dev = device:describe()
+    dev.capacity = core.capacity(dev, dev.register_allocation == "block", dev.carveout_overflow == "largest")
+    prepared[device] = dev
+  end
+  if type(wanted) ~= "table" or wanted == device then -- a what-if table may be edited before the next call
+    last_wanted, last_prepared = wanted, dev
+  end
+  return dev
+end
 
 ---@param r gpuexec.Occupancy
 ---@return string
@@ -60,7 +80,7 @@ local function occupancy_text(r)
     end
   end
   return ("%s: %d block%s of %d threads on each SM, %d warps, occupancy %.1f%%, limited by %s\n"):format(r.device,
-    r.blocks, r.blocks == 1 and "" or "s", r.threads, r.warps, 100 * r.occupancy, table.concat(r.limited_by, " and "))
+      r.blocks, r.blocks == 1 and "" or "s", r.threads, r.warps, 100 * r.occupancy, table.concat(r.limited_by, " and "))
     .. "  blocks that each limit allows: " .. table.concat(limits, ", ")
     .. ("\n  each block is given %d registers and %d of the SM's %d bytes of shared memory"):format(
       r.allocated_registers, r.allocated_shared, r.shared_per_sm)
@@ -69,40 +89,35 @@ end
 
 local printable = { __tostring = occupancy_text }
 
----@param dev gpuexec.Device
+---@param dev gpuexec.PreparedDevice
 ---@param r gpuexec.Occupancy
----@param registers integer
----@param shared integer
 ---@param registers_checked integer
 ---@return string
-local function refusal(dev, r, registers, shared, registers_checked)
-  local causes = {}
-  ---@param format string
-  ---@param ... any
-  local function add(format, ...)
-    causes[#causes + 1] = format:format(...)
-  end
-  if r.limits.warps == 0 then
-    add("a block has %d threads, and the limit is %d", r.threads,
+local function refusal(dev, r, registers_checked)
+  local limits, causes = r.limits, ""
+  if limits.warps == 0 then
+    causes = ("; a block has %d threads, and the limit is %d"):format(r.threads,
       math.min(dev.max_threads_per_block, dev.max_threads_per_sm))
   end
-  if registers > dev.register_ceiling then
-    add("a thread needs %d registers, and the limit is %d", registers, dev.max_registers_per_thread)
-  elseif r.limits.registers == 0 then
-    add("%d threads with %d registers each need %d registers after rounding, and the limit for a block is %d",
-      r.threads, registers, registers_checked, dev.registers_per_block)
+  if r.registers > dev.register_ceiling then
+    causes = causes .. ("; a thread needs %d registers, and the limit is %d"):format(r.registers,
+      dev.max_registers_per_thread)
+  elseif limits.registers == 0 then
+    causes = causes .. ("; a block needs %d registers after rounding (%d a thread), and the limit is %d"):format(
+      registers_checked, r.registers, dev.registers_per_block)
   end
-  if r.limits.shared == 0 then
-    add("a block needs %d bytes of shared memory, and the limit is %d", shared, math.min(dev.shared_per_block_optin,
-      dev.shared_per_sm // dev.shared_unit * dev.shared_unit - dev.reserved_shared))
+  if limits.shared == 0 then
+    local room = dev.shared_per_sm // dev.shared_unit * dev.shared_unit - dev.reserved_shared
+    causes = causes .. ("; a block needs %d bytes of shared memory, and the limit is %d"):format(r.shared,
+      math.min(dev.shared_per_block_optin, room))
   end
-  if r.limits.barriers == 0 then
-    add("a block needs more barriers than the SM's %d", dev.barriers_per_sm)
+  if limits.barriers == 0 then
+    causes = causes .. ("; a block needs %d barriers, and the limit is %d"):format(r.barriers, dev.barriers_per_sm)
   end
-  return table.concat(causes, "; ")
+  return causes:sub(3)
 end
 
----@param dev gpuexec.Device
+---@param dev gpuexec.PreparedDevice
 ---@param threads integer
 ---@param registers integer
 ---@param shared integer
@@ -111,8 +126,8 @@ end
 ---@return gpuexec.Occupancy
 local function evaluate(dev, threads, registers, shared, barriers, carveout)
   local blocks, warps, by_warps, by_registers, by_shared, by_blocks, by_barriers, allocated_registers,
-    allocated_shared, shared_per_sm, registers_checked =
-    calculate(capacities[dev], threads, registers, shared, barriers, carveout)
+  allocated_shared, shared_per_sm, registers_checked =
+    calculate(dev.capacity, threads, registers, shared, barriers, carveout)
   local limited_by, count = { "" }, 0
   if by_warps == blocks then
     count, limited_by[count + 1] = count + 1, "warps"
@@ -130,14 +145,15 @@ local function evaluate(dev, threads, registers, shared, barriers, carveout)
     limited_by[count + 1] = "barriers"
   end
   local r = setmetatable({
-    device = dev.name, threads = threads, blocks = blocks, warps = warps, occupancy = warps / dev.max_warps_per_sm,
+    device = dev.name, threads = threads, registers = registers, shared = shared, barriers = barriers,
+    carveout = carveout, blocks = blocks, warps = warps, occupancy = warps / dev.max_warps_per_sm,
     limited_by = limited_by,
     limits = { warps = by_warps, registers = by_registers or NO_LIMIT, shared = by_shared or NO_LIMIT,
       blocks = by_blocks, barriers = by_barriers or NO_LIMIT },
     allocated_registers = allocated_registers, allocated_shared = allocated_shared, shared_per_sm = shared_per_sm,
   }, printable)
   if blocks == 0 then
-    r.reason = refusal(dev, r, registers, shared, registers_checked)
+    r.reason = refusal(dev, r, registers_checked)
   elseif registers > dev.max_registers_per_thread then
     r.note = ("this is the toolkit's answer, but code for this card can't use more than %d registers"):format(
       dev.max_registers_per_thread)
@@ -169,64 +185,37 @@ local function volume(value, field, most, most_z)
   return product
 end
 
----@param keys string[]
----@return { list: string[], set: table<any, boolean> }
-local function key_set(keys)
-  local set = {}
-  for _, key in ipairs(keys) do
-    set[key] = true
-  end
-  return { list = keys, set = set }
-end
-
----Checks a query. Plain integers in range are let through without a call, since sweeps ask by the million.
 ---@param query any
 ---@param name string
----@param keys { list: string[], set: table<any, boolean> }
+---@param keys string[]
 ---@param default_threads? integer
----@return gpuexec.Device dev
+---@return gpuexec.PreparedDevice dev
 ---@return integer threads
 ---@return integer registers
 ---@return integer shared
 ---@return integer barriers
 ---@return integer carveout
 local function read(query, name, keys, default_threads)
-  if type(query) ~= "table" then
-    check.type(query, "the argument of " .. name, "table")
-  end
-  local allowed = keys.set
-  for key in next, query do
-    if not allowed[key] then
-      check.keys(query, name, keys.list)
-    end
-  end
-  local dev = resolve(query.device)
-  local threads, registers, shared = query.threads, query.registers, query.shared
-  local barriers, carveout = query.barriers, query.carveout
-  if not threads or math_type(threads) ~= "integer" or threads < 1 or threads > MOST_THREADS then
-    threads = volume(check.default(threads, default_threads), "threads", MOST_THREADS, MOST_BLOCK_Z)
-  end
-  if registers ~= nil and (math_type(registers) ~= "integer" or registers < 0 or registers > MOST_REGISTERS) then
-    registers = check.integer(registers, "registers", 0, MOST_REGISTERS)
-  end
-  if shared ~= nil and (math_type(shared) ~= "integer" or shared < 0 or shared > MOST_SHARED) then
-    shared = check.integer(shared, "shared", 0, MOST_SHARED)
-  end
-  if barriers ~= nil and (math_type(barriers) ~= "integer" or barriers < 0 or barriers > MOST_BARRIERS) then
-    barriers = check.integer(barriers, "barriers", 0, MOST_BARRIERS)
-  end
-  if carveout ~= nil and (math_type(carveout) ~= "integer" or carveout < 0 or carveout > 100) then
-    carveout = check.integer(carveout, "carveout", 0, 100)
-  end
-  return dev, threads, registers or 0, shared or 0, barriers or 1, carveout or 100
+  check.keys(check.type(query, "the argument of " .. name, "table"), name, keys)
+  return prepare(query.device),
+    volume(check.default(query.threads, default_threads), "threads", MOST_THREADS, MOST_BLOCK_Z),
+    check.integer(check.default(query.registers, 0), "registers", 0, MOST_REGISTERS),
+    check.integer(check.default(query.shared, 0), "shared", 0, MOST_SHARED),
+    check.integer(check.default(query.barriers, 1), "barriers", 0, MOST_BARRIERS),
+    check.integer(check.default(query.carveout, 100), "carveout", 0, 100)
 end
 
-local calculate_keys = key_set { "device", "threads", "registers", "shared", "barriers", "carveout" }
+local calculate_keys = { "device", "threads", "registers", "shared", "barriers", "carveout" }
 
 ---How many blocks an SM holds, and what stops it from holding more.
 ---@param query gpuexec.OccupancyQuery
 ---@return gpuexec.Occupancy
 function occupancy.calculate(query)
+  local device, threads, registers, shared, barriers, carveout = plain_query(query)
+  if device then
+    local dev = device == last_wanted and last_prepared or prepare(device)
+    return evaluate(dev, threads, registers, shared, barriers, carveout)
+  end
   return evaluate(read(query, "occupancy", calculate_keys))
 end
 
@@ -234,7 +223,7 @@ end
 ---@field max_threads? integer the kernel's own limit
 ---@field shared_per_thread? integer bytes that a block takes for each thread, on top of `shared`
 
-local block_size_keys = key_set { "device", "registers", "shared", "shared_per_thread", "barriers", "carveout",
+local block_size_keys = { "device", "registers", "shared", "shared_per_thread", "barriers", "carveout",
   "max_threads" }
 
 ---The occupancy of the largest block that keeps the most threads resident; its size is `threads`.
@@ -244,7 +233,7 @@ function occupancy.best_block_size(query)
   local dev, most, registers, shared, barriers, carveout = read(query, "best_block_size", block_size_keys, MOST_THREADS)
   most = check.integer(check.default(query.max_threads, most), "max_threads", 1, MOST_THREADS)
   local per_thread = check.integer(check.default(query.shared_per_thread, 0), "shared_per_thread", 0, 1 << 20)
-  local best = core.best_block_size(capacities[dev], most, registers, shared, barriers, carveout, per_thread)
+  local best = core.best_block_size(dev.capacity, most, registers, shared, barriers, carveout, per_thread)
   local threads = best > 0 and best or math.min(most, 32) -- the smallest block tried says why none launches
   local r = evaluate(dev, threads, registers, math.min(shared + per_thread * threads, MOST_SHARED), barriers, carveout)
   r.threads, r.min_grid = best, r.blocks * dev.sms
@@ -256,13 +245,13 @@ end
 
 ---@param name "max_registers"|"max_shared"
 ---@param query gpuexec.BudgetQuery
----@param keys { list: string[], set: table<any, boolean> }
+---@param keys string[]
 ---@return integer? most
 ---@return string? reason
 local function budget(name, query, keys)
   local dev, threads, registers, shared, barriers, carveout = read(query, name, keys)
   local blocks = check.integer(query.blocks, "blocks", 1, 1 << 20)
-  local most = core[name](capacities[dev], threads, registers, shared, barriers, carveout, blocks)
+  local most = core[name](dev.capacity, threads, registers, shared, barriers, carveout, blocks)
   if most >= 0 then
     return most
   end
@@ -271,7 +260,7 @@ local function budget(name, query, keys)
     least.blocks, blocks, table.concat(least.limited_by, " and "))
 end
 
-local register_keys = key_set { "device", "threads", "blocks", "shared", "barriers", "carveout" }
+local register_keys = { "device", "threads", "blocks", "shared", "barriers", "carveout" }
 
 ---The most registers for each thread that keep `blocks` blocks resident.
 ---@param query gpuexec.BudgetQuery
@@ -281,7 +270,7 @@ function occupancy.max_registers(query)
   return budget("max_registers", query, register_keys)
 end
 
-local shared_keys = key_set { "device", "threads", "blocks", "registers", "barriers", "carveout" }
+local shared_keys = { "device", "threads", "blocks", "registers", "barriers", "carveout" }
 
 ---The most bytes of shared memory for each block, static and dynamic together, that keep `blocks` blocks resident.
 ---@param query gpuexec.BudgetQuery
@@ -311,7 +300,7 @@ local printable_waves = {
   end,
 }
 
-local waves_keys = key_set { "device", "grid", "threads", "registers", "shared", "barriers", "carveout" }
+local waves_keys = { "device", "grid", "threads", "registers", "shared", "barriers", "carveout" }
 
 ---How a grid passes through the card.
 ---@param query gpuexec.WavesQuery

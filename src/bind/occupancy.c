@@ -2,9 +2,17 @@
 #include "bind/fields.h"
 #include "bind/topics.h"
 
+#include <string.h>
+
 #define CAPACITY "gpuexec.capacity"
 
-enum { MOST_THREADS = 1 << 20, MOST_REGISTERS = 1 << 16, MOST_BYTES = 1 << 30, MOST_OF_ANY = 1 << 24 };
+enum {
+  MOST_THREADS = 1 << 20,
+  MOST_REGISTERS = 1 << 16,
+  MOST_BYTES = 1 << 30,
+  MOST_BARRIERS = 16,
+  MOST_OF_ANY = 1 << 24
+};
 
 static int count_field(lua_State *L, const char *key, int min) {
   return (int)gx_integer_field(L, 1, key, min, MOST_OF_ANY);
@@ -29,6 +37,15 @@ static void read_carveouts(lua_State *L, gx_sm_capacity *sm) {
   lua_pop(L, 1);
 }
 
+static void read_coarse_register_counts(lua_State *L, gx_sm_capacity *sm) {
+  int list = gx_table_field(L, 1, "coarse_register_counts");
+  for (int i = 1; lua_geti(L, list, i) != LUA_TNIL; i++) {
+    sm->coarse_register_counts |= (uint64_t)1 << count_argument(L, lua_gettop(L), 1, 63);
+    lua_pop(L, 1);
+  }
+  lua_pop(L, 2);
+}
+
 static int new_capacity(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_settop(L, 3);
@@ -50,6 +67,7 @@ static int new_capacity(lua_State *L) {
   sm->registers_by_block = lua_toboolean(L, 2);
   sm->overflow_to_largest = lua_toboolean(L, 3);
   read_carveouts(L, sm);
+  read_coarse_register_counts(L, sm);
   luaL_setmetatable(L, CAPACITY);
   return 1;
 }
@@ -60,9 +78,46 @@ static gx_block_needs block_arguments(lua_State *L) {
   block.threads = count_argument(L, 2, 1, MOST_THREADS);
   block.registers = count_argument(L, 3, 0, MOST_REGISTERS);
   block.shared = count_argument(L, 4, 0, MOST_BYTES);
-  block.barriers = count_argument(L, 5, 0, MOST_OF_ANY);
+  block.barriers = count_argument(L, 5, 0, MOST_BARRIERS);
   block.carveout = count_argument(L, 6, 0, 100);
   return block;
+}
+
+/* Sweeps ask by the million, and walking a table costs far less here than in Lua. Returns the device and the block's
+   five numbers, or nothing if the query is anything but known keys with numbers in range: Lua then takes a close look.
+ */
+static int plain_query(lua_State *L) {
+  static const struct {
+    char key[12];
+    size_t length;
+    lua_Integer most;
+  } fields[] = {{"threads", 7, MOST_THREADS},
+                {"registers", 9, MOST_REGISTERS},
+                {"shared", 6, MOST_BYTES},
+                {"barriers", 8, MOST_BARRIERS},
+                {"carveout", 8, 100}};
+  enum { FIELDS = sizeof fields / sizeof fields[0], DEVICE = 2, KEY, VALUE };
+  lua_Integer values[FIELDS] = {0, 0, 0, 1, 100};
+  if (lua_type(L, 1) != LUA_TTABLE || lua_getmetatable(L, 1)) return 0;
+  for (lua_settop(L, KEY); lua_next(L, 1); lua_settop(L, KEY)) {
+    if (lua_type(L, KEY) != LUA_TSTRING) return 0;
+    size_t length = 0;
+    const char *key = lua_tolstring(L, KEY, &length);
+    int i = 0;
+    while (i < FIELDS && (fields[i].key[0] != key[0] || fields[i].length != length))
+      i++;
+    if (i == FIELDS && length == strlen("device") && strcmp(key, "device") == 0) {
+      lua_copy(L, VALUE, DEVICE);
+      continue;
+    }
+    if (i == FIELDS || memcmp(key, fields[i].key, length) != 0 || !lua_isinteger(L, VALUE)) return 0;
+    values[i] = lua_tointeger(L, VALUE);
+    if (values[i] < 0 || values[i] > fields[i].most) return 0;
+  }
+  if (values[0] == 0) return 0;
+  for (int i = 0; i < FIELDS; i++)
+    lua_pushinteger(L, values[i]);
+  return 1 + FIELDS;
 }
 
 static int calculate(lua_State *L) {
@@ -117,6 +172,7 @@ static int waves(lua_State *L) {
 
 void gx_open_occupancy(lua_State *L) {
   static const luaL_Reg functions[] = {{"capacity", new_capacity},
+                                       {"plain_query", plain_query},
                                        {"calculate", calculate},
                                        {"best_block_size", best_block_size},
                                        {"max_registers", max_registers},

@@ -15,7 +15,8 @@ static int limit_by_block_registers(const gx_sm_capacity *sm, int registers, gx_
 
 /* A warp's registers all lie in one partition of the file, so what is left over in each partition is lost. */
 static int limit_by_warp_registers(const gx_sm_capacity *sm, int registers, gx_occupancy *out) {
-  int64_t per_warp = round_up((int64_t)registers * WARP_SIZE, sm->register_unit);
+  bool coarse = registers < 64 && sm->coarse_register_counts >> registers & 1;
+  int64_t per_warp = round_up((int64_t)registers * WARP_SIZE, (int64_t)sm->register_unit * (coarse ? 2 : 1));
   out->registers_allocated = per_warp * out->warps_per_block;
   out->registers_checked = per_warp * round_up(out->warps_per_block, sm->launch_partitions);
   int warps_per_partition = (int)(sm->registers_per_sm / sm->register_partitions / per_warp);

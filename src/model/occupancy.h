@@ -18,6 +18,7 @@ typedef struct {
   int max_registers_per_thread;
   int register_ceiling;
   int register_unit;
+  uint64_t coarse_register_counts; /* bit n: the unit is twice as large for n registers, as on 2.x */
   int register_partitions;
   int launch_partitions;
   bool registers_by_block; /* 1.x allocates for the block; later cards for each warp */

@@ -36,7 +36,8 @@ return {
     },
     calculator = {
       max_registers_per_thread = 124, register_ceiling = 124, register_allocation = "block", register_unit = 256,
-      register_partitions = 2, launch_partitions = 2, shared_unit = 512, barriers_per_sm = 0,
+      register_partitions = 2, launch_partitions = 2, coarse_register_counts = {}, shared_unit = 512,
+      barriers_per_sm = 0,
     },
   } },
   { capability = "1.1", from = "1.0", typical = "8800 GT", figures = {} },
@@ -56,7 +57,10 @@ return {
       lanes = { fp32 = 32, fp64 = 16, int32 = 16, alu = 32, sfu = 4, convert = 16 },
     },
     whitepaper = { lanes = { load_store = 16 }, units = { fp32 = 2, alu = 2 } },
-    calculator = { register_ceiling = 63, register_allocation = "warp", register_unit = 64, shared_unit = 128 },
+    calculator = {
+      register_ceiling = 63, register_allocation = "warp", register_unit = 64, shared_unit = 128,
+      coarse_register_counts = { 21, 22, 29, 30, 37, 38, 45, 46 },
+    },
   } },
   { capability = "2.1", from = "2.0", typical = "GTX 460", figures = {
     guide = { dispatch = 2, lanes = { fp32 = 48, fp64 = 4, alu = 48, sfu = 8 }, units = { fp32 = 3, alu = 3 } },
@@ -70,7 +74,7 @@ return {
     },
     header = {
       max_blocks_per_sm = 16, register_ceiling = 255, register_unit = 256, register_partitions = 4,
-      launch_partitions = 4, shared_unit = 256, shared_carveouts = kib(16, 32, 48),
+      launch_partitions = 4, coarse_register_counts = {}, shared_unit = 256, shared_carveouts = kib(16, 32, 48),
     },
     whitepaper = { lanes = { load_store = 32 } },
     estimated = { units = { fp32 = 6, alu = 5, int32 = 1, sfu = 2, convert = 2 } },
@@ -160,7 +164,7 @@ return {
   } },
   { capability = "8.8", from = "8.6", typical = "Jetson Orin Nano", figures = {
     estimated = {
-      max_threads_per_sm = 1536, l1_bytes = 128 * K, lanes = { fp32 = 128, fp64 = 2 },
+      l1_bytes = 128 * K, lanes = { fp32 = 128, fp64 = 2 },
       tensor = { f16 = 512, bf16 = 512, tf32 = 256, int8 = 1024 },
     },
   } },
@@ -185,12 +189,11 @@ return {
     estimated = { lanes = { fp64 = 2 }, units = { fp64 = 1 } },
   } },
   { capability = "10.3", from = "10.0", typical = "B300", figures = {
-    guide = { lanes = { fp64 = 2, sfu = 32 } },
+    guide = { lanes = { fp64 = 2 } },
     estimated = { units = { fp64 = 1 }, tensor = { int8 = 256 } },
   } },
   { capability = "11.0", from = "10.1", typical = "Jetson AGX Thor", figures = {} },
   { capability = "12.0", from = "8.9", architecture = "Blackwell", typical = "RTX PRO 6000", figures = {
-    guide = { lanes = { alu = 128 } },
     header = { barriers_per_sm = 24 },
   } },
   { capability = "12.1", from = "12.0", typical = "GB10", figures = {} },

@@ -64,7 +64,7 @@ local function spelled_capability(name)
   if not major and rest then
     major, minor = rest:match "^(%d+)(%d)[af]?$"
   end
-  return major and major .. "." .. minor
+  return major and major .. "." .. minor or text:match "^%d%d?$" and text .. ".0"
 end
 
 ---The capability behind "Hopper". Names that cover SMs as unlike as 8.0 and 8.6 are refused.
@@ -146,6 +146,7 @@ function names.lookup(name)
         table.concat(nearest(name), ", "))
     end
   end
+  ---@cast capability string
   if not figures.of_capability(capability) then
     check.fail("device %s is an unknown compute capability; the known ones are %s", check.show(name),
       names.known_capabilities())

@@ -2,9 +2,9 @@
 ---@type table<string, string>
 return {
   guide = "NVIDIA's CUDA Programming Guide and Best Practices Guide: technical specifications, instruction "
-    .. "throughput and the section on each compute capability (the 4.2 edition for 1.x and 2.x)",
+    .. "throughput and the section on each compute capability (older editions for older cards)",
   header = "cuda_occupancy.h of CUDA 13.0",
-  calculator = "NVIDIA's occupancy calculator for the toolkits that supported 1.x and 2.x",
+  calculator = "NVIDIA's occupancy spreadsheet, and cuda_occupancy.h of the toolkits that supported 1.x and 2.x",
   whitepaper = "NVIDIA's whitepaper on the architecture",
   datasheet = "NVIDIA's published specifications of the reference card",
   estimated = "estimated: NVIDIA publishes no such figure, or only totals that it was worked out from",

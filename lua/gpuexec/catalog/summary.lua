@@ -1,10 +1,5 @@
 -- A device as text.
-
----@param bytes integer
----@return string
-local function size(bytes)
-  return bytes >= 1 << 20 and ("%.4g MiB"):format(bytes / (1 << 20)) or ("%.4g KiB"):format(bytes / 1024)
-end
+local format = require "gpuexec.format"
 
 ---@param rates table<string, integer>
 ---@param order string[]
@@ -23,12 +18,12 @@ end
 ---@return string
 return function(d)
   return table.concat({
-    ("%s: %s, compute capability %s%s"):format(d.name, d.architecture, d.capability,
+    ("%s: %s, compute capability %s%s"):format(format.printable(d.name), d.architecture, d.capability,
       d.index and (", GPU %d"):format(d.index) or ""),
     ("  card      %d SM%s at %.5g MHz, %d CUDA cores, %.5g GB/s, %s L2"):format(d.sms, d.sms == 1 and "" or "s",
-      d.clock_mhz, d.sms * d.lanes.fp32, d.memory_gb_per_s, d.l2_bytes > 0 and size(d.l2_bytes) or "no"),
+      d.clock_mhz, d.sms * d.lanes.fp32, d.memory_gb_per_s, d.l2_bytes > 0 and format.bytes(d.l2_bytes) or "no"),
     ("  SM holds  %d warps, %d blocks, %d registers, %s shared memory"):format(d.max_warps_per_sm,
-      d.max_blocks_per_sm, d.registers_per_sm, size(d.shared_per_sm)),
+      d.max_blocks_per_sm, d.registers_per_sm, format.bytes(d.shared_per_sm)),
     ("  issue     %d scheduler%s, each %s every %s"):format(d.schedulers, d.schedulers == 1 and "" or "s",
       d.dispatch == 1 and "one instruction" or "up to two instructions",
       d.issue_interval == 1 and "cycle" or d.issue_interval .. " cycles"),

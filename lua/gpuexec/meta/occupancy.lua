@@ -17,6 +17,16 @@ local occupancy = {}
 ---@return gpuexec.core.Capacity
 function occupancy.capacity(device, registers_by_block, overflow_to_largest) end
 
+---Reads a query that has only known keys and integers in range; returns nothing for any other.
+---@param query any
+---@return any device
+---@return integer threads
+---@return integer registers
+---@return integer shared
+---@return integer barriers
+---@return integer carveout
+function occupancy.plain_query(query) end
+
 ---A limit is nil where the block takes none of the resource.
 ---@param sm gpuexec.core.Capacity
 ---@param threads integer
