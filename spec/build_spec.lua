@@ -81,6 +81,22 @@ describe("make", function()
     assert.matches("Lua 5.4's headers.*liblua5.4%-dev", run.stderr)
   end)
 
+  it("fails `make sanitize` on a leak in the C module, and only then", function()
+    if support.run((os.getenv "CC" or "cc") .. " -print-file-name=libasan.so").stdout:sub(1, 1) ~= "/" then
+      pending "ASan is not installed"
+    end
+    folder:write("my tree/src/bind/a.c", [[
+      #include <stdlib.h>
+      __attribute__((visibility("default"))) int luaopen_gpuexec_core(void *L) {
+        for (int i = 0; L && getenv("LEAK") && i < 9; i++) { void *volatile lost = malloc(8); (void)lost; }
+        return 0;
+      }
+    ]])
+    folder:write("my tree/mk/busted.lua", 'require "gpuexec.core"')
+    support.succeeded(make "sanitize")
+    assert.matches("Direct leak.*luaopen_gpuexec_core", make "sanitize LEAK=1".stderr)
+  end)
+
   it("installs every file of the package, and programs as executable", function()
     folder:write("my tree/lua/gpuexec/deep/data file.json", "{}")
     folder:write("my tree/bin/gpuexec", "#!/bin/sh\necho ran\n")
