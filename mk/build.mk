@@ -20,7 +20,7 @@ SOURCE_FLAGS += $(if $(LUA_INCDIR),-isystem $(call quote,$(LUA_INCDIR)))
 ifneq ($(TOOLKIT),)
 # A distribution's toolkit is in /usr, whose headers must keep their place in the search order.
 SOURCE_FLAGS += $(if $(subst /usr,,$(TOOLKIT)),-isystem $(call quote,$(TOOLKIT)/include))
-SOURCE_FLAGS += -isystem $(call quote,$(TOOLKIT)/extras/CUPTI/include)
+SOURCE_FLAGS += -isystem $(call quote,$(TOOLKIT)/extras/CUPTI/include) -Isrc/cuda/stubs
 SOURCE_FLAGS += -DGX_HAVE_CUDA -DGX_CUDA_HOME=$(call quote,"$(TOOLKIT)")
 endif
 
@@ -34,7 +34,7 @@ LIBRARIES := -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $1)))
 CORE_OBJECTS := $(call objects,src/model/*.c src/sass/*.c src/cuda/*.c src/bind/*.c)
-WORKER_OBJECTS := $(call objects,src/worker/*.c src/cuda/*.c src/model/recipe*.c)
+WORKER_OBJECTS := $(call objects,src/worker/*.c src/cuda/*.c src/model/*.c)
 PRODUCTS := $(BUILD)/gpuexec/core.so $(if $(wildcard src/worker/*.c),$(BUILD)/gpuexec/gpuexec-worker)
 SPEC_MODULES := $(if $(TOOLKIT),$(patsubst spec/native/%.c,$(BUILD)/spec/%.so,$(wildcard spec/native/*.c)))
 

@@ -3,12 +3,14 @@ local support = require "spec.support"
 
 describe("make", function()
   local folder, tree
+  -- Without the sanitized interpreter that may be running this.
+  local plain_path = os.getenv "PATH":gsub("^[^:]*/sanitize/bin:", "")
 
   local function make(arguments, path)
     return support.run("make " .. arguments, {
       cwd = tree,
       env = { MAKEFLAGS = false, MAKELEVEL = false, BUILD = false, SANITIZE = false, CFLAGS = false,
-        CUDA_HOME = "none", GPUEXEC_NVDISASM = false, PATH = path },
+        CUDA_HOME = "none", GPUEXEC_NVDISASM = false, PATH = path or plain_path },
     })
   end
 
