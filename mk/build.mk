@@ -28,8 +28,6 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 # Without contraction a prediction or a random fill is the same on every processor.
 COMPILE := $(CC) $(SOURCE_FLAGS) -fPIC -ffp-contract=off -pthread $(SANITIZER_FLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK := $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
-# Leaks are reported after Lua closes its modules, and can be traced only into one that is still loaded.
-LINK += $(if $(SANITIZE),-z nodelete)
 LIBRARIES := -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $1)))

@@ -5,10 +5,12 @@ export CC LUA LUA_INCDIR CUDA_HOME
 lua_folder = $(CURDIR)/$1/?.lua;$(CURDIR)/$1/?/init.lua;
 CHECKOUT_PATH := $(call lua_folder,lua)$(CURDIR)/?.lua;$(call lua_folder,build/tools/rocks/share/lua/5.4)
 CHECKOUT_CPATH := $(abspath $(BUILD))/?.so;$(CURDIR)/build/tools/rocks/lib/lua/5.4/?.so;
-LUA_ENVIRONMENT := env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 \
-  LUA_PATH=$(call quote,$(CHECKOUT_PATH)$(or $(LUA_PATH_5_4),$(LUA_PATH),;)) \
-  LUA_CPATH=$(call quote,$(CHECKOUT_CPATH)$(or $(LUA_CPATH_5_4),$(LUA_CPATH),;))
-RUN_LUA = $(LUA_ENVIRONMENT) $(if $(NVDISASM),GPUEXEC_NVDISASM=$(call quote,$(NVDISASM)))
+CHECKOUT_PATH := $(call quote,$(CHECKOUT_PATH)$(or $(LUA_PATH_5_4),$(LUA_PATH),;))
+CHECKOUT_CPATH := $(call quote,$(CHECKOUT_CPATH)$(or $(LUA_CPATH_5_4),$(LUA_CPATH),;))
+# For scripts that also start LuaRocks or Luacheck, which may run on another version of Lua.
+LUA_ENVIRONMENT := LUA_PATH_5_4=$(CHECKOUT_PATH) LUA_CPATH_5_4=$(CHECKOUT_CPATH)
+RUN_LUA = env -u LUA_PATH_5_4 -u LUA_CPATH_5_4 LUA_PATH=$(CHECKOUT_PATH) LUA_CPATH=$(CHECKOUT_CPATH) \
+  $(if $(NVDISASM),GPUEXEC_NVDISASM=$(call quote,$(NVDISASM)))
 NVDISASM = $(shell CUDA_HOME=$(call quote,$(CUDA_HOME)) mk/find nvdisasm)
 
 ifdef SANITIZE
@@ -19,9 +21,8 @@ export ASAN_OPTIONS ?= protect_shadow_gap=0:allocator_may_return_null=1
 export UBSAN_OPTIONS ?= print_stacktrace=1
 export LSAN_OPTIONS ?= suppressions="$(CURDIR)/mk/leaks.supp":print_suppressions=0
 
-$(INTERPRETER): mk/sanitized-lua FORCE
-	@mkdir -p $(@D)
-	@mk/sanitized-lua >$@ && chmod +x $@
+$(INTERPRETER): FORCE
+	@mk/sanitized-lua $(@D)
 else
 RUN_LUA += $(call quote,$(LUA))
 endif
