@@ -1,0 +1,62 @@
+-- A launch plan in the bytes that src/cuda/launch.c reads.
+local message = {}
+
+local DEFAULT_SHARED_LIMIT = 48 * 1024
+
+---@param size? table
+---@return integer, integer, integer
+local function dimensions(size)
+  size = size or {}
+  return size[1] or size.x or 1, size[2] or size.y or 1, size[3] or size.z or 1
+end
+
+---@param plan table
+---@return integer
+function message.threads(plan)
+  local x, y, z = dimensions(plan.block)
+  return x * y * z
+end
+
+---The code, with all that is set once for all its launches.
+---@param plan table
+---@param allowed_shared? integer dynamic bytes, if not the plan's own
+---@return string
+function message.program(plan, allowed_shared)
+  local shared, constants = allowed_shared or plan.shared or 0, plan.constants or {}
+  -- Launches that need no opt-in can then share one loaded module.
+  local fits_anyway = plan.resources and plan.resources.shared + shared <= DEFAULT_SHARED_LIMIT
+  local parts = {
+    string.pack("s8zi8i8i8", plan.cubin, plan.entry, fits_anyway and 0 or shared, plan.carveout or -1, #constants),
+  }
+  for _, constant in ipairs(constants) do
+    parts[#parts + 1] = string.pack("zs8", constant.symbol or constant[1], constant.bytes or constant[2])
+  end
+  return table.concat(parts)
+end
+
+---The shape and the arguments.
+---@param plan table
+---@return string
+---@return gpuexec.Buffer[] buffers each once, in the order that the message numbers them
+function message.launch(plan)
+  local layout, pointers = plan.param_layout or {}, plan.pointers or {}
+  local parts = {
+    string.pack("i8i8i8", dimensions(plan.grid)),
+    string.pack("i8i8i8", dimensions(plan.block)),
+    string.pack("i8s8i8i8", plan.shared or 0, plan.params or "", #layout, #pointers),
+  }
+  for _, parameter in ipairs(layout) do
+    parts[#parts + 1] = string.pack("i8i8", parameter.size or parameter[2], parameter.offset or parameter[1])
+  end
+  local buffers, numbers = {}, {}
+  for _, pointer in ipairs(pointers) do
+    if not numbers[pointer.buffer] then
+      numbers[pointer.buffer] = #buffers
+      buffers[#buffers + 1] = pointer.buffer
+    end
+    parts[#parts + 1] = string.pack("i8i8i8", pointer.offset, numbers[pointer.buffer], pointer.byte_offset or 0)
+  end
+  return table.concat(parts), buffers
+end
+
+return message

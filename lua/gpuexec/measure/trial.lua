@@ -1,0 +1,172 @@
+-- One plan set up on the card, in this process or in a worker: the requests that src/cuda/trial.c answers.
+local check = require "gpuexec.check"
+local cuda = require("gpuexec.core").cuda
+local errors = require "gpuexec.gpu.errors"
+local gpu = require "gpuexec.gpu"
+local message = require "gpuexec.launch.message"
+local view = require "gpuexec.buffer.view"
+
+local READ_AT_ONCE = 1 << 24
+local REPLAYS_FOR_COUNTERS = 64
+
+---@class gpuexec.Link
+---@field ask fun(self, request: string, launches?: integer): string
+---@field fail fun(self, message: string, code: integer)
+---@field close fun(self)
+
+---@class gpuexec.Trial
+---@field package link? gpuexec.Link
+---@field package numbers table<gpuexec.Buffer, integer>
+---@field package changing integer
+---@field broken? boolean the latest request failed
+---@field evicted_bytes integer read before each launch, to empty L2
+local Trial = {}
+Trial.__index = Trial
+
+---@param index integer
+---@param name string
+---@return gpuexec.Link
+local function local_link(index, name)
+  local card = gpu.card(index)
+  card:check(card.context:wait()) -- an earlier launch's fault is not this experiment's
+  local trial = card.context:trial()
+  return {
+    ask = function(_, request) return trial:ask(request) end,
+    fail = function(_, problem, code) card:fail(problem, code, name) end,
+    close = function() trial:close() end,
+  }
+end
+
+---@param index integer
+---@param name string
+---@param timeout? number in a worker if given
+---@return gpuexec.Trial
+function Trial.open(index, name, timeout)
+  local link = timeout and require("gpuexec.measure.worker").link(index, name, timeout) or local_link(index, name)
+  return setmetatable({ link = link, numbers = {}, changing = 0, evicted_bytes = 0 }, Trial)
+end
+
+function Trial:__close()
+  local link = self.link
+  self.link = nil
+  if link then
+    link:close()
+  end
+end
+
+---@param name string
+---@param fields? string
+---@param launches? integer
+---@return string? answer
+---@return string? problem
+---@return integer? code
+function Trial:try(name, fields, launches)
+  self.broken = true
+  local reply = self.link:ask(name .. "\0" .. (fields or ""), launches)
+  if string.unpack("i8", reply) == 1 then
+    self.broken = false
+    return reply:sub(9)
+  end
+  local code, problem = string.unpack("i8z", reply, 9)
+  return nil, problem, code
+end
+
+---@param name string
+---@param fields? string
+---@param launches? integer
+---@return string
+function Trial:ask(name, fields, launches)
+  local answer, problem, code = self:try(name, fields, launches)
+  if code == errors.OUT_OF_MEMORY then -- dropped buffers may still hold the card's memory
+    collectgarbage()
+    answer, problem, code = self:try(name, fields, launches)
+  end
+  if not answer then
+    self.link:fail(problem --[[@as string]], code --[[@as integer]])
+  end
+  return answer --[[@as string]]
+end
+
+---@param recipe gpuexec.Recipe
+---@param self gpuexec.Trial
+local function add_buffer(self, recipe)
+  local patch_bytes = 0
+  for _, patch in ipairs(recipe.patches) do
+    patch_bytes = patch_bytes + #patch.data
+  end
+  self:ask("buffer", string.pack("s8i8i8", cuda.pack_fill(recipe), recipe.count, patch_bytes))
+  for _, patch in ipairs(recipe.patches) do
+    self:ask("patch", string.pack("i8s8", patch.offset, patch.data))
+  end
+end
+
+---Makes private copies of the plan's buffers, loads its code and launches it once.
+---@param plan table
+---@param evicted_bytes integer
+function Trial:start(plan, evicted_bytes)
+  local packed, buffers = message.launch(plan)
+  self.evicted_bytes = evicted_bytes
+  self:ask("prepare", string.pack("i8", evicted_bytes))
+  for i, buffer in ipairs(buffers) do
+    add_buffer(self, buffer:recipe())
+    self.numbers[buffer] = i - 1
+  end
+  self:ask(plan.library or "kernel", plan.library and packed or packed .. message.program(plan))
+  self:ask "fill"
+  -- A library's first call loads its code, which can take seconds.
+  self.changing = string.unpack("i8", self:ask("run", "", not plan.library and 1 or nil))
+end
+
+---What the latest launch left in the trial's copy of a buffer.
+---@param buffer gpuexec.Buffer
+---@return gpuexec.View
+function Trial:view(buffer)
+  local number = self.numbers[buffer]
+  if not number then
+    check.fail("only a buffer among the experiment's arguments can be read back, not %s", check.show(buffer))
+  end
+  return view.new(buffer.type, buffer.count, function(_, offset, size)
+    if not self.link then
+      check.fail "what a measured launch left can be read only inside its check"
+    end
+    local parts = {}
+    for start = offset, offset + size - 1, READ_AT_ONCE do
+      local length = math.min(READ_AT_ONCE, offset + size - start)
+      parts[#parts + 1] = self:ask("read", string.pack("i8i8i8", number, start, length))
+    end
+    return table.concat(parts)
+  end)
+end
+
+---@param what "sample"|"sample_empty_kernel"|"sample_nothing"
+---@param gate boolean
+---@return number seconds
+---@return number clock_mhz
+---@return boolean gated
+function Trial:sample(what, gate)
+  local answer = self:ask(what, string.pack("i8i8", self.evicted_bytes, gate and 1 or 0), 1)
+  local seconds, clock_mhz, gated = string.unpack("ddi8", answer)
+  return seconds, clock_mhz, gated == 1
+end
+
+---False if a launch has changed a buffer that the ones before it left alone. From now on that one is restored too.
+---@return boolean
+function Trial:inputs_held()
+  local before = self.changing
+  self.changing = string.unpack("i8", self:ask "inspect")
+  return self.changing == before
+end
+
+---@return integer? mask NVML's reasons for a lowered clock
+function Trial:clock_reasons()
+  local mask = string.unpack("i8", self:ask "clock_reasons")
+  return mask >= 0 and mask or nil
+end
+
+---@param request string
+---@return string
+function Trial:count(request)
+  return self:ask("counters", string.pack("i8", self.evicted_bytes) .. request, REPLAYS_FOR_COUNTERS)
+end
+
+return Trial

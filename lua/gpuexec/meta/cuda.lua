@@ -1,0 +1,85 @@
+---@meta
+
+---The driver, and the elements of buffers. Calls that can fail return nil, a message and CUDA's code (or 0).
+---@class gpuexec.core.cuda
+local cuda = {}
+
+---The bytes of the first `count` values, or nil and the index of one that the type doesn't hold.
+---@param type gpuexec.ElementType
+---@param values any[]
+---@param count integer
+---@return string?, integer?
+function cuda.encode(type, values, count) end
+
+---@param type gpuexec.ElementType
+---@param bytes string
+---@return number[]
+function cuda.decode(type, bytes) end
+
+---@param type gpuexec.ElementType
+---@param bytes string
+---@param reference_type gpuexec.ElementType
+---@param reference string
+---@param absolute number
+---@param relative number
+---@return integer mismatches, integer first, number max_error
+function cuda.compare(type, bytes, reference_type, reference, absolute, relative) end
+
+---@param recipe gpuexec.Recipe
+---@param offset integer
+---@param size integer
+---@return string
+function cuda.read_recipe(recipe, offset, size) end
+
+---The recipe's gx_fill, or nil if its type has no value in its range.
+---@param recipe gpuexec.Recipe
+---@return string?
+function cuda.pack_fill(recipe) end
+
+---@return integer?, string?, integer?
+function cuda.count() end
+
+---@param index integer
+---@return gpuexec.GpuProperties?, string?, integer?
+function cuda.properties(index) end
+
+---@param index integer
+---@return gpuexec.core.Context?, string?, integer?
+function cuda.open(index) end
+
+---@param path string
+---@param index integer
+---@return gpuexec.core.Worker?, string?, integer?
+function cuda.start_worker(path, index) end
+
+---@class gpuexec.core.Context
+---@field wait fun(self): true?, string?, integer?
+---@field free_bytes fun(self): integer?, string?, integer?
+---@field suspects fun(self): string the kernels launched since the last good wait, each after a newline
+---@field allocate fun(self, recipe: gpuexec.Recipe): gpuexec.core.Memory?, string?, integer?
+---@field load fun(self, program: string): gpuexec.core.Program?, string?, integer?
+---@field trial fun(self): gpuexec.core.Trial
+
+---@class gpuexec.core.Memory
+---@field read fun(self, offset: integer, size: integer): string?, string?, integer?
+---@field write fun(self, offset: integer, data: string): true?, string?, integer?
+---@field is_used fun(self): boolean whether a launch has had it since mark_saved
+---@field mark_saved fun(self)
+---@field close fun(self)
+
+---@class gpuexec.core.Program
+---@field bind fun(self, launch: string, memories: gpuexec.core.Memory[], name: string): function?, string?, integer?
+---@field resident_blocks fun(self, threads: integer, shared: integer): integer?, string?, integer?
+
+---@class gpuexec.core.Trial
+---@field ask fun(self, request: string): string
+---@field close fun(self)
+
+---@class gpuexec.core.Worker
+---@field send fun(self, request: string): boolean
+---@field is_ready fun(self, seconds: number): boolean
+---@field receive fun(self): string?
+---@field pid fun(self): integer
+---@field close fun(self): "signal"|"status"|nil, integer?
+
+return cuda

@@ -1,0 +1,122 @@
+/* Loaded kernels, and launches bound to their buffers' memory. */
+#include "bind/cuda_objects.h"
+
+#ifdef GX_HAVE_CUDA
+#include "cuda/launch.h"
+
+#define PROGRAM "gpuexec.program"
+#define LAUNCH "gpuexec.launch"
+
+typedef struct {
+  gx_context *context;
+  gx_program program;
+} loaded_program;
+
+typedef struct {
+  loaded_program *loaded;
+  gx_launch launch;
+  uint64_t suspected_since; /* the context's count of waits when this was last named a suspect */
+  size_t memory_count;
+  gx_memory *memories[];
+} bound_launch;
+
+static int close_program(lua_State *L) {
+  loaded_program *loaded = luaL_checkudata(L, 1, PROGRAM);
+  gx_error ignored;
+  if (loaded->program.module && gx_context_enter(loaded->context, &ignored)) {
+    gx_program_close(&loaded->program, loaded->context);
+    gx_context_leave(loaded->context);
+  }
+  loaded->program = (gx_program){0};
+  return 0;
+}
+
+static loaded_program *check_program(lua_State *L, int index) {
+  loaded_program *loaded = luaL_checkudata(L, index, PROGRAM);
+  if (!loaded->program.function) luaL_error(L, "the kernel has been unloaded");
+  return loaded;
+}
+
+static int resident_blocks(lua_State *L) {
+  loaded_program *loaded = check_program(L, 1);
+  int threads = (int)luaL_checkinteger(L, 2);
+  size_t shared = (size_t)luaL_checkinteger(L, 3);
+  int blocks = 0;
+  gx_error error;
+  if (!gx_context_enter(loaded->context, &error)) return gx_push_cuda_failure(L, &error);
+  bool done = GX_CALL(loaded->context, "asking for its occupancy", &error,
+                      cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, loaded->program.function, threads, shared));
+  gx_context_leave(loaded->context);
+  lua_pushinteger(L, blocks);
+  return done ? 1 : gx_push_cuda_failure(L, &error);
+}
+
+static int close_launch(lua_State *L) {
+  gx_launch_close(&((bound_launch *)luaL_checkudata(L, 1, LAUNCH))->launch);
+  return 0;
+}
+
+/* The hot path. Its upvalues are the launch and the kernel's name. Returns nothing if a buffer's memory is gone. */
+static int fire(lua_State *L) {
+  bound_launch *bound = lua_touserdata(L, lua_upvalueindex(1));
+  gx_context *context = bound->loaded->context;
+  if (!bound->launch.parameters || !bound->loaded->program.function || !context->handle) return 0;
+  for (size_t i = 0; i < bound->memory_count; i++) {
+    if (!bound->memories[i]->address) return 0;
+    bound->memories[i]->used = true;
+  }
+  if (bound->suspected_since != context->waits) {
+    gx_context_suspect(context, lua_tostring(L, lua_upvalueindex(2)));
+    bound->suspected_since = context->waits;
+  }
+  gx_error error;
+  if (!gx_context_enter(context, &error)) return gx_push_cuda_failure(L, &error);
+  CUresult result = gx_launch_enqueue(&bound->launch, &bound->loaded->program, context);
+  gx_context_leave(context);
+  if (!gx_driver_check(&context->driver, result, "launching", &error)) return gx_push_cuda_failure(L, &error);
+  lua_pushboolean(L, true);
+  return 1;
+}
+
+static int bind_launch(lua_State *L) {
+  static const luaL_Reg methods[] = {{"close", close_launch}, {NULL, NULL}};
+  loaded_program *loaded = check_program(L, 1);
+  gx_reader reader = {0};
+  reader.next = luaL_checklstring(L, 2, &reader.left);
+  luaL_checktype(L, 3, LUA_TTABLE);
+  luaL_checkstring(L, 4);
+  size_t count = lua_rawlen(L, 3);
+  bound_launch *bound = gx_new_object(L, sizeof *bound + count * sizeof(void *), LAUNCH, methods, 1);
+  bound->loaded = loaded;
+  gx_error error;
+  if (!gx_launch_read(&bound->launch, &reader, count, &error)) return gx_push_cuda_failure(L, &error);
+  lua_createtable(L, (int)count, 0);
+  for (size_t i = 0; i < count; i++) {
+    lua_rawgeti(L, 3, (lua_Integer)i + 1);
+    bound->memories[bound->memory_count++] = gx_check_memory(L, -1);
+    gx_launch_bind(&bound->launch, i, bound->memories[i]->address);
+    lua_rawseti(L, -2, (lua_Integer)i + 1);
+  }
+  lua_setiuservalue(L, -2, 2);
+  lua_pushvalue(L, 4);
+  lua_pushcclosure(L, fire, 2);
+  return 1;
+}
+
+int gx_lua_load(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"close", close_program}, {"resident_blocks", resident_blocks}, {"bind", bind_launch}, {NULL, NULL}};
+  gx_context *context = gx_check_context(L, 1);
+  gx_reader reader = {0};
+  reader.next = luaL_checklstring(L, 2, &reader.left);
+  loaded_program *loaded = gx_new_object(L, sizeof *loaded, PROGRAM, methods, 1);
+  loaded->context = context;
+  gx_error error;
+  if (!gx_context_enter(context, &error)) return gx_push_cuda_failure(L, &error);
+  bool done = gx_program_load(&loaded->program, context, &reader, &error);
+  if (!done) gx_program_close(&loaded->program, context);
+  gx_context_leave(context);
+  return done ? 1 : gx_push_cuda_failure(L, &error);
+}
+
+#endif

@@ -1,0 +1,40 @@
+#ifndef GX_CUDA_DRIVER_H
+#define GX_CUDA_DRIVER_H
+
+#include "cuda/library.h"
+
+#ifdef GX_HAVE_CUDA
+#include <cuda.h>
+
+/* The header's default is a second version that older drivers lack. */
+#undef cuEventElapsedTime
+CUresult CUDAAPI cuEventElapsedTime(float *, CUevent, CUevent); // NOLINT(readability-redundant-declaration)
+
+// clang-format off
+#define GX_DRIVER_FUNCTIONS(X) \
+  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString) \
+  X(cuDeviceGet) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) \
+  X(cuDeviceGetPCIBusId) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) \
+  X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventElapsedTime) \
+  X(cuMemAlloc) X(cuMemFree) X(cuMemGetInfo) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemHostGetDevicePointer) \
+  X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) \
+  X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetGlobal) \
+  X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuLaunchKernel)
+// clang-format on
+
+#define GX_DRIVER_MEMBER(name) GX_FUNCTION(name);
+typedef struct {
+  GX_DRIVER_FUNCTIONS(GX_DRIVER_MEMBER)
+} gx_driver;
+
+/* Loads and starts the driver. Makes no context. */
+bool gx_driver_open(gx_driver *driver, gx_error *error);
+/* True for success; otherwise describes `result` as what happened while `doing`. */
+bool gx_driver_check(const gx_driver *driver, CUresult result, const char *doing, gx_error *error);
+
+enum { GX_BUS_ID_SIZE = 32 };
+
+#endif
+#endif

@@ -1,0 +1,108 @@
+#include "cuda/launch.h"
+
+#ifdef GX_HAVE_CUDA
+#include <stdlib.h>
+#include <string.h>
+
+static bool set_constants(const gx_program *program, gx_context *context, gx_reader *reader, gx_error *error) {
+  for (size_t left = gx_read_count(reader); left > 0; left--) {
+    const char *symbol = gx_read_text(reader);
+    size_t size = 0;
+    const char *bytes = gx_read_bytes(reader, &size);
+    CUdeviceptr address = 0;
+    size_t room = 0;
+    if (!GX_CALL(context, symbol, error, cuModuleGetGlobal(&address, &room, program->module, symbol))) return false;
+    if (size > room) return gx_fail(error, 0, "%s holds %zu bytes, not %zu", symbol, room, size);
+    if (!gx_upload(context, address, bytes, size, error)) return false;
+  }
+  return true;
+}
+
+/* The driver's own allowance is 48 KiB less the kernel's static bytes. */
+static bool allow_shared(const gx_program *program, gx_context *context, int dynamic_bytes, gx_error *error) {
+  const char *doing = "allowing its dynamic shared memory";
+  CUfunction_attribute attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  int allowed = 0;
+  return GX_CALL(context, doing, error, cuFuncGetAttribute(&allowed, attribute, program->function)) &&
+         (dynamic_bytes <= allowed ||
+          GX_CALL(context, doing, error, cuFuncSetAttribute(program->function, attribute, dynamic_bytes)));
+}
+
+bool gx_program_load(gx_program *program, gx_context *context, gx_reader *reader, gx_error *error) {
+  size_t size = 0;
+  const char *packed = gx_read_bytes(reader, &size);
+  const char *entry = gx_read_text(reader);
+  int dynamic_bytes = (int)gx_read_integer(reader);
+  int carveout = (int)gx_read_integer(reader);
+  if (reader->broken) return gx_fail(error, 0, "the description of a kernel is malformed");
+  /* A cubin wants to be aligned, and PTX to end in a zero. */
+  char *image = calloc(size + 1, 1);
+  if (!image) return gx_fail(error, 0, "not enough memory");
+  memcpy(image, packed, size);
+  CUmodule module = NULL;
+  bool loaded = GX_CALL(context, "loading its code", error, cuModuleLoadData(&module, image));
+  if (loaded) program->module = module;
+  loaded = loaded && GX_CALL(context, entry, error, cuModuleGetFunction(&program->function, module, entry));
+  free(image);
+  return loaded && allow_shared(program, context, dynamic_bytes, error) &&
+         (carveout < 0 ||
+          GX_CALL(context, "setting its carve-out", error,
+                  cuFuncSetAttribute(program->function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout))) &&
+         set_constants(program, context, reader, error);
+}
+
+void gx_program_close(gx_program *program, gx_context *context) {
+  if (program->module) {
+    context->driver.cuStreamSynchronize(context->stream);
+    context->driver.cuModuleUnload(program->module);
+  }
+  *program = (gx_program){0};
+}
+
+static size_t read_offset(const gx_launch *launch, gx_reader *reader, size_t size) {
+  size_t offset = gx_read_integer(reader);
+  if (size > launch->parameter_bytes || offset > launch->parameter_bytes - size) reader->broken = true;
+  return reader->broken ? 0 : offset;
+}
+
+bool gx_launch_read(gx_launch *launch, gx_reader *reader, size_t buffer_count, gx_error *error) {
+  for (size_t i = 0; i < 3; i++) launch->grid[i] = (unsigned)gx_read_integer(reader);
+  for (size_t i = 0; i < 3; i++) launch->block[i] = (unsigned)gx_read_integer(reader);
+  launch->shared = (unsigned)gx_read_integer(reader);
+  const char *parameters = gx_read_bytes(reader, &launch->parameter_bytes);
+  size_t argument_count = gx_read_count(reader);
+  launch->pointer_count = gx_read_count(reader);
+  launch->parameters = malloc(launch->parameter_bytes + 1);
+  launch->arguments = calloc(argument_count + 1, sizeof *launch->arguments);
+  launch->pointers = calloc(launch->pointer_count + 1, sizeof *launch->pointers);
+  if (!launch->parameters || !launch->arguments || !launch->pointers) return gx_fail(error, 0, "not enough memory");
+  memcpy(launch->parameters, parameters, launch->parameter_bytes);
+  for (size_t i = 0; i < argument_count; i++) {
+    size_t size = gx_read_integer(reader);
+    launch->arguments[i] = launch->parameters + read_offset(launch, reader, size);
+  }
+  for (size_t i = 0; i < launch->pointer_count; i++) {
+    gx_pointer *pointer = &launch->pointers[i];
+    pointer->offset = read_offset(launch, reader, sizeof(CUdeviceptr));
+    pointer->buffer = gx_read_integer(reader);
+    pointer->byte_offset = gx_read_integer(reader);
+    if (pointer->buffer >= buffer_count) reader->broken = true;
+  }
+  return !reader->broken || gx_fail(error, 0, "the description of a launch is malformed");
+}
+
+void gx_launch_bind(gx_launch *launch, size_t buffer, CUdeviceptr address) {
+  for (size_t i = 0; i < launch->pointer_count; i++) {
+    CUdeviceptr target = address + launch->pointers[i].byte_offset;
+    if (launch->pointers[i].buffer == buffer) memcpy(launch->parameters + launch->pointers[i].offset, &target, sizeof target);
+  }
+}
+
+void gx_launch_close(gx_launch *launch) {
+  free(launch->parameters);
+  free((void *)launch->arguments);
+  free(launch->pointers);
+  *launch = (gx_launch){0};
+}
+
+#endif

@@ -1,0 +1,47 @@
+#ifndef GX_CUDA_LAUNCH_H
+#define GX_CUDA_LAUNCH_H
+
+#include "cuda/context.h"
+#include "cuda/message.h"
+
+#ifdef GX_HAVE_CUDA
+
+/* A kernel loaded on the card, with its constants and attributes set. lua/gpuexec/launch/message.lua writes what
+ * gx_program_load and gx_launch_read read. Both structs start zeroed, and are closed also after a failure. */
+typedef struct {
+  CUmodule module;
+  CUfunction function;
+} gx_program;
+
+bool gx_program_load(gx_program *program, gx_context *context, gx_reader *reader, gx_error *error);
+void gx_program_close(gx_program *program, gx_context *context);
+
+typedef struct {
+  size_t offset; /* in the parameter block */
+  size_t buffer;
+  uint64_t byte_offset;
+} gx_pointer;
+
+/* A shape and arguments. Needs no context until it is enqueued. */
+typedef struct {
+  unsigned grid[3], block[3], shared;
+  char *parameters;
+  size_t parameter_bytes;
+  void **arguments; /* into `parameters` */
+  gx_pointer *pointers;
+  size_t pointer_count;
+} gx_launch;
+
+bool gx_launch_read(gx_launch *launch, gx_reader *reader, size_t buffer_count, gx_error *error);
+/* Points every parameter that refers to buffer number `buffer` at its memory. */
+void gx_launch_bind(gx_launch *launch, size_t buffer, CUdeviceptr address);
+void gx_launch_close(gx_launch *launch);
+
+static inline CUresult gx_launch_enqueue(const gx_launch *launch, const gx_program *program, gx_context *context) {
+  return context->driver.cuLaunchKernel(program->function, launch->grid[0], launch->grid[1], launch->grid[2],
+                                        launch->block[0], launch->block[1], launch->block[2], launch->shared,
+                                        context->stream, launch->arguments, NULL);
+}
+
+#endif
+#endif

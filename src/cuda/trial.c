@@ -1,0 +1,320 @@
+#include "cuda/trial.h"
+
+#ifdef GX_HAVE_CUDA
+#include "cuda/counters.h"
+#include "cuda/cubin.h"
+#include "cuda/cublas.h"
+#include "cuda/helpers.h"
+#include "cuda/timer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  gx_trial *trial;
+  gx_reader request;
+  gx_writer *reply;
+  gx_error error;
+} exchange;
+
+static bool malformed(exchange *x) {
+  return gx_fail(&x->error, 0, "a request to the measuring code is malformed");
+}
+
+static gx_region *new_region(exchange *x) {
+  gx_trial *trial = x->trial;
+  gx_region *regions = realloc(trial->regions, (trial->region_count + 1) * sizeof *regions);
+  if (!regions) {
+    gx_fail(&x->error, 0, "not enough memory");
+    return NULL;
+  }
+  trial->regions = regions;
+  regions[trial->region_count] = (gx_region){0};
+  return &regions[trial->region_count++];
+}
+
+/* Does the slow things that only a context's first trial needs, before any timeout applies. */
+static bool prepare(exchange *x) {
+  gx_context *context = x->trial->context;
+  return gx_helper_launch(context, GX_HELPER_EMPTY, 1, NULL, &x->error) &&
+         gx_reserve_eviction(context, gx_read_integer(&x->request), &x->error);
+}
+
+static bool add_buffer(exchange *x) {
+  gx_fill fill;
+  size_t size = 0;
+  const char *packed = gx_read_bytes(&x->request, &size);
+  uint64_t count = gx_read_integer(&x->request);
+  uint64_t patch_bytes = gx_read_integer(&x->request);
+  if (x->request.broken || size != sizeof fill) return malformed(x);
+  memcpy(&fill, packed, sizeof fill);
+  if (fill.type >= GX_TYPE_COUNT) return malformed(x);
+  gx_region *region = new_region(x);
+  if (!region) return false;
+  if (gx_region_allocate(region, x->trial->context, &fill, count, patch_bytes, &x->error)) return true;
+  gx_region_close(region, x->trial->context); /* so that the request can be repeated */
+  x->trial->region_count--;
+  return false;
+}
+
+static bool patch_last_buffer(exchange *x) {
+  gx_trial *trial = x->trial;
+  uint64_t offset = gx_read_integer(&x->request);
+  size_t size = 0;
+  const char *data = gx_read_bytes(&x->request, &size);
+  if (x->request.broken || trial->region_count == 0) return malformed(x);
+  return gx_region_patch(&trial->regions[trial->region_count - 1], trial->context, offset, data, size, &x->error);
+}
+
+static bool read_launch(exchange *x) {
+  gx_trial *trial = x->trial;
+  if (trial->work != GX_WORK_NONE) return malformed(x);
+  gx_launch_close(&trial->launch);
+  gx_program_close(&trial->program, trial->context);
+  if (!gx_launch_read(&trial->launch, &x->request, trial->region_count, &x->error)) return false;
+  for (size_t i = 0; i < trial->region_count; i++) gx_launch_bind(&trial->launch, i, trial->regions[i].address);
+  return true;
+}
+
+/* A kernel's __device__ variables are inputs too: a work counter must start each sample from the same value. */
+static bool adopt_variables(exchange *x, const char *image, size_t size) {
+  gx_context *context = x->trial->context;
+  gx_cubin cubin;
+  if (!gx_cubin_open(&cubin, image, size, &x->error)) return false;
+  for (size_t i = 0; i < cubin.symbol_count; i++) {
+    gx_cubin_symbol symbol = gx_cubin_symbol_at(&cubin, i);
+    if (!symbol.is_variable || symbol.section >= cubin.section_count) continue;
+    if (strncmp(gx_cubin_section_at(&cubin, symbol.section).name, ".nv.global", strlen(".nv.global")) != 0) continue;
+    CUdeviceptr address = 0;
+    size_t bytes = 0;
+    /* The driver may hide the compiler's own symbols, such as format strings, which no kernel changes. */
+    if (context->driver.cuModuleGetGlobal(&address, &bytes, x->trial->program.module, symbol.name)) continue;
+    gx_region *region = new_region(x);
+    if (!region || !gx_region_adopt(region, context, address, bytes, &x->error)) return false;
+  }
+  return true;
+}
+
+static bool set_kernel(exchange *x) {
+  gx_trial *trial = x->trial;
+  if (!read_launch(x)) return false;
+  gx_reader program = x->request;
+  size_t size = 0;
+  const char *image = gx_read_bytes(&program, &size);
+  size_t buffers = trial->region_count;
+  if (gx_program_load(&trial->program, trial->context, &x->request, &x->error) && adopt_variables(x, image, size)) {
+    trial->work = GX_WORK_KERNEL;
+    return true;
+  }
+  while (trial->region_count > buffers) gx_region_close(&trial->regions[--trial->region_count], trial->context);
+  return false;
+}
+
+typedef struct {
+  CUdeviceptr to, from;
+  uint64_t bytes;
+} copy_parameters;
+
+static bool set_copy(exchange *x) {
+  if (!read_launch(x)) return false;
+  if (x->trial->launch.parameter_bytes != sizeof(copy_parameters)) return malformed(x);
+  x->trial->work = GX_WORK_COPY;
+  return true;
+}
+
+static bool set_cublas_gemm(exchange *x) {
+  gx_trial *trial = x->trial;
+  if (!read_launch(x)) return false;
+  if (trial->launch.parameter_bytes < sizeof(gx_cublas_product)) return malformed(x);
+  trial->cublas = gx_cublas_open(trial->context->stream, x->error.message, sizeof x->error.message);
+  if (trial->cublas) trial->work = GX_WORK_CUBLAS;
+  return trial->cublas != NULL;
+}
+
+static bool enqueue_work(void *state, gx_error *error) {
+  gx_trial *trial = state;
+  gx_context *context = trial->context;
+  const copy_parameters *copy = (const void *)trial->launch.parameters;
+  switch (trial->work) {
+  case GX_WORK_KERNEL:
+    return gx_driver_check(&context->driver, gx_launch_enqueue(&trial->launch, &trial->program, context), "launching",
+                           error);
+  case GX_WORK_COPY:
+    return GX_CALL(context, "copying", error, cuMemcpyDtoDAsync(copy->to, copy->from, copy->bytes, context->stream));
+  case GX_WORK_CUBLAS: return gx_cublas_gemm(trial->cublas, trial->launch.parameters, error->message, sizeof error->message);
+  default: return gx_fail(error, 0, "there is nothing to launch");
+  }
+}
+
+static bool enqueue_empty_kernel(void *context, gx_error *error) {
+  return gx_helper_launch(context, GX_HELPER_EMPTY, 1, NULL, error);
+}
+
+static bool enqueue_nothing(void *state, gx_error *error) {
+  (void)state;
+  (void)error;
+  return true;
+}
+
+/* Replies with how many regions have ever been seen to change. */
+static bool inspect(exchange *x) {
+  gx_trial *trial = x->trial;
+  int64_t changing = 0;
+  for (size_t i = 0; i < trial->region_count; i++) {
+    if (!gx_region_inspect(&trial->regions[i], trial->context, &x->error)) return false;
+    changing += trial->regions[i].changes;
+  }
+  gx_write_integer(x->reply, changing);
+  return true;
+}
+
+static bool fill_regions(exchange *x) {
+  gx_trial *trial = x->trial;
+  for (size_t i = 0; i < trial->region_count; i++) {
+    if (!gx_region_restore(&trial->regions[i], trial->context, &x->error) ||
+        !gx_region_remember(&trial->regions[i], trial->context, &x->error)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/* The first launch is outside the gate, since it may load code or allocate, and so wait for the card. */
+static bool run_once(exchange *x) {
+  return enqueue_work(x->trial, &x->error) && gx_context_wait(x->trial->context, &x->error) && inspect(x);
+}
+
+static bool read_buffer(exchange *x) {
+  uint64_t index = gx_read_integer(&x->request);
+  uint64_t offset = gx_read_integer(&x->request);
+  uint64_t size = gx_read_integer(&x->request);
+  if (x->request.broken || index >= x->trial->region_count) return malformed(x);
+  const gx_region *region = &x->trial->regions[index];
+  if (size > region->bytes || offset > region->bytes - size) return malformed(x);
+  void *space = gx_write_space(x->reply, size);
+  return !space || gx_download(x->trial->context, space, region->address + offset, size, &x->error);
+}
+
+typedef struct {
+  gx_trial *trial;
+  size_t evicted_bytes;
+} conditions;
+
+static bool set_conditions(void *state, gx_error *error) {
+  const conditions *wanted = state;
+  gx_trial *trial = wanted->trial;
+  for (size_t i = 0; i < trial->region_count; i++) {
+    if (trial->regions[i].changes && !gx_region_restore(&trial->regions[i], trial->context, error)) return false;
+  }
+  return gx_evict_cache(trial->context, wanted->evicted_bytes, error);
+}
+
+static bool time_one(exchange *x, gx_enqueue *enqueue, void *state) {
+  gx_sample taken;
+  bool gate = gx_read_integer(&x->request) != 0;
+  if (!gx_take_sample(x->trial->context, enqueue, state, gate, &taken, &x->error)) return false;
+  gx_write_number(x->reply, taken.seconds);
+  gx_write_number(x->reply, taken.clock_mhz);
+  gx_write_integer(x->reply, taken.gated);
+  return true;
+}
+
+static bool sample(exchange *x) {
+  conditions wanted = {x->trial, gx_read_integer(&x->request)};
+  return set_conditions(&wanted, &x->error) && time_one(x, enqueue_work, x->trial);
+}
+
+static bool sample_empty_kernel(exchange *x) {
+  return gx_evict_cache(x->trial->context, gx_read_integer(&x->request), &x->error) &&
+         time_one(x, enqueue_empty_kernel, x->trial->context);
+}
+
+static bool sample_nothing(exchange *x) {
+  return gx_evict_cache(x->trial->context, gx_read_integer(&x->request), &x->error) &&
+         time_one(x, enqueue_nothing, NULL);
+}
+
+static bool clock_reasons(exchange *x) {
+  unsigned long long reasons = 0;
+  gx_write_integer(x->reply, gx_clock_reasons(x->trial->context, &reasons) ? (int64_t)reasons : -1);
+  return true;
+}
+
+static bool replay_launch(void *state, gx_error *error) {
+  return enqueue_work(((conditions *)state)->trial, error);
+}
+
+static bool count(exchange *x) {
+  conditions wanted = {x->trial, gx_read_integer(&x->request)};
+  gx_replay replay = {set_conditions, replay_launch, &wanted};
+  return gx_counters_collect(x->trial->context, &replay, &x->request, x->reply, &x->error);
+}
+
+static void empty(gx_trial *trial) {
+  for (size_t i = 0; i < trial->region_count; i++) gx_region_close(&trial->regions[i], trial->context);
+  free(trial->regions);
+  if (trial->cublas) gx_cublas_close(trial->cublas);
+  gx_program_close(&trial->program, trial->context);
+  gx_launch_close(&trial->launch);
+  *trial = (gx_trial){.context = trial->context};
+}
+
+static bool finish(exchange *x) {
+  empty(x->trial);
+  return true;
+}
+
+static bool dispatch(exchange *x) {
+  static const struct {
+    const char *name;
+    bool (*answer)(exchange *);
+  } requests[] = {{"prepare", prepare}, {"buffer", add_buffer}, {"fill", fill_regions},
+                  {"patch", patch_last_buffer},
+                  {"kernel", set_kernel},
+                  {"copy", set_copy},
+                  {"cublas_gemm", set_cublas_gemm},
+                  {"run", run_once},
+                  {"read", read_buffer},
+                  {"sample", sample},
+                  {"sample_empty_kernel", sample_empty_kernel},
+                  {"sample_nothing", sample_nothing},
+                  {"inspect", inspect},
+                  {"clock_reasons", clock_reasons},
+                  {"counters", count},
+                  {"finish", finish}};
+  const char *name = gx_read_text(&x->request);
+  for (size_t i = 0; i < GX_COUNT(requests); i++) {
+    if (strcmp(name, requests[i].name) == 0) return requests[i].answer(x);
+  }
+  return malformed(x);
+}
+
+void gx_write_failure(gx_writer *reply, const gx_error *error) {
+  gx_writer_clear(reply);
+  gx_write_integer(reply, 0);
+  gx_write_integer(reply, error->code);
+  gx_write_text(reply, error->message);
+}
+
+void gx_trial_serve(gx_trial *trial, const char *request, size_t size, gx_writer *reply) {
+  exchange x = {trial, {request, size, false}, reply, {0}};
+  gx_writer_clear(reply);
+  gx_write_integer(reply, 1);
+  bool answered = gx_context_enter(trial->context, &x.error);
+  if (answered) {
+    answered = dispatch(&x);
+    gx_context_leave(trial->context);
+  }
+  if (answered && reply->broken) answered = gx_fail(&x.error, 0, "not enough memory");
+  if (!answered) gx_write_failure(reply, &x.error);
+}
+
+void gx_trial_close(gx_trial *trial) {
+  gx_error ignored;
+  if (!trial->context || !trial->context->handle) return;
+  bool entered = gx_context_enter(trial->context, &ignored);
+  empty(trial);
+  if (entered) gx_context_leave(trial->context);
+}
+
+#endif
