@@ -6,10 +6,10 @@ local launch = {}
 
 ---Loads the kernel and brings its buffers to the card.
 ---@param plan table
----@param index? integer the card; the selected one by default
----@return fun() launch enqueues it, and returns without waiting
-function launch.prepare(plan, index)
-  local card = gpu.card(index)
+---@param elsewhere? fun(...) called instead, with the same arguments, once another card has been selected
+---@return fun(...) launch enqueues it on the card that is selected now, and returns without waiting
+function launch.prepare(plan, elsewhere)
+  local card = gpu.card()
   local program = card:load(message.program(plan), plan.name)
   local packed, buffers = message.launch(plan)
 
@@ -21,8 +21,11 @@ function launch.prepare(plan, index)
     return card:check(program:bind(packed, memories, plan.name))
   end
 
-  local fire = bind()
-  return function()
+  local fire, index, selected = bind(), card.index, gpu.selected
+  return function(...)
+    if elsewhere and selected() ~= index then
+      return elsewhere(...)
+    end
     local launched, problem, code = fire()
     if not launched then
       if not problem then -- a buffer has been closed, filled anew or moved to another card

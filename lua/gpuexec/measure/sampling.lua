@@ -75,7 +75,7 @@ end
 ---@return boolean
 local function is_precise(times, precision)
   local uncertainty = MEDIAN_ERROR_FACTOR * sampling.deviation(times) / math.sqrt(#times)
-  return uncertainty <= math.max(precision * sampling.median(times), math.min(FINEST_SECONDS, precision))
+  return precision > 0 and uncertainty <= math.max(precision * sampling.median(times), FINEST_SECONDS)
 end
 
 ---Samples until the median is known well enough, or a limit is reached.

@@ -80,18 +80,10 @@ function Link:fail(message, code)
 end
 
 function Link:close()
-  local finished, reply = false, nil
-  if not self.spent then
-    finished, reply = pcall(self.ask, self, "finish\0")
-  end
-  if finished and string.unpack("i8", reply) == 1 and not idle[self.index] then
+  if not self.spent and string.unpack("i8", self:ask "finish\0") == 1 and not idle[self.index] then
     idle[self.index] = self.process
   else
     self.process:close()
-    -- An interruption is the caller's, and must not be lost here.
-    if not finished and type(reply) == "string" and not reply:find("the worker process", 1, true) then
-      error(reply, 0)
-    end
   end
 end
 

@@ -1,0 +1,209 @@
+/* A MOCK of libcuda and NVML, for specs of the protocol, error paths and leaks. It runs no machine code: it knows a
+ * few kernels of spec/support/live.lua by name, and its times are made up. Never take a figure from it.
+ * Two cards of 64 MiB each; device addresses are host addresses. */
+#include <cuda.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "model/element.c" // NOLINT(bugprone-suspicious-include)
+#include "model/recipe.c"  // NOLINT(bugprone-suspicious-include)
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#undef cuEventElapsedTime
+// NOLINTBEGIN(performance-no-int-to-ptr,readability-inconsistent-declaration-parameter-name,readability-non-const-parameter)
+
+enum { CARDS = 2, CARD_BYTES = 64 << 20, HEADER = 16, DEFAULT_SHARED = 48 << 10, MOST_SHARED = 227 << 10 };
+
+struct CUfunc_st {
+  char name[64];
+  int dynamic_shared;
+  CUmodule module;
+};
+struct CUmod_st {
+  struct CUfunc_st functions[8];
+  int function_count;
+  int scale;
+  long long tickets;
+};
+struct CUevent_st {
+  double microseconds;
+};
+
+static CUresult sticky;
+static size_t allocated;
+static int depth, objects, retained;
+static double microseconds;
+
+/* Like the driver, refuses work with no context current, or after a fault. */
+#define USABLE(...)                                                                                                    \
+  {                                                                                                                    \
+    if (depth == 0) return CUDA_ERROR_INVALID_CONTEXT;                                                                 \
+    if (sticky) return sticky;                                                                                         \
+    __VA_ARGS__;                                                                                                       \
+    return CUDA_SUCCESS;                                                                                               \
+  }
+#define ALWAYS(...)                                                                                                    \
+  {                                                                                                                    \
+    __VA_ARGS__;                                                                                                       \
+    return 0;                                                                                                          \
+  }
+
+static void *create(size_t size) {
+  objects++;
+  return calloc(1, size);
+}
+
+static void destroy(void *object) {
+  objects--;
+  free(object);
+}
+
+static int attribute_value(CUdevice_attribute attribute) {
+  switch (attribute) {
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 9;
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 132;
+  case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
+  case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return 1500000;
+  case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH:
+  case CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK: return 1024;
+  case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 1 << 20;
+  case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2048;
+  case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return 32;
+  case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR: return 65536;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: return MOST_SHARED + 1024;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return MOST_SHARED;
+  default: return 0;
+  }
+}
+
+// clang-format off
+CUresult cuInit(unsigned flags) { return getenv("MOCK_NO_CARD") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS; }
+CUresult cuDriverGetVersion(int *version) ALWAYS(*version = 13000)
+CUresult cuGetErrorName(CUresult result, const char **name) ALWAYS(*name = "MOCK_ERROR")
+CUresult cuGetErrorString(CUresult result, const char **text) ALWAYS(*text = "the mock failed")
+CUresult cuDeviceGet(CUdevice *device, int index) ALWAYS(*device = index)
+CUresult cuDeviceGetCount(int *count) ALWAYS(*count = CARDS)
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) ALWAYS((void)snprintf(name, size, "Mock %d", device))
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) ALWAYS(*value = attribute_value(which))
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) ALWAYS(*bytes = CARD_BYTES)
+CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) ALWAYS(*id = '\0')
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) ALWAYS(retained++; *context = (CUcontext)&depth)
+CUresult cuCtxPushCurrent(CUcontext context) ALWAYS(depth++)
+CUresult cuCtxPopCurrent(CUcontext *context) ALWAYS(depth--)
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) USABLE(*stream = create(1))
+CUresult cuStreamDestroy(CUstream stream) ALWAYS(destroy(stream))
+CUresult cuStreamSynchronize(CUstream stream) USABLE()
+CUresult cuEventCreate(CUevent *event, unsigned flags) USABLE(*event = create(sizeof **event))
+CUresult cuEventDestroy(CUevent event) ALWAYS(destroy(event))
+CUresult cuEventRecord(CUevent event, CUstream stream) USABLE(event->microseconds = microseconds += 2)
+CUresult cuEventElapsedTime(float *ms, CUevent a, CUevent b) USABLE(*ms = (float)(b->microseconds - a->microseconds) / 1e3F)
+CUresult cuMemGetInfo(size_t *available, size_t *total) USABLE(*total = CARD_BYTES; *available = *total - allocated)
+CUresult cuMemHostAlloc(void **memory, size_t size, unsigned flags) USABLE(*memory = create(size))
+CUresult cuMemFreeHost(void *memory) ALWAYS(destroy(memory))
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *to, void *memory, unsigned flags) USABLE(*to = (CUdeviceptr)memory)
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t n, CUstream s) USABLE(memcpy((void *)to, from, n))
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t n, CUstream s) USABLE(memcpy(to, (void *)from, n))
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t n, CUstream s) USABLE(microseconds += 5; memcpy((void *)to, (void *)from, n))
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t n, CUstream s) USABLE(memset((void *)to, byte, n))
+CUresult cuModuleLoadData(CUmodule *module, const void *image) USABLE(*module = create(sizeof **module); (*module)->scale = 1)
+CUresult cuModuleUnload(CUmodule module) ALWAYS(destroy(module))
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute which, CUfunction f) USABLE(*value = f->dynamic_shared)
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction f, int threads, size_t shared) USABLE(*blocks = 2048 / threads)
+
+int nvmlInit_v2(void) ALWAYS()
+int nvmlShutdown(void) ALWAYS()
+int nvmlDeviceGetHandleByPciBusId_v2(const char *id, void **device) ALWAYS(*device = &depth)
+int nvmlSystemGetDriverVersion(char *text, unsigned size) ALWAYS((void)snprintf(text, size, "mock"))
+int nvmlDeviceGetCurrentClocksThrottleReasons(void *device, unsigned long long *mask) ALWAYS(*mask = 0x1 | 0x4)
+    // clang-format on
+
+    /* The last release is where a leak, or a context left current, shows. */
+    CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+  if (--retained == 0 && (objects != 0 || depth != 0)) {
+    (void)fprintf(stderr, "mock driver: %d objects leaked, %d contexts left current\n", objects, depth);
+    abort();
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
+  if (size > CARD_BYTES - allocated) return CUDA_ERROR_OUT_OF_MEMORY;
+  USABLE(size_t *block = create(HEADER + size); allocated += *block = size; *address = (CUdeviceptr)block + HEADER)
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  size_t *block = (size_t *)(address - HEADER);
+  ALWAYS(allocated -= *block; destroy(block))
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+  *function = &module->functions[module->function_count++];
+  **function = (struct CUfunc_st){.dynamic_shared = DEFAULT_SHARED - 16, .module = module};
+  USABLE((void)snprintf((*function)->name, sizeof(*function)->name, "%s", name))
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name) {
+  bool is_scale = strcmp(name, "scale") == 0;
+  if (!is_scale && strcmp(name, "tickets") != 0) return CUDA_ERROR_NOT_FOUND;
+  *size = is_scale ? sizeof module->scale : sizeof module->tickets;
+  USABLE(*address = is_scale ? (CUdeviceptr)&module->scale : (CUdeviceptr)&module->tickets)
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
+  if (value > MOST_SHARED) return CUDA_ERROR_INVALID_VALUE;
+  USABLE(if (which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) function->dynamic_shared = value)
+}
+
+#define ARGUMENT(type, index) (*(type *)arguments[index]) // NOLINT(bugprone-macro-parentheses)
+#define IS(kernel) (strcmp(function->name, kernel) == 0)
+
+static void run_helper(CUfunction function, void **arguments) {
+  uint64_t *words = ARGUMENT(uint64_t *, 0);
+  uint64_t count = ARGUMENT(uint64_t, 1);
+  for (uint64_t i = 0; IS("gx_fill") && i < count; i++) {
+    size_t size = ARGUMENT(uint32_t, 2);
+    gx_element_store((char *)words + i * size, size, gx_fill_element(arguments[3], i));
+  }
+  for (uint64_t i = 0; IS("gx_checksum") && i < count; i++) *ARGUMENT(uint64_t *, 2) += scramble(words[i] + i);
+  if (IS("gx_gate") && getenv("CUDA_LAUNCH_BLOCKING")) words[1] = count;
+  if (IS("gx_clock")) {
+    words[2] = 1500;
+    words[3] = 1000;
+  }
+}
+
+static void run_kernel(CUfunction function, void **arguments, unsigned shared) {
+  static int launches;
+  microseconds += 10;
+  for (int i = 0; IS("saxpy") && i < ARGUMENT(int, 3); i++) {
+    ARGUMENT(float *, 2)[i] += ARGUMENT(float, 0) * ARGUMENT(float *, 1)[i];
+  }
+  if (IS("ticket")) *ARGUMENT(int *, 0) = function->module->scale * (int)++function->module->tickets;
+  if (IS("tile")) *ARGUMENT(int *, 0) = (int)shared;
+  if (IS("from_third_launch_on") && ++launches >= 3) ++*ARGUMENT(int *, 0);
+  if (IS("wild") || IS("trap")) sticky = IS("wild") ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_ERROR_LAUNCH_FAILED;
+  if (IS("crash")) (void)raise(SIGUSR1);
+  if (IS("spin")) {
+    usleep((useconds_t)(ARGUMENT(double, 0) * 1e6));
+    microseconds += ARGUMENT(double, 0) * 1e6;
+  }
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void **arguments,
+                        void **extra) {
+  if (depth == 0 || sticky) return depth ? sticky : CUDA_ERROR_INVALID_CONTEXT;
+  if ((int)shared > function->dynamic_shared) return CUDA_ERROR_INVALID_VALUE;
+  if (strncmp(function->name, "gx_", 3) != 0) {
+    run_kernel(function, arguments, shared);
+  } else if (arguments) {
+    run_helper(function, arguments);
+  } else {
+    microseconds += 2;
+  }
+  return CUDA_SUCCESS;
+}
+// NOLINTEND(performance-no-int-to-ptr,readability-inconsistent-declaration-parameter-name,readability-non-const-parameter)

@@ -1,0 +1,109 @@
+-- Launching and measuring against spec/native/mock_driver.c: the protocol, error paths and leaks, never a figure.
+local cases = require "spec.support.runtime_cases"
+local lfs = require "lfs"
+local support = require "spec.support"
+
+describe("against a mock driver, gpuexec", function()
+  local libraries
+
+  local function run(script, env)
+    support.need "toolkit"
+    if not libraries then
+      libraries = support.scratch()
+      for _, name in ipairs { "libcuda.so.1", "libnvidia-ml.so.1" } do
+        assert(lfs.link(support.build .. "/spec/mock_driver.so", libraries.path .. "/" .. name, true))
+      end
+    end
+    local environment = { LD_LIBRARY_PATH = libraries.path }
+    for name, value in pairs(env or {}) do
+      environment[name] = value
+    end
+    return support.lua(script, { env = environment, timeout = 60 })
+  end
+
+  local function case(title, body, env)
+    it(title, function() support.succeeded(run(cases.script(body), env)) end)
+  end
+
+  teardown(function() return libraries and libraries:remove() end)
+
+  for _, shared in ipairs(cases) do
+    it(shared.title, function() support.succeeded(run(shared.script, shared.env)) end)
+  end
+
+  case("says why there is no card", [[
+    local card, message = gx.gpu()
+    assert.is_nil(card)
+    assert.matches("^no GPU", message)
+    assert.matches(message, select(2, live.failure(measure.run, { name = "k" })), 1, true)
+  ]], { MOCK_NO_CARD = "1" })
+
+  case("moves a buffer to the selected card", [[
+    local run, x, y = live.saxpy(10)
+    x:fill(1); y:fill(0)
+    run:launch()
+    gx.use_gpu(1)
+    run:launch()
+    assert(y:compare(4))
+    assert.equal(gpu.card(1), y.card)
+    assert.same({ "Mock 1", "Mock 0" }, { run:measure().device, run:measure { gpu = 0, isolate = true }.device })
+    assert.matches("no GPU 2: this machine has 2", select(2, live.failure(gx.use_gpu, 2)))
+  ]])
+
+  case("reports the clock, throttling and driver, within the sampling limits", [[
+    local result = live.single "empty":measure { min_samples = 40, max_samples = 40 }
+    assert.same({ 1500, { "power cap" }, "mock", 40 }, { result.clock_mhz, result.throttling, result.driver, result.samples })
+    assert.equal(3, live.single("spin", 0.02):measure { max_seconds = 0.01 }.samples)
+  ]])
+
+  case("samples again when a buffer starts to change late", [[
+    local out, seen = gx.buffer("i32", 1), {}
+    measure.run(live.single("from_third_launch_on", out):plan(gx.gpu()), nil,
+      { watch = { out }, on_sample = function(bytes) seen[string.unpack("i4", bytes)] = true end })
+    assert.same({ [1] = true }, seen)
+  ]])
+
+  case("replaces a worker that crashed or was killed, and survives its closed socket", [[
+    local crash, good = live.single "crash", live.saxpy(10)
+    assert.equal("fault", (live.failure(crash.measure, crash, { isolate = true })))
+    good:measure { isolate = true }
+    local pid = worker.pid(0)
+    local function kill() os.execute(("kill -9 %d; sleep 0.2"):format(pid)) end
+    kill()
+    good:measure { isolate = true }
+    pid = worker.pid(0)
+    local status, message = live.failure(good.measure, good, { isolate = true, check = kill })
+    assert.is_nil(status)
+    assert.matches("ended with signal 9", message)
+  ]])
+
+  case("gives the worker no descriptor of the host's, and lets it outlive Ctrl-C", [[
+    local held <close> = assert(io.open "/proc/self/status")
+    local good = live.saxpy(10)
+    good:measure { isolate = true }
+    local pid = worker.pid(0)
+    assert.equal(4, #require("gpuexec.core").system.list(("/proc/%d/fd"):format(pid)))
+    os.execute(("kill -INT %d; sleep 0.1"):format(pid))
+    good:measure { isolate = true }
+    assert.equal(pid, worker.pid(0))
+  ]])
+
+  case("says where it looked for the worker", [[
+    local good = live.saxpy(10)
+    assert.matches("cannot start the worker /nowhere", select(2, live.failure(good.measure, good, { isolate = true })))
+  ]], { GPUEXEC_WORKER = "/nowhere" })
+
+  it("takes the worker along when it is killed in the middle of a kernel", function()
+    local killed = run(cases.script [[
+      live.single "empty":measure { isolate = true }
+      print(worker.pid(0)); io.stdout:flush()
+      local slow = live.single("spin", 20)
+      os.execute "(sleep 0.3; kill -9 $PPID) &"
+      slow:measure { isolate = true }
+    ]])
+    assert.equal(128 + 9, killed.status)
+    os.execute "sleep 0.4"
+    local status <close> = io.open(("/proc/%d/status"):format(killed.stdout:match "%d+"))
+    assert.matches("State:%s+Z", status and status:read "a" or "State: Z")
+  end)
+end)

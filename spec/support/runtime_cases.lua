@@ -1,0 +1,163 @@
+-- What must hold of launching and measuring on a card, and also against the mock driver.
+-- Each case is a script for a process of its own, since some end CUDA there.
+local cases = {}
+
+local PRELUDE = [[
+local assert = require "luassert"
+local gx, gpu, live = require "gpuexec", require "gpuexec.gpu", require "spec.support.live"
+local measure, worker = require "gpuexec.measure", require "gpuexec.measure.worker"
+local now = require("gpuexec.core").system.now
+]]
+
+function cases.script(body)
+  return PRELUDE:gsub("\n", " ") .. body
+end
+
+local function case(title, body, env)
+  cases[#cases + 1] = { title = title, script = cases.script(body), env = env or {} }
+end
+
+case("fills every type on the card bit for bit as on the host", [[
+  local element = require "gpuexec.buffer.element"
+  for _, name in ipairs(element.names) do
+    local fills = { { fill = 3 }, { fill = "random", seed = -7 }, { fill = "random", seed = 1, min = 3, max = 100 } }
+    if element.traits[name].float then
+      fills[4] = { fill = "random", seed = 2, min = -1e-6, max = 1e-6 }
+      fills[5] = name ~= "f16" and { fill = "random", seed = 2, min = -1e-38, max = 1e-38 } or nil
+    end
+    for _, fill in ipairs(fills) do
+      local b = gx.buffer(name, 300007, fill):write({ 1, 2 }, 70000)
+      assert(b:read_bytes() == b:on_card(gpu.card()):read(0, b.bytes), name)
+    end
+  end
+]])
+
+case("launches on the buffers themselves, and follows what the script does to them", [[
+  local run, x, y = live.saxpy(100000)
+  local recipe = x:fill(1):recipe()
+  y:fill(5)
+  run:launch(); run:launch()
+  assert(y:compare(9))
+  y:write({ 0 }, 7)
+  run:launch()
+  assert.same({ 11, 2, 11 }, y:read(6, 8))
+  assert.equal(recipe, x:recipe())
+  assert(run:measure().checked) -- starts from what the launches left
+  assert.same({ 11, 2, 11 }, y:read(6, 8))
+  x:fill(2)
+  run:launch()
+  assert.equal(15, y:get(1))
+  x:close()
+  assert.matches("is closed", select(2, live.failure(run.launch, run)))
+]])
+
+case("gives each launch its own constants, and opts in to shared memory", [[
+  local out = gx.buffer("i32", 1)
+  for _, scale in ipairs { 5, 7, false } do
+    live.kernel "ticket":configure { grid = 1, block = 1, args = { out }, constants = { scale = scale or nil } }:launch()
+    assert.equal(scale or 1, out:get(1))
+  end
+  for _, shared in ipairs { 1024, 49152, gpu.require().shared_per_block_optin - 16 } do
+    local run = live.kernel "tile":configure { grid = 1, block = 1, shared = shared, carveout = 100, args = { out } }
+    run:measure { check = function(read) return read(out):compare(shared) end }
+    run:launch()
+    assert.equal(shared, out:get(1))
+  end
+]])
+
+case("starts every sample from the same inputs and variables, here and in the worker", [[
+  for _, isolate in ipairs { false, true } do
+    for _, cache in ipairs { "cold", "warm" } do
+      local run, _, y = live.saxpy(50001)
+      local out = gx.buffer("i32", 1)
+      y:write({ 4, 5 }, 20000)
+      local before = y:read_bytes()
+      for buffer, experiment in pairs { [y] = run, [out] = live.single("ticket", out) } do
+        local first, seen = nil, 0
+        local result = measure.run(experiment:plan(gx.gpu()), { isolate = isolate, cache = cache }, {
+          check = function(read) first = read(buffer):read_bytes() end,
+          watch = { buffer },
+          on_sample = function(bytes) seen = seen + (bytes == first and 1 or 0) end,
+        })
+        assert(first ~= buffer:read_bytes())
+        assert.same({ seen, cache, true }, { result.samples, result.cache, result.gated })
+        assert(0 < result.quartiles[1] and result.quartiles[1] <= result.seconds and result.seconds <= result.quartiles[2])
+      end
+      assert(before == y:read_bytes())
+    end
+  end
+]])
+
+case("reports a failed check, and keeps the worker", [[
+  local run, _, y = live.saxpy(1000)
+  local kept
+  run:measure { isolate = true, check = function(read) kept = read(y) end }
+  assert.matches("only inside its check", select(2, live.failure(kept.read, kept)))
+  local pid = worker.pid(0)
+  for _, check in ipairs { function(read) return read(y):compare(y) end, function() error "wrong" end } do
+    assert.equal("check", (live.failure(run.measure, run, { isolate = true, check = check })))
+  end
+  assert.equal(pid, worker.pid(0))
+]])
+
+case("is right after a fault or a timeout in the worker", [[
+  local good = live.saxpy(1 << 18)
+  local first = good:measure { isolate = true }
+  local function still_good()
+    assert.near(first.seconds, good:measure { isolate = true }.seconds, 0.15 * first.seconds)
+  end
+  for name, run in pairs { wild = live.single("wild", gx.buffer("i32", 1)), trap = live.single "trap" } do
+    local status, message = live.failure(run.measure, run, { isolate = true })
+    assert.equal("fault", status, message)
+    assert.matches(name, message)
+    still_good()
+  end
+  local slow, started = live.single("spin", 4), now()
+  assert.equal("timeout", (live.failure(slow.measure, slow, { timeout = 0.3 })))
+  assert(now() - started < 3)
+  still_good()
+]])
+
+case("names the kernel that faulted in this process, and still isolates and predicts", [[
+  local out = gx.buffer("i32", 1)
+  live.single("wild", out):launch()
+  local status, message = live.failure(out.read, out)
+  assert.equal("fault", status)
+  assert.matches("wild: .*isolate = true", message)
+  local good = live.saxpy(1000)
+  status, message = live.failure(good.measure, good)
+  assert.is_nil(status)
+  assert.matches("unusable in this process since wild faulted", message)
+  assert(good:measure { isolate = true }.checked)
+  assert(good:occupancy(gx.gpu()).blocks > 0)
+]])
+
+case("doesn't deadlock when launches block, and says that the gate was lost", [[
+  local run = live.saxpy(1000)
+  assert.is_false(run:measure { max_seconds = 0.1 }.gated)
+  assert.is_true(run:measure { isolate = true }.gated)
+]], { CUDA_LAUNCH_BLOCKING = "1", CUDA_MODULE_LOADING = "LAZY" })
+
+case("collects dropped buffers before it runs out of memory", [[
+  collectgarbage "stop"
+  local total = gpu.card().context:free_bytes()
+  for _ = 1, 4 do
+    gx.buffer("f64", total * 0.4 // 8):on_card(gpu.card())
+  end
+  local huge = live.single("ticket", gx.buffer("i32", total // 2))
+  for _, attempt in ipairs { huge.launch, huge.measure } do
+    local status, message = live.failure(attempt, huge)
+    assert.equal("unfit", status)
+    assert.matches("out of memory on the GPU: %d+ more bytes", message)
+  end
+  assert(live.saxpy(1000):measure().checked)
+]])
+
+case("times a copy with the same code", [[
+  local from, to = gx.buffer("u8", 100001, { fill = "random" }), gx.buffer("u8", 100001)
+  local plan = { library = "copy", params = string.pack("i8i8i8", 0, 0, to.bytes),
+    pointers = { { offset = 0, buffer = to }, { offset = 8, buffer = from } } }
+  assert(measure.run(plan, nil, { check = function(read) return read(to):compare(from) end }).seconds > 0)
+]])
+
+return cases
