@@ -69,4 +69,21 @@ function live.failure(f, ...)
   return require("gpuexec.failure").status(message), message
 end
 
+-- Ends a benchmark, saying why, where there is no card; otherwise prints its heading.
+function live.begin_benchmark(title)
+  local card, message = require("gpuexec.gpu").properties()
+  if not card then
+    print(("%s: skipped, %s"):format(title, message))
+    os.exit(0, true)
+  end
+  print(("%s, on %s with driver %s"):format(title, card.name, card.driver))
+  return card
+end
+
+-- Ends a benchmark.
+function live.verdict(met, target)
+  print((met and "met: " or "MISSED: ") .. target)
+  os.exit(met, true)
+end
+
 return live
