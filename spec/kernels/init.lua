@@ -3,6 +3,7 @@
 -- A family is a list of { name, source, shapes, launch }, where launch(shape) gives the arguments of configure
 -- and a shape's upper-case keys are also the kernel's defines.
 local gx = require "gpuexec"
+local system = require("gpuexec.core").system
 
 local suite = {}
 
@@ -29,18 +30,20 @@ end
 
 --- One row of the suite. `kernel()` compiles nothing until it is used, and `build()` gives the experiment.
 function suite.case(entry, shape)
-  local case = { name = entry.name, shape = label(shape) }
+  local case = { name = entry.name, shape = label(shape), digest = system.digest(entry.source):sub(1, 12) }
   case.id = case.name .. " " .. case.shape
   function case.kernel()
     return gx.kernel { source = entry.source, name = entry.name, defines = defines_of(shape) }
   end
+
   function case.build()
     return case.kernel():configure(entry.launch(shape))
   end
+
   return case
 end
 
---- All rows, each with name, shape, id, family and held_out.
+--- All rows, each with name, shape, id, family, held_out and the digest of its source.
 function suite.cases()
   local cases, position = {}, 0
   for _, family in ipairs(families) do

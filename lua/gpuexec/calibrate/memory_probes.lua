@@ -1,0 +1,80 @@
+-- CUDA source of the memory system's and the block dispatcher's probes. Their data is never 0, so a test for 0 keeps a
+-- load alive, or makes the next address wait for it, and changes nothing.
+return [[
+__device__ unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
+__device__ unsigned all_of(uint4 v) { return v.x | v.y | v.z | v.w; }
+__device__ unsigned scramble(unsigned x) {
+  x *= 0x9e3779b1u, x = (x ^ x >> 15) * 0x85ebca6bu;
+  return (x ^ x >> 13) * 0xc2b2ae35u;
+}
+__device__ unsigned advance(unsigned x) { return x * 1664525 + 1013904223; }
+
+__global__ void nothing() {}
+
+// Waits, and records for how long it really did.
+__global__ void wait_cycles(unsigned *waited, int cycles) {
+  int start = clock(), passed;
+  while ((passed = (int)clock() - start) < cycles) {}
+  if (cycles < 0) *waited = passed;
+}
+
+// One pass with enough in flight to saturate DRAM.
+template <bool reads, bool writes> __global__ void stream(const uint4 *in, uint4 *out) {
+  size_t i = blockIdx.x * 1024 + threadIdx.x;
+  uint4 v[4];
+  for (int j = 0; j < 4; j++) v[j] = reads ? in[i + 256 * j] : make_uint4(i * 77777, i, 1, j);
+  for (int j = 0; j < 4; j++)
+    if (writes || !all_of(v[j])) out[i + 256 * j] = v[j];
+}
+
+// Each warp has one line in flight.
+template <bool writes> __global__ void stream_in_step(const unsigned *in, unsigned *out, int steps) {
+  size_t i = thread_index();
+#pragma unroll 1
+  for (int step = 0; step < steps; step++) {
+    unsigned v = in[i];
+    if (writes) out[i] = v;
+    i += gridDim.x * blockDim.x + !v;
+  }
+  if (!i) *out = 1;
+}
+
+// Each lane has one random sector in flight. The L1 variant times the loop's own arithmetic, to be taken off.
+template <bool through_l1> __global__ void chase(unsigned *data, unsigned words, int steps) {
+  unsigned x = scramble(thread_index() + 1);
+#pragma unroll 1
+  for (int step = 0; step < steps; step++) {
+    const unsigned *p = data + __umulhi(x = advance(x), words);
+    x += !(through_l1 ? __ldca(p) : __ldcg(p));
+  }
+  if (x == 1) *data = 1;
+}
+
+enum Access { load, store, reduce, exchange };
+
+// Groups of `lanes` lanes touch adjacent words at random places, with many in flight.
+template <int access, int lanes> __global__ void scattered(unsigned *data, unsigned groups, int steps) {
+  unsigned x = scramble(thread_index() / lanes + 1), seen = 0;
+  data += threadIdx.x % lanes;
+#pragma unroll 8
+  for (int step = 0; step < steps; step++) {
+    unsigned *p = data + (size_t)__umulhi(x = advance(x), groups) * lanes;
+    if (access == load) seen |= __ldcg(p);
+    if (access == store) *p = x | 1;
+    if (access == reduce) atomicAdd(p, 2);
+    if (access == exchange) seen |= atomicAdd(p, 2);
+  }
+  if ((access == load || access == exchange) && !seen) *data = 1;
+}
+
+// Passes over data that fits L2.
+__global__ void sweep(uint4 *data, unsigned count, int passes) {
+  unsigned seen = 0;
+  for (int pass = 0; pass < passes; pass++)
+    for (unsigned i = thread_index(); i < count; i += gridDim.x * blockDim.x) seen |= all_of(__ldcg(data + i));
+  if (!seen && thread_index() < count) data->x = 1;
+}
+
+// Every lane adds to one word. The compiler can't know that `zero` is, so it can't merge the lanes.
+template <class T> __global__ void one_address(T *total, int zero) { atomicAdd(total + threadIdx.x * zero, T(1)); }
+]]
