@@ -11,7 +11,7 @@ function recording.make(cases)
   local rows = {}
   for _, case in ipairs(cases) do
     local ok, result = pcall(function()
-      return case.build():measure { isolate = true }
+      return case.build():measure { isolate = true, min_samples = 9, max_seconds = 0.06 }
     end)
     if ok then
       rows[case.id] = { seconds = result.seconds, clock_mhz = result.clock_mhz, digest = case.digest }
