@@ -124,6 +124,20 @@ describe("a journal", function()
     assert.same({ 0, 5 }, calls "one")
   end)
 
+  it("measures again when a check changes, but not when it moves or counts", function()
+    local _ <close> = toy.card()
+    local function measured(name, above, tolerance, body)
+      local source = "%slocal tolerance, runs = %s, %d\nreturn function()\n  runs = runs + 1\n  %s\nend"
+      local verify = dofile(dir:write(name, source:format(above, tolerance, #above, body)))
+      sweep(path, { mode = "measure", experiment = function() return toy.new { seconds = 1, check = verify } end })
+      return toy.calls.measure
+    end
+    assert.equal(6, measured("a.lua", "", 0.1, "return runs < tolerance"))
+    assert.equal(0, measured("b.lua", "-- a comment\n", 0.1, "return runs < tolerance"))
+    assert.equal(6, measured("c.lua", "", 0.2, "return runs < tolerance"))
+    assert.equal(6, measured("d.lua", "", 0.2, "return runs > tolerance"))
+  end)
+
   it("lends its measurements to a machine with no card", function()
     local live
     do
@@ -153,7 +167,7 @@ describe("a journal", function()
   it("refuses any other file and leaves it untouched", function()
     for _, text in ipairs { "a,b\n1,2\n", '{"a":1}\n', "\0\1\2", "\n", '{"format":"gpuexec-journal","version":2}\n' } do
       dir:write("a sweep.jsonl", text)
-      assert.error_matches(function() sweep(path) end, text:find "version" and "upgrade gpuexec" or "not a gpuexec journal")
+      assert.error_matches(function() sweep(path) end, text:find "version" and "upgrade" or "not a gpuexec journal")
       assert.equal(text, support.read(path))
     end
     assert.error_matches(function() sweep(dir.path) end, "can't read the journal")
@@ -216,7 +230,8 @@ describe("a journal", function()
   it("joins shards that GNU parallel ran into the whole sweep", function()
     support.need "parallel"
     support.succeeded(support.run({
-      "parallel", "--will-cite", "-q", support.interpreter, dir:write("child.lua", script), dir.path .. "/part{}", "{}", "3",
+      "parallel", "--will-cite", "-q", support.interpreter, dir:write("child.lua", script),
+      dir.path .. "/part{}", "{}", "3",
       ":::", "1", "2", "3",
     }, { cwd = support.root, env = { POINTS = 20, PARALLEL_HOME = dir.path } }))
     local parts = { dir.path .. "/part3", dir.path .. "/part1", dir.path .. "/part2" }

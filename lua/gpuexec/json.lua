@@ -60,7 +60,7 @@ local function prepare(value, depth)
   end
   -- dkjson would take { n = 3 } for a list of three nulls.
   if type(copy.n) == "number" then
-    copy.n = setmetatable({ number_text(copy.n) }, verbatim)
+    copy.n = setmetatable({ number_text(value.n) }, verbatim)
   end
   table.sort(keys)
   return setmetatable(copy, { __jsonorder = keys })

@@ -6,7 +6,7 @@ local tables = require "gpuexec.report.tables"
 local report = {}
 
 ---@class gpuexec.ReportOptions
----@field chart? "lines"|"heatmap"|"accuracy"|"occupancy"|"pipes"|"stalls"|"timeline" what a picture shows
+---@field chart? "lines"|"heatmap"|"accuracy"|"errors"|"occupancy"|"pipes"|"stalls"|"timeline" what a picture shows
 ---@field x? string the parameter along the horizontal axis
 ---@field y? string the column to draw
 ---@field series? string the parameter with a line, or a row of the heat map, for each value
@@ -36,7 +36,7 @@ function report.render(t, format, options)
   if format == "html" then
     return require("gpuexec.report.page").render(t, options)
   elseif format == "svg" or format == "png" then
-    return require("gpuexec.report.pictures").render(t, format, options)
+    return require("gpuexec.report.pictures").render(t, format == "svg" and "svg" or "png", options)
   end
   return format == "txt" and tables.text(t) .. "\n" or tables[format](t)
 end

@@ -108,7 +108,7 @@ function sweep.run(options)
     options = over_occupancy(options)
   end
   local runner <close> = Runner.new(options, mode)
-  local verbs = (mode == "search" or mode == "occupancy") and "predict" or mode
+  local verbs = (mode == "search" or mode == "occupancy") and "predict" or mode --[[@as "measure"|"compare"]]
   do
     local bar <close> = progress.new(labels[mode] or labels.predict, points.count, options.progress)
     for position = 1, points.count do

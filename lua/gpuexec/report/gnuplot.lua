@@ -23,6 +23,8 @@ set style fill solid 1 noborder
 set datafile missing "NaN"
 ]]
 
+local escapes = { ['"'] = '\\"', ["\\"] = "\\134", ["`"] = "\\140", ["@"] = "\\100" }
+
 -- gnuplot doesn't escape markup in every part of an SVG, so it is given private-use characters in its place.
 local masks = { ["<"] = "\u{E000}", [">"] = "\u{E001}", ["&"] = "\u{E002}", ['"'] = "\u{E003}" }
 local entities = { ["\u{E000}"] = "&lt;", ["\u{E001}"] = "&gt;", ["\u{E002}"] = "&amp;", ["\u{E003}"] = "&quot;" }
@@ -51,7 +53,7 @@ function Plot:add(command, ...)
   self.lines[#self.lines + 1] = command:format(...)
 end
 
----A string constant in which nothing has a meaning: all but letters, digits and spaces are octal escapes.
+---A string constant in which nothing has a meaning: no quote, escape, macro or command in backquotes.
 ---@param text string
 ---@param longest? integer characters, 120 by default
 ---@return string
@@ -63,7 +65,14 @@ function Plot:text(text, longest)
   if self.kind == "svg" then
     text = text:gsub('[<>&"]', masks)
   end
-  return '"' .. text:gsub("[^A-Za-z0-9 \128-\255]", function(byte) return ("\\%03o"):format(byte:byte()) end) .. '"'
+  return '"' .. text:gsub('["\\`@]', escapes) .. '"'
+end
+
+---@param axis "x"|"y"
+---@param from number
+---@param to number
+function Plot:range(axis, from, to)
+  self:add("set %srange [%s:%s]", axis, format.exact(from), format.exact(to))
 end
 
 ---Puts labels on an axis.
@@ -74,7 +83,7 @@ function Plot:tics(axis, tics, longest)
   local parts = {}
   for index, tic in ipairs(tics) do
     -- gnuplot reads a tic's label as a format.
-    parts[index] = self:text(tic[2], longest or 24):gsub("\\045", "%0%0") .. " " .. format.exact(tic[1])
+    parts[index] = self:text(tic[2], longest or 24):gsub("%%", "%0%0") .. " " .. format.exact(tic[1])
   end
   self:add("set %stics (%s)", axis, table.concat(parts, ", "))
 end
@@ -111,7 +120,7 @@ end
 ---@return string
 function Plot:render()
   local terminal = self.kind == "svg"
-      and ('svg size %d,%d font "Helvetica,Arial,sans-serif,13"'):format(self.width, self.height)
+    and ('svg size %d,%d font "Helvetica,Arial,sans-serif,13"'):format(self.width, self.height)
     or ('pngcairo size %d,%d font "Helvetica,13" fontscale 1.4 linewidth 2 pointscale 2'):format(
       2 * self.width, 2 * self.height
     )
@@ -130,7 +139,8 @@ function Plot:render()
   end
   -- Titles would be tooltips that say "gnuplot_plot_1"; the rest only adds size.
   local svg = ran.stdout:gsub("<title>.-</title>", ""):gsub("<desc>.-</desc>", ""):gsub("\n%s+", "\n")
-    :gsub("<g [^<>]*>%s*</g>\n?", ""):gsub("\xEE\x80[\x80-\x83]", entities)
+    :gsub("<g [^<>]*>%s*</g>\n?", ""):gsub("<image ", "%0style='image-rendering:pixelated' ")
+    :gsub("\xEE\x80[\x80-\x83]", entities)
   return svg
 end
 

@@ -36,10 +36,11 @@ local function sweep_tiles(t)
   for _, row in ipairs(t.rows) do
     failed = failed + (row.status == "ok" and 0 or 1)
   end
-  local tiles = { { "Points", format.count(#t.rows), failed > 0 and format.count(failed) .. " failed" or "none failed" } }
+  local tiles = { { "Points", format.count(#t.rows), (failed > 0 and format.count(failed) or "none") .. " failed" } }
   if best then
     local figure, how = tables.score(best):match "^(.*) (%a+)$"
-    tiles[#tiles + 1] = { best.occupancy and "Best occupancy" or "Best time, " .. how, figure, space.describe(best.params) }
+    local name = best.occupancy and "Best occupancy" or "Best time, " .. how
+    tiles[#tiles + 1] = { name, figure, space.describe(best.params) }
   end
   if summary then
     tiles[#tiles + 1] = {
@@ -54,7 +55,7 @@ end
 ---@param row gpuexec.SweepRow
 ---@return string[][]
 local function point_tiles(row)
-  local tiles, point, err = {}, columns.occupancy(row), columns.error "seconds"(row)
+  local tiles, point, err = {}, columns.occupancy(row), columns.error "seconds" (row)
   for _, side in ipairs { { "Modeled", row.predicted }, { "Measured", row.measured } } do
     local result, remarks = side[2], {}
     if result then
@@ -127,7 +128,8 @@ end
 ---@param options gpuexec.ReportOptions
 ---@return string
 function page.render(t, options)
-  local parts, title = {}, t.title or (#t.names > 0 and "Sweep over " .. table.concat(t.names, ", ") or "gpuexec report")
+  local title = t.title or (#t.names > 0 and "Sweep over " .. table.concat(t.names, ", ") or "gpuexec report")
+  local parts = {}
 
   ---@type gpuexec.PageWriter
   local function write(markup, ...)
@@ -139,7 +141,8 @@ function page.render(t, options)
   end
 
   write '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
-  write [[<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">]]
+  write '<meta http-equiv="Content-Security-Policy" '
+  write [[content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">]]
   write('\n<meta name="viewport" content="width=device-width, initial-scale=1"><title>%s</title>\n', title)
   parts[#parts + 1] = "<style>\n" .. require "gpuexec.report.style" .. "</style></head>\n<body><main>\n"
   write('<h1>%s</h1><p class="soft">%s</p>\n', title, tables.provenance(t))
@@ -166,9 +169,10 @@ function page.render(t, options)
       write('<p class="soft">%s</p></div>', predicted.validation or "")
     end
     write_figures(write, parts, list, "point")
-    for _, side in ipairs { { "The prediction in full", row.predicted }, { "The measurement in full", row.measured } } do
+    for _, side in ipairs { { "prediction", row.predicted }, { "measurement", row.measured } } do
       if side[2] and getmetatable(side[2]) then
-        write('<details class="card"><summary>%s</summary><pre>%s</pre></details>', side[1], tostring(side[2]))
+        write('<details class="card"><summary>The %s in full</summary>', side[1])
+        write("<pre>%s</pre></details>", tostring(side[2]))
       end
     end
   end

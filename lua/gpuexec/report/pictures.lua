@@ -1,6 +1,7 @@
 -- Which pictures a sweep has, and each one drawn at a size that suits it.
 local check = require "gpuexec.check"
 local columns = require "gpuexec.sweep.columns"
+local error_charts = require "gpuexec.report.error_charts"
 local failure = require "gpuexec.failure"
 local gnuplot = require "gpuexec.report.gnuplot"
 local point_charts = require "gpuexec.report.point_charts"
@@ -8,6 +9,8 @@ local sweep_charts = require "gpuexec.report.sweep_charts"
 local tables = require "gpuexec.report.tables"
 
 local pictures = {}
+
+pictures.names = { "lines", "heatmap", "accuracy", "errors", "occupancy", "pipes", "stalls", "timeline" }
 
 local default_cycles = 240
 
@@ -39,7 +42,8 @@ local function add_sweep_pictures(list, t, options)
   local layout, wanted = sweep_charts.layout(t, options), options.chart
   if layout and (#t.rows > 1 or wanted) then
     local x, series = layout.x, layout.series
-    local against = layout.quantity .. (x.name and " by " .. x.name or "") .. (series.name and " and " .. series.name or "")
+    local against = layout.quantity .. (x.name and " by " .. x.name or "")
+      .. (series.name and " and " .. series.name or "")
     against = against:gsub("^%l", string.upper)
     local lines_fit = #series.values <= sweep_charts.most_lines
     if wanted == "lines" or lines_fit and wanted ~= "heatmap" then
@@ -62,7 +66,11 @@ local function add_sweep_pictures(list, t, options)
   if t:model_error() and (#t.rows > 1 or wanted) then
     list[#list + 1] = {
       name = "accuracy", title = "Modeled against measured", width = 490, height = 400, about = "sweep",
-      draw = function(plot) sweep_charts.accuracy(plot, t) end,
+      draw = function(plot) error_charts.accuracy(plot, t) end,
+    }
+    list[#list + 1] = {
+      name = "errors", title = "The model's error in time", width = 490, height = 400, about = "sweep",
+      draw = function(plot) error_charts.errors(plot, t) end,
     }
   end
 end
@@ -141,7 +149,7 @@ end
 ---@return gpuexec.Picture[]
 function pictures.list(t, options, sweep_first)
   if options.chart ~= nil then
-    check.choice(options.chart, "chart", { "lines", "heatmap", "accuracy", "occupancy", "pipes", "stalls", "timeline" })
+    check.choice(options.chart, "chart", pictures.names)
   end
   local list, row = {}, pictures.explained_row(t, options)
   add_sweep_pictures(list, t, options)
@@ -166,10 +174,12 @@ function pictures.render(t, kind, options)
   end
   if not chosen then
     local others = #names > 0 and "; it has " .. table.concat(names, ", ") or ""
-    return check.fail("this sweep has nothing for a %s%s", options.chart and options.chart .. " chart" or "picture", others)
+    check.fail("this sweep has nothing for a picture%s%s", options.chart and " of " .. options.chart or "", others)
   end
+  ---@cast chosen -nil
   local width = check.integer(check.default(options.width, math.max(chosen.width * 9 // 10, 640)), "width", 300, 4000)
-  local plot = gnuplot.plot(kind, width, check.integer(check.default(options.height, chosen.height + 60), "height", 200, 4000))
+  local height = check.integer(check.default(options.height, chosen.height + 60), "height", 200, 4000)
+  local plot = gnuplot.plot(kind, width, height)
   local subtitle = tables.provenance(t):gsub(" From the journal.*", "")
   plot:add(
     'set label 101 %s at screen 0,1 offset 1.5,-1.1 left font ",16" textcolor rgb "%s"',

@@ -84,6 +84,7 @@ end
 function charts.occupancy(plot, point, device)
   local calculate = require("gpuexec.occupancy").calculate
   local most_shared = device.shared_per_block_optin
+  ---@type any[][] the field, its label, first, last, step and unit
   local curves = {
     { "threads", "threads in a block", 32, device.max_threads_per_block, 32, 1 },
     { "registers", "registers for each thread", 0, device.max_registers_per_thread, 1, 1 },
@@ -92,6 +93,7 @@ function charts.occupancy(plot, point, device)
   plot:add 'set multiplot layout 1,3; set yrange [0:112]; set ytics 0,25,100; set format y "%%g%%%%"; unset key'
   for index, curve in ipairs(curves) do
     local field, label, first, last, step, unit = table.unpack(curve)
+    ---@type table<string, any>
     local query = {
       device = device, threads = point.threads, registers = point.registers, shared = point.shared,
       barriers = point.barriers, carveout = point.carveout,
@@ -104,12 +106,14 @@ function charts.occupancy(plot, point, device)
       steps[count > 1 and steps[count][2] == percent and count or count + 1] = { query[field] / unit, percent }
     end
     local span = math.max(last / unit, here)
-    plot:add("set xrange [0:%s]; set xtics %d", format.exact(span * 1.03), 2 ^ math.ceil(math.log(span / 4.5, 2)))
+    local near_end = here > span * 0.6
+    plot:range("x", 0, span * 1.03)
+    plot:add("set xtics %d", 2 ^ math.ceil(math.log(span / 4.5, 2)))
     plot:add('set xlabel "%s"; set ylabel "%s"', label, index == 1 and "occupancy" or "")
     plot:add(
       'set label 1 %s at %s,%s %s offset %s,0.9 front textcolor rgb "%s"',
       plot:text(("%s: %s"):format(format.number(here), format.percent(point.occupancy))), format.exact(here),
-      format.exact(100 * point.occupancy), here > span * 0.6 and "right" or "left", here > span * 0.6 and "-0.5" or "0.5",
+      format.exact(100 * point.occupancy), near_end and "right" or "left", near_end and "-0.5" or "0.5",
       gnuplot.colors[2]
     )
     plot:draw {
@@ -128,7 +132,9 @@ function charts.warps_of(timeline)
   for _, span in ipairs(timeline.spans) do
     warps[#warps + 1], seen[span.warp] = not seen[span.warp] and span or nil, true
   end
-  table.sort(warps, function(a, b) return a.scheduler < b.scheduler or a.scheduler == b.scheduler and a.warp < b.warp end)
+  table.sort(warps, function(a, b)
+    return a.scheduler < b.scheduler or a.scheduler == b.scheduler and a.warp < b.warp
+  end)
   return warps
 end
 
@@ -141,7 +147,7 @@ function charts.timeline(plot, timeline)
   for index, span in ipairs(warps) do
     place = place + (index > 1 and warps[index - 1].scheduler ~= span.scheduler and 1.5 or 1)
     places[span.warp] = place
-    tics[index] = { place, ("S%d  warp %d%s"):format(span.scheduler, span.warp, span.role and "  " .. span.role or "") }
+    tics[index] = { place, ("S%d, warp %d%s"):format(span.scheduler, span.warp, span.role and ", " .. span.role or "") }
   end
   for _, span in ipairs(timeline.spans) do
     by_state[span.state] = by_state[span.state] or {}
@@ -157,7 +163,8 @@ function charts.timeline(plot, timeline)
   end
   plot:tics("y", tics, 30)
   plot:add('unset grid; set border 1; set ytics scale 0 font ",11"; set key outside right top')
-  plot:add("set xrange [%s:%s]; set yrange [%s:0.3]", format.exact(first), format.exact(last), format.exact(place + 0.7))
+  plot:range("x", first, last)
+  plot:range("y", place + 0.7, 0.3)
   plot:add 'set xlabel "modeled cycle"'
   plot:draw(parts)
 end

@@ -1,4 +1,4 @@
--- Pictures of a whole sweep: lines, a heat map, and modeled against measured.
+-- Pictures of a whole sweep: lines and a heat map.
 local check = require "gpuexec.check"
 local columns = require "gpuexec.sweep.columns"
 local format = require "gpuexec.format"
@@ -11,7 +11,6 @@ local charts = {}
 charts.most_lines = #gnuplot.colors
 local most_labelled_cells = 160
 local most_boxes = 4000
-local most_dots = 5000
 
 ---@class gpuexec.Axis
 ---@field name? string
@@ -47,7 +46,9 @@ local function axis_of(t, name)
   for place, value in ipairs(values) do
     places[value] = place
   end
-  return { name = name, values = values, numeric = numeric, place = function(row) return places[key(row.params[name])] end }
+  return {
+    name = name, values = values, numeric = numeric, place = function(row) return places[key(row.params[name])] end,
+  }
 end
 
 ---@class gpuexec.Layer
@@ -214,10 +215,11 @@ local function horizontal_axis(plot, x)
   local uneven = count > 2 and values[count] - values[count - 1] > 3 * (values[2] - values[1])
   if uneven and first > 0 then
     local margin = (last / first) ^ 0.03
-    plot:add("set logscale x 2; set xrange [%s:%s]", format.exact(first / margin), format.exact(last * margin))
+    plot:add "set logscale x 2"
+    plot:range("x", first / margin, last * margin)
   else
     local margin = (last - first) * 0.03
-    plot:add("set xrange [%s:%s]", format.exact(first - margin), format.exact(last + margin))
+    plot:range("x", first - margin, last + margin)
   end
   if count <= 64 and (first > 0 or not uneven) then
     label_axis(plot, "x", x, true)
@@ -239,17 +241,19 @@ function charts.lines(plot, layout)
   end
   horizontal_axis(plot, x)
   if layout.low > 0 and layout.high > 30 * layout.low then
-    plot:add("set logscale y; set yrange [%s:%s]", format.exact(layout.low / 1.3), format.exact(layout.high * 1.3))
+    plot:add "set logscale y"
+    plot:range("y", layout.low / 1.3, layout.high * 1.3)
   else
     local low, high = math.min(0, layout.low * 1.08), math.max(0, layout.high * 1.08)
-    plot:add("set yrange [%s:%s]", format.exact(low), format.exact(high > low and high or 1))
+    plot:range("y", low, high > low and high or 1)
   end
   plot:add('set format y "%%.10g"; set ylabel %s', plot:text(with_unit(layout.quantity, layout.unit), 50))
   plot:add "set key outside right top"
   local joined = x.numeric and #x.values > 1
   for position, layer in ipairs(layout.layers) do
     local side = side_of(layer)
-    local look = side == "measured" and (joined and #layout.layers == 1 and "linespoints lw 1" or "points") .. " pt 7 ps 0.75"
+    local dots = joined and #layout.layers == 1 and "linespoints lw 1" or "points"
+    local look = side == "measured" and dots .. " pt 7 ps 0.75"
       or not joined and "points pt 6 ps 1.4 lw 1.5"
       or #layout.layers == 1 and #x.values <= 40 and "linespoints lw 2 pt 6 ps 0.6"
       or "lines lw 2"
@@ -289,7 +293,7 @@ function charts.heatmap(plot, layout, layer)
   label_axis(plot, "x", x)
   label_axis(plot, "y", series)
   plot:add 'set palette defined (0 "#0b3c6b", 1 "#1f7a9e", 2 "#5cb8b2", 3 "#bfe3b4", 4 "#f7f7d4")'
-  plot:add("set palette %s; set colorbox noborder", layout.larger_is_better and "negative" or "positive")
+  plot:add("set palette %s maxcolors 64; set colorbox noborder", layout.larger_is_better and "negative" or "positive")
   plot:add('set cbrange [%s:%s]; set format cb "%%.4g"', format.exact(low), format.exact(high))
   if logarithmic then
     plot:add("set logscale cb 2")
@@ -300,7 +304,7 @@ function charts.heatmap(plot, layout, layer)
   for i in ipairs(series.values) do
     for j in ipairs(x.values) do
       local value = layer.cells[i] and layer.cells[i][j]
-      cells[#cells + 1] = (value or size > most_boxes) and { j, i, value or 0 / 0 } or nil
+      cells[#cells + 1] = (value or size > most_boxes) and { j, i, value or (0 / 0) } or nil
       if value and labelled then
         local share = logarithmic and math.log(value / low, high / low) or (value - low) / (high - low)
         local dark = (layout.larger_is_better and 1 - share or share) < 0.4
@@ -316,41 +320,6 @@ function charts.heatmap(plot, layout, layer)
   local boxes = ("using 1:2:(%s):(%s):3 with boxxyerror lc palette"):format(format.exact(half), format.exact(half))
   local as_image = size > most_boxes and #x.values > 1 and #series.values > 1
   plot:draw { plot:data(cells) .. " " .. (as_image and "with image" or boxes) }
-end
-
----Each point's modeled time against its measured time, around the line where they agree.
----@param plot gpuexec.Plot
----@param t gpuexec.Sweep
-function charts.accuracy(plot, t)
-  local unit, scale = tables.time_unit(t)
-  local summary, points, low, high, seen = t:model_error(), {}, math.huge, 0, 0
-  if not summary then
-    return check.fail "the accuracy chart needs rows that are both modeled and measured"
-  end
-  local stride = math.ceil(summary.points / most_dots)
-  for _, row in ipairs(t.rows) do
-    if row.predicted and row.measured then
-      local measured, modeled = row.measured.seconds * scale, row.predicted.seconds * scale
-      low, high, seen = math.min(low, measured, modeled), math.max(high, measured, modeled), seen + 1
-      points[#points + 1] = (seen % stride == 0 or row == summary.worst_row) and { measured, modeled } or nil
-    end
-  end
-  plot.caption = stride > 1 and ("One point in %d is drawn, and the worst."):format(stride) or nil
-  if low > 0 and high > 12 * low then
-    plot:add("set logscale xy %d", high > 300 * low and 10 or 2)
-    low, high = low / 1.25, high * 1.25
-  else
-    low, high = 0, high * 1.08
-  end
-  plot:add("set xrange [%s:%s]; set yrange [%s:%s]", format.exact(low), format.exact(high), format.exact(low), format.exact(high))
-  plot:add('set xlabel "measured (%s)"; set ylabel "modeled (%s)"; set format "%%.10g"', unit, unit)
-  plot:add "set grid xtics; set key inside left top"
-  local diagonal = plot:data { { low, low * 0.9, low * 1.1 }, { high, high * 0.9, high * 1.1 } }
-  plot:draw {
-    diagonal .. ' with filledcurves lc rgb "#dcecf7" title "within 10%"',
-    diagonal .. (' using 1:1 with lines lc rgb "%s" title "exact"'):format(gnuplot.faint),
-    plot:data(points) .. (' with points pt 7 ps 0.6 lc rgb "%s"'):format(gnuplot.colors[1]),
-  }
 end
 
 return charts

@@ -96,7 +96,8 @@ function tables.provenance(t)
     failures[row.status] = (failures[row.status] or 0) + 1
   end
   local parts = {}
-  for _, side in ipairs { { "occupancy", "calculated for" }, { "predicted", "modeled for" }, { "measured", "measured on" } } do
+  local sides = { { "occupancy", "calculated for" }, { "predicted", "modeled for" }, { "measured", "measured on" } }
+  for _, side in ipairs(sides) do
     local names, count = space.sorted_names(devices[side[1]]), counts[side[1]]
     if count then
       local listed = #names > 4 and counted(#names, "device") or table.concat(names, ", ")
@@ -155,9 +156,10 @@ function tables.notes(t)
 end
 
 ---@param t gpuexec.Sweep
+---@param shown? gpuexec.Sweep the rows to list, if not all
 ---@return string
-function tables.text(t)
-  local grid, lines = tables.grid(t), { t.title and format.printable(t.title) }
+function tables.text(t, shown)
+  local grid, lines = tables.grid(shown or t), { t.title and format.printable(t.title) }
   lines[#lines + 1] = format.table(grid.cells, { header = grid.header, align = grid.align })
   for _, note in ipairs(tables.notes(t)) do
     lines[#lines + 1] = format.printable(note)
@@ -206,7 +208,7 @@ end
 ---@return string
 local function csv_field(value)
   if type(value) == "number" then
-    return value ~= value and "" or math.abs(value) == math.huge and (value > 0 and "inf" or "'-inf") or format.exact(value)
+    return value ~= value and "" or value == -math.huge and "'-inf" or format.exact(value)
   end
   local text = value == nil and "" or space.label(value)
   if text:find "^%s*[=+%-@]" or text:find "^[\t\r]" then

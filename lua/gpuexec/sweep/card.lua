@@ -37,7 +37,7 @@ end
 function card.recorded(described)
   local resolve = require("gpuexec.device").resolve
   local known, listed = pcall(resolve, described.name)
-  return resolve {
+  local what_if = {
     base = known and listed.capability == described.capability and listed or described.capability,
     name = described.name,
     sms = described.sms,
@@ -45,6 +45,7 @@ function card.recorded(described)
     memory_gb_per_s = described.memory_gb_per_s,
     l2_bytes = described.l2_bytes,
   }
+  return resolve(what_if)
 end
 
 return card

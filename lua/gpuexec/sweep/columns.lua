@@ -123,7 +123,8 @@ function columns.of(t)
     end
   end
   for _, name in ipairs(t.derived) do
-    list[#list + 1] = column(name, name, "number", function(row) return row.derived and row.derived[name] end)
+    local derived = column(name, name, "number", function(row) return row.derived and row.derived[name] end)
+    list[#list + 1], derived.detail = derived, not survey(t.rows, derived.get)
   end
   local has_device, devices_differ = survey(t.rows, columns.device)
   if has_device and not taken.device then

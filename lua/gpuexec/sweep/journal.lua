@@ -125,7 +125,7 @@ function journal.writer(path, repair)
   local function write(text)
     local ok, failure = file:write(text)
     if not ok then
-      check.fail("can't write the journal %s: %s; it keeps the earlier points, and a rerun does the rest", path, failure)
+      check.fail("can't write the journal %s: %s; it keeps earlier points, and a rerun does the rest", path, failure)
     end
   end
 

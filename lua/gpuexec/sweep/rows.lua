@@ -120,7 +120,7 @@ function Sweep:best(by, order)
     if row.status == "ok" or row.measured then
       local value = get(row)
       local usable = value ~= nil and value == value
-      if usable and (not best or descending and less(best_value, value) or not descending and less(value, best_value)) then
+      if usable and (not best or value ~= best_value and less(value, best_value) ~= descending) then
         best, best_value = row, value
       end
     end

@@ -4,6 +4,7 @@ local card = require "gpuexec.sweep.card"
 local check = require "gpuexec.check"
 local experiments = require "gpuexec.experiment"
 local failure = require "gpuexec.failure"
+local fingerprint = require "gpuexec.sweep.fingerprint"
 local result = require "gpuexec.result"
 local space = require "gpuexec.sweep.space"
 local store = require "gpuexec.sweep.store"
@@ -98,7 +99,7 @@ function Runner:device(params)
   if chosen == nil then
     check.fail('a sweep that predicts needs a device, as in device = "H100", or a parameter named device')
   end
-  return require("gpuexec.device").resolve(chosen)
+  return require("gpuexec.device").resolve(chosen --[[@as any]])
 end
 
 ---@param device gpuexec.Device
@@ -188,7 +189,8 @@ function Runner:measure(row, entry, experiment)
     return
   elseif entry then
     local options = copy(self.measure_options)
-    options.gpu = nil
+    local verify = options.check or rawget(experiment, "check")
+    options.gpu, options.check = nil, type(verify) == "function" and fingerprint(verify) or nil
     entry.keys.measured = store.digest { entry.experiment, self.card, require("gpuexec").version, options }
   end
   self:apply(row, entry, "measured", experiment.measure, experiment, self.measure_options)

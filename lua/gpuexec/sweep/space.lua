@@ -18,7 +18,8 @@ function space.range(first, last, step)
   check.number(last, "range's last value", -2 ^ 53, 2 ^ 53)
   step = check.number(check.default(step, 1), "range's step", -2 ^ 53, 2 ^ 53)
   if step == 0 or (last - first + 0.0) * step < 0 then
-    check.fail("a range from %s to %s needs a step %s 0, not %s", first, last, last < first and "below" or "above", step)
+    local side = last < first and "below" or "above"
+    check.fail("a range from %s to %s needs a step %s 0, not %s", first, last, side, step)
   end
   local whole_first, whole_step = math.tointeger(first), math.tointeger(step)
   local whole = whole_first and whole_step

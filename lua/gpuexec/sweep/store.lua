@@ -15,8 +15,8 @@ end
 ---The version of the CUDA compiler, or false where there is none.
 ---@return string|false
 function store.compiler()
-  local nvrtc = require("gpuexec.core").compiler.nvrtc()
-  return nvrtc and ("NVRTC %d.%d"):format(nvrtc.major, nvrtc.minor) or false
+  local toolkit = require("gpuexec.kernel.toolkit").find()
+  return toolkit and toolkit.identity or false
 end
 
 ---@class gpuexec.Store

@@ -1,0 +1,78 @@
+-- The commands sweep and report.
+local check = require "gpuexec.check"
+local format = require "gpuexec.format"
+local gx = require "gpuexec"
+local inputs = require "gpuexec.cli.inputs"
+local journal = require "gpuexec.sweep.journal"
+local tables = require "gpuexec.report.tables"
+
+local commands = {}
+
+---Sorts and saves. A file that can't be written fails the command, but only after the rows are printed.
+---@param t gpuexec.Sweep
+---@param args table
+---@return gpuexec.Answer
+local function present(t, args)
+  t.title = args.title or t.title
+  local _, failure = pcall(function()
+    if args.sort or args.top or args.descending then
+      t:sort(args.sort, args.descending and "descending" or nil)
+    end
+    for _, path in ipairs(args.save) do
+      local picture = require("gpuexec.report").format_of(path):find "^[sp]"
+      t:save(path, { chart = picture and args.chart or nil, x = args.x, y = args.y, series = args.series })
+    end
+  end)
+  local count = 0
+  local shown = not args.top and t or t:filter(function()
+    count = count + 1
+    return count <= args.top
+  end)
+  if not failure and #t.rows > 0 and not t:best() then
+    failure = "no point succeeded; the first: " .. (t.rows[1].reason or t.rows[1].status)
+  end
+  local text = not args.json and tables.text(t, shown) or nil
+  if text and t.seconds and t.seconds >= 1 then
+    text = ("%s\nTook %s."):format(text, format.seconds(t.seconds))
+  end
+  return { value = shown, text = text, failure = failure }
+end
+
+---@param args table
+---@return gpuexec.Answer
+function commands.sweep(args)
+  inputs.check_saves(args.save)
+  local options = inputs.script(args.file)
+  if type(options) ~= "table" or not options.params then
+    check.fail("%s must return the options of gx.sweep, as in `return { params = ..., experiment = ... }`", args.file)
+  end
+  for _, name in ipairs { "mode", "journal", "retry", "recorded", "shard", "budget" } do
+    options[name] = check.default(args[name], options[name])
+  end
+  local live = options.mode == "measure" or options.mode == "compare" or options.mode == "search"
+  options.measure, options.predict = options.measure or {}, options.predict or {}
+  for _, name in ipairs { "gpu", "cache", "timeout", "counters" } do
+    options.measure[name] = check.default(args[name], options.measure[name])
+  end
+  options.predict.cache = args.cache or options.predict.cache or options.measure.cache
+  if live and args.device then
+    options.predict.device, options.device = inputs.device(args.device), args.device
+  elseif args.device or not live and options.device == nil and not options.params.device then
+    options.device = (args.device or gx.gpu() or options.mode ~= "occupancy") and inputs.device(args.device) or nil
+  end
+  return present(gx.sweep(options), args)
+end
+
+---@param args table
+---@return gpuexec.Answer
+function commands.report(args)
+  inputs.check_saves(args.save)
+  if args.merge then
+    return present(gx.merge_journals(args.files, args.merge), args)
+  elseif #args.files == 1 and not journal.is_journal(args.files[1]) then
+    return present(require("gpuexec.sweep.load").saved(args.files[1]), args)
+  end
+  return present(gx.load_journal(args.files), args)
+end
+
+return commands

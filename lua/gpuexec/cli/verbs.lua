@@ -1,0 +1,101 @@
+-- The commands predict, measure and compare.
+local Sweep = require "gpuexec.sweep.rows"
+local check = require "gpuexec.check"
+local gx = require "gpuexec"
+local inputs = require "gpuexec.cli.inputs"
+
+local commands = {}
+
+---@param args table
+---@return gpuexec.Experiment
+local function from_script(args)
+  for _, flag in ipairs { "name", "define", "include", "signature", "grid", "block", "shared", "args" } do
+    if args[flag] ~= nil and (type(args[flag]) ~= "table" or #args[flag] > 0) then
+      check.fail("--%s is for a kernel's file; %s describes its experiment itself", flag, args.file)
+    end
+  end
+  local experiment = inputs.script(args.file)
+  if type(experiment) ~= "table" or not experiment[args.command] then
+    local hint = type(experiment) == "table" and experiment.params and "; for a sweep, use gpuexec sweep" or ""
+    check.fail("%s must return an experiment, as in `return gx.workload { ... }`, not %s%s",
+      args.file, check.show(experiment), hint)
+  end
+  return experiment
+end
+
+---@param args table
+---@return gpuexec.Experiment
+local function from_kernel(args)
+  local kernel, arguments = inputs.kernel(args), {}
+  if not args.grid or not args.block then
+    check.fail "a kernel needs --grid and --block, as in --grid 4096 --block 256"
+  end
+  for _, list in ipairs(args.args) do
+    for _, value in ipairs(list) do
+      arguments[#arguments + 1] = type(value) == "table" and gx.buffer(value.type, value.count, value.options) or value
+    end
+  end
+  return kernel:configure { grid = args.grid, block = args.block, shared = args.shared, args = arguments }
+end
+
+---@param args table
+---@return gpuexec.Experiment
+local function experiment_of(args)
+  inputs.check_saves(args.save)
+  return (inputs.is_script(args.file) and from_script or from_kernel)(args)
+end
+
+---A report of one experiment is that of a sweep with one point.
+---@param args table
+---@param experiment gpuexec.Experiment
+---@param device any
+---@param results { predicted: gpuexec.Result?, measured: gpuexec.Result? }
+---@param options table of the prediction
+local function save(args, experiment, device, results, options)
+  if #args.save > 0 then
+    local row = { params = {}, index = 1, status = "ok", predicted = results.predicted, measured = results.measured }
+    local t = Sweep.new({ row }, {}, args.command, args.file:match "[^/]*$" .. (args.name and ": " .. args.name or ""))
+    t.runner = require("gpuexec.sweep.runner").new({
+      params = {}, experiment = function() return experiment end, device = device, predict = options,
+    }, "predict")
+    for _, path in ipairs(args.save) do
+      t:save(path)
+    end
+  end
+end
+
+---@param args table
+---@return table
+local function measure_options(args)
+  return { gpu = args.gpu, cache = args.cache, timeout = args.timeout, counters = args.counters }
+end
+
+---@param args table
+---@return gpuexec.Answer
+function commands.predict(args)
+  local device, experiment = inputs.device(args.device), experiment_of(args)
+  local options = { clock_mhz = args.clock_mhz, cache = args.cache, exact = args.exact }
+  local predicted = experiment:predict(device, options)
+  save(args, experiment, device, { predicted = predicted }, options)
+  return { value = predicted }
+end
+
+---@param args table
+---@return gpuexec.Answer
+function commands.measure(args)
+  local experiment = experiment_of(args)
+  local measured = experiment:measure(measure_options(args))
+  save(args, experiment, nil, { measured = measured }, {})
+  return { value = measured }
+end
+
+---@param args table
+---@return gpuexec.Answer
+function commands.compare(args)
+  local experiment = experiment_of(args)
+  local comparison = experiment:compare(measure_options(args))
+  save(args, experiment, gx.gpu(args.gpu), comparison, {})
+  return { value = comparison }
+end
+
+return commands
