@@ -201,6 +201,14 @@ describe("a journal", function()
     assert.same({ 0, 0 }, { toy.calls.predict, gx.load_journal(path).damaged })
   end)
 
+  it("skips a line that was edited into nonsense, says so, and does that point again", function()
+    local whole = sweep(path):render "json"
+    dir:write("a sweep.jsonl", (support.read(path):gsub('"seconds":[^,}]*', '"seconds":"N/A"', 1)))
+    assert.matches("\n5 points.*Skipped in the journal: 1 damaged line", tostring(gx.load_journal(path)))
+    assert.equal(whole, sweep(path):render "json")
+    assert.equal(1, toy.calls.predict)
+  end)
+
   it("ends in the rows of an unbroken run after twenty kills at random moments", function()
     local points, killed = 400, 0
     math.randomseed(20)

@@ -29,21 +29,40 @@ local function is_header(value)
   return type(value) == "table" and value.format == "gpuexec-journal"
 end
 
+local numbers_of = {
+  predicted = { "seconds" }, measured = { "seconds" }, occupancy = { "blocks", "warps", "occupancy" },
+}
+
+---Whether a decoded value has all that tables and pictures take from a row.
+---@param value any
+---@return boolean
+function journal.is_row(value)
+  if type(value) ~= "table" or type(value.params) ~= "table" or value.params[1] ~= nil then
+    return false
+  end
+  for side, fields in pairs(numbers_of) do
+    for _, field in ipairs(value[side] ~= nil and fields or {}) do
+      if type(value[side]) ~= "table" or type(value[side][field]) ~= "number" then
+        return false
+      end
+    end
+  end
+  return type(value.index) == "number" and value.index % 1 == 0 and type(value.status) == "string"
+    and type(value.reason or "") == "string" and (not value.occupancy or type(value.occupancy.limited_by) == "table")
+end
+
 ---@param value any
 ---@return boolean
 local function is_record(value)
-  if type(value) ~= "table" or type(value.params) ~= "table" or type(value.keys) ~= "table" then
+  if not journal.is_row(value) or type(value.keys) ~= "table" then
     return false
   end
-  for _, side in ipairs { "predicted", "measured" } do
-    local result = value[side]
-    if result ~= nil and (type(result) ~= "table" or type(result.seconds) ~= "number") then
-      return false
-    elseif value.keys[side] and not result and value.failed ~= side then
+  for side in pairs(value.keys) do
+    if not value[side] and value.failed ~= side then
       return false
     end
   end
-  return math.type(value.index) == "integer" and type(value.status) == "string" and value.params[1] == nil
+  return true
 end
 
 ---@param start string the first bytes of a file
@@ -122,8 +141,12 @@ function journal.writer(path, repair)
   file:setvbuf "no" -- each line is one append, which a kill can't leave behind in a buffer
 
   ---@param text string
-  local function write(text)
+  ---@param durable? any waits for the disk, which only a measurement is worth
+  local function write(text, durable)
     local ok, failure = file:write(text)
+    if ok and durable then
+      ok, failure = require("gpuexec.core").system.fsync(file)
+    end
     if not ok then
       check.fail("can't write the journal %s: %s; it keeps earlier points, and a rerun does the rest", path, failure)
     end
@@ -131,7 +154,7 @@ function journal.writer(path, repair)
 
   write(repair)
   return setmetatable({
-    append = function(record) write(json.encode(record) .. "\n") end,
+    append = function(record) write(json.encode(record) .. "\n", record.measured) end,
   }, { __close = function() file:close() end })
 end
 

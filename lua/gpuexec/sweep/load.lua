@@ -140,9 +140,14 @@ function load.saved(path)
   elseif saved.version ~= 1 then
     check.fail("%s is a sweep of version %s, and this gpuexec reads version 1", path, check.show(saved.version))
   end
+  for position, row in ipairs(saved.rows) do
+    if not journal.is_row(row) then
+      check.fail("%s: row %d has lost a field, or has text where a number belongs", path, position)
+    end
+  end
   local rows, names = rows_of(saved.rows)
   local t = Sweep.new(rows, names, saved.mode, saved.title)
-  t.derived, t.recorded = saved.derived, saved.recorded
+  t.derived, t.recorded = saved.derived or {}, saved.recorded
   return t
 end
 
