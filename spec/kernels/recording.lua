@@ -14,7 +14,10 @@ function recording.make(cases)
       return case.build():measure { isolate = true, min_samples = 9, max_seconds = 0.06 }
     end)
     if ok then
-      rows[case.id] = { seconds = result.seconds, clock_mhz = result.clock_mhz, digest = case.digest }
+      rows[case.id] = {
+        seconds = result.seconds, overhead_seconds = result.overhead_seconds, clock_mhz = result.clock_mhz,
+        digest = case.digest,
+      }
     else
       io.stderr:write(case.id, ": ", tostring(result), "\n")
     end
