@@ -57,7 +57,7 @@ end
 ---@field efficiency number used over moved
 ---@field sectors integer distinct 32-byte sectors
 ---@field lines integer distinct 128-byte lines
----@field wavefronts integer passes through L1
+---@field wavefronts integer cycles for which it holds L1, if it hits
 
 local printable_coalescing = {
   ---@param r gpuexec.Coalescing
@@ -91,6 +91,7 @@ end
 ---@field ways integer the worst conflict among lanes that are served together; 1 is none
 ---@field wavefronts integer passes through the banks
 ---@field conflicts integer the wavefronts that are due to conflicts
+---@field cycles integer for which it holds the pipe; more than the wavefronts for a wide load with idle lanes
 
 local printable_conflicts = {
   ---@param r gpuexec.BankConflicts

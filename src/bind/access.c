@@ -44,6 +44,7 @@ static int bank_conflicts(lua_State *L) {
   gx_set_integer(L, "ways", cost.ways);
   gx_set_integer(L, "wavefronts", cost.wavefronts);
   gx_set_integer(L, "conflicts", cost.conflicts);
+  gx_set_integer(L, "cycles", cost.cycles);
   return 1;
 }
 

@@ -30,7 +30,7 @@ typedef struct {
   int bytes_used; /* distinct bytes that the lanes asked for */
   int sectors;    /* distinct 32-byte sectors */
   int lines;      /* distinct 128-byte lines */
-  int wavefronts; /* passes through L1's data stage; the transactions, before 6.0 */
+  int wavefronts; /* cycles for which it holds L1, if it hits; the transactions, before 6.0 */
   /* The first `lines` entries, in order of first use: address / 128, and bit i for the line's sector i. */
   uint64_t line[GX_WARP_LANES];
   uint8_t sector_mask[GX_WARP_LANES];
@@ -51,6 +51,7 @@ typedef struct {
   int ways;       /* the worst conflict among lanes that are served together */
   int wavefronts; /* passes through the banks */
   int conflicts;  /* the wavefronts that are due to conflicts */
+  int cycles;     /* for which it holds the pipe: a wide load returns data even to lanes that are inactive */
 } gx_shared_cost;
 
 gx_shared_cost gx_bank_conflicts(gx_banking rules, const gx_access *access);

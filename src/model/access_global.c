@@ -87,13 +87,31 @@ static void serve_request(gx_coalescing rules, const gx_access *access, uint32_t
   }
 }
 
+/* L1 looks up one line a cycle in each of four tag banks, chosen by two parities of the line's number (measured on
+   Hopper). Its data lies in the banks of shared memory, but lanes never pair up as they do there. */
+static int l1_cycles(const gx_access *access, const gx_global_cost *cost) {
+  static const uint64_t parity_masks[2] = {0x6F, 0xB5};
+  gx_access unpaired = *access;
+  unpaired.store = true;
+  int cycles = gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).wavefronts;
+  if (access->active && !access->store && cycles < access->bytes / 4) cycles = access->bytes / 4;
+  if (cost->lines <= cycles) return cycles;
+  int lookups[4] = {0};
+  for (int i = 0; i < cost->lines; i++) {
+    int bank =
+        __builtin_parityll(cost->line[i] & parity_masks[0]) + 2 * __builtin_parityll(cost->line[i] & parity_masks[1]);
+    if (++lookups[bank] > cycles) cycles = lookups[bank];
+  }
+  return cycles;
+}
+
 void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *cost) {
   find_footprint(access, access->active, cost);
   cost->requests = cost->transactions = cost->bytes_moved = 0;
   if (rules == GX_COALESCE_SECTORS) {
     cost->requests = access->active != 0;
     add_transactions(cost, cost->sectors, GX_SECTOR_BYTES);
-    cost->wavefronts = gx_bank_conflicts(GX_BANKS_PAIRED, access).wavefronts;
+    cost->wavefronts = l1_cycles(access, cost);
     return;
   }
   int group = rules <= GX_COALESCE_SEGMENTS ? HALF_WARP : gx_lanes_per_pass(access, GX_LINE_BYTES);
