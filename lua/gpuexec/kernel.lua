@@ -6,6 +6,7 @@ local core = require "gpuexec.core"
 local device = require "gpuexec.device"
 local failure = require "gpuexec.failure"
 local input = require "gpuexec.kernel.input"
+local json = require "gpuexec.json"
 local names = require "gpuexec.kernel.names"
 local occupancy = require "gpuexec.occupancy"
 local reflect = require "gpuexec.kernel.reflect"
@@ -61,6 +62,8 @@ local kernel = {}
 ---@field package builds table<string, gpuexec.Build> by target
 ---@field package declared { parameters: gpuexec.CField[]?, constants: table<string, gpuexec.CType> }
 ---@field package reflected? gpuexec.Signature
+---@field package confirmed table<string, true> targets for which those types are known to hold
+---@field package compiled_digest? string
 local Kernel = {}
 local metatable = { __name = "gpuexec.kernel", __index = Kernel }
 
@@ -174,11 +177,8 @@ end
 ---@param make fun(input: gpuexec.KernelInput, target: string): T
 ---@return T
 local function for_any_target(self, make)
-  local targets, picky = { 90 }, false
-  for _, text in pairs(self.input.source.texts) do
-    picky = picky or text:find("__CUDA_ARCH", 1, true) ~= nil
-  end
-  for _, sm in ipairs(picky and toolkit.require().targets or {}) do
+  local targets = { 90 }
+  for _, sm in ipairs(self.input.source.tests_target and toolkit.require().targets or {}) do
     targets[#targets + 1] = sm ~= 90 and sm or nil
   end
   local first_error
@@ -200,6 +200,24 @@ end
 local function reflected(self)
   self.reflected = self.reflected or for_any_target(self, reflect.signature)
   return self.reflected
+end
+
+---Source that tests its target could give a parameter another type there, and the packed bytes another meaning.
+---@param target string
+function Kernel:_confirm_types(target)
+  local assumed = self.reflected
+  if not assumed or not self.input.source.tests_target or self.confirmed[target] then
+    return
+  end
+  local actual = reflect.signature(self.input, target)
+  local same = json.encode(actual.parameters) == json.encode(assumed.parameters)
+  for name, c in pairs(actual.constants) do
+    same = same and json.encode(assumed.constants[name] or c) == json.encode(c)
+  end
+  if not same then
+    failure.raise("unsupported", ("the types that %s takes depend on __CUDA_ARCH__: choose them with a define"):format(self.name))
+  end
+  self.confirmed[target] = true
 end
 
 ---The parameters' names and types.
@@ -248,7 +266,8 @@ function Kernel:describe()
   local snapshot, settings = self.input.source, self.input.settings
   local digest = snapshot and snapshot.digest or core.system.digest(self.input.code)
   if snapshot and snapshot.computed then -- only the compiler knows which files a macro includes
-    digest = cache.key { digest, for_any_target(self, compiler.debug_ptx).code }
+    self.compiled_digest = self.compiled_digest or cache.key { digest, for_any_target(self, compiler.debug_ptx).code }
+    digest = self.compiled_digest
   end
   return {
     name = self.name, language = self.input.language, digest = digest, compiler = self.input.compiler,
@@ -267,7 +286,7 @@ end
 function kernel.new(spec)
   check.keys(spec, "kernel", { "source", "file", "ptx", "cubin", "name", "defines", "include", "options",
     "max_registers", "compiler", "signature", "constant_types" })
-  local self = { input = input.read(spec), builds = {} }
+  local self = { input = input.read(spec), builds = {}, confirmed = {} }
   self.name = self.input.name or "kernel"
   self.declared = {
     parameters = spec.signature ~= nil and signature.parameters(spec.signature) or nil,

@@ -1,8 +1,11 @@
 #include "bind/compiler.h"
 
+#include <math.h>
+
 #include "bind/fields.h"
 #include "bind/system.h"
 #include "bind/topics.h"
+#include "cuda/metrics.h"
 #include "cuda/nvrtc.h"
 
 int gx_push_compiler_failure(lua_State *L, const gx_error *error) {
@@ -97,9 +100,32 @@ static int compile(lua_State *L) {
   return 1;
 }
 
+static int plan_counters(lua_State *L) {
+  size_t size = 0;
+  const char *chip = gx_check_os_string(L, 1), *list = luaL_checklstring(L, 2, &size);
+  gx_metrics metrics;
+  gx_error error;
+  if (!gx_metrics_parse(&metrics, list, size, &error) || !gx_metrics_plan(&metrics, chip, &error)) {
+    return gx_push_compiler_failure(L, &error);
+  }
+  lua_createtable(L, 0, 2);
+  gx_set_integer(L, "passes", (lua_Integer)metrics.passes);
+  lua_newtable(L);
+  for (size_t i = 0; i < metrics.count; i++) {
+    if (!isnan(metrics.values[i])) continue;
+    lua_pushstring(L, metrics.names[i]);
+    lua_rawseti(L, -2, luaL_len(L, -2) + 1);
+  }
+  lua_setfield(L, -2, "missing");
+  return 1;
+}
+
 void gx_open_compiler(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"nvrtc", query}, {"toolkit_folders", toolkit_folders}, {"compile", compile}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"nvrtc", query},
+                                       {"toolkit_folders", toolkit_folders},
+                                       {"compile", compile},
+                                       {"plan_counters", plan_counters},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   gx_add_cubin_functions(L);
 }

@@ -20,10 +20,10 @@ void gx_nvrtc_release(gx_nvrtc_output *output) {
 
 #define NVRTC_FUNCTIONS(X)                                                                                             \
   X(nvrtcVersion)                                                                                                      \
-  X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram)                  \
-      X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize)                \
-          X(nvrtcGetProgramLog) X(nvrtcGetLoweredName) X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetCUBINSize)          \
-              X(nvrtcGetCUBIN)
+  X(nvrtcGetErrorString)                                                                                               \
+  X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram) X(nvrtcDestroyProgram)                  \
+      X(nvrtcAddNameExpression) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog)                 \
+          X(nvrtcGetLoweredName) X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
 
 #define DECLARE(name) GX_FUNCTION(name);
 typedef struct {
@@ -33,9 +33,17 @@ typedef struct {
 static bool load(nvrtc_api *api, gx_error *error) {
 #define LIST(name) GX_SYMBOL(nvrtc_api, name),
   static const gx_symbol symbols[] = {NVRTC_FUNCTIONS(LIST)};
-  char file[32];
+  char file[64];
   (void)snprintf(file, sizeof file, CUDA_VERSION < 12000 ? "libnvrtc.so.%d.2" : "libnvrtc.so.%d", CUDA_VERSION / 1000);
-  return gx_library_load(file, symbols, GX_COUNT(symbols), api, error);
+  if (!gx_library_load(file, symbols, GX_COUNT(symbols), api, error)) return false;
+
+  /* NVRTC opens this one by name alone, which fails where its folder is not on the loader's path. */
+  int major = 0, minor = 0;
+  gx_error ignored;
+  api->nvrtcVersion(&major, &minor);
+  (void)snprintf(file, sizeof file, "libnvrtc-builtins.so.%d.%d", major, minor);
+  gx_library_load(file, NULL, 0, NULL, &ignored);
+  return true;
 }
 
 static bool succeeded(const nvrtc_api *api, nvrtcResult result, gx_error *error) {

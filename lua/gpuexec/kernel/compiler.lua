@@ -34,7 +34,7 @@ local function entries_of(code)
   for _, symbol in ipairs(cubin and cubin.symbols or {}) do
     entries[#entries + 1] = symbol.kind == "kernel" and symbol.name or nil
   end
-  for name in (cubin and "" or code):gmatch "%.entry%s+([%w_$]+)%s*%(" do
+  for name in (cubin and "" or code):gmatch "%.entry%s+([%w_$]+)%s*%b()%s*[^;%s]" do -- not forward declarations
     entries[#entries + 1] = name
   end
   return entries
@@ -127,7 +127,7 @@ function compiler.cached(input, variant, make)
   end
   local kit = toolkit.require()
   return cache.fetch("kernels", {
-    CACHE_FORMAT, variant, kit.identity, cache.key(kit.include), input.language, input.compiler or "",
+    CACHE_FORMAT, variant, kit.identity, cache.key(kit.folders), cache.key(settings.folders), input.language, input.compiler or "",
     input.path, input.name or "", snapshot and snapshot.digest or input.code,
     cache.key(snapshot and snapshot.headers or {}), cache.key(settings.defines), cache.key(settings.flags),
   }, make)
@@ -151,7 +151,7 @@ function compiler.cubin(input, target)
   end
   local code, entry, log, made_by = string.unpack("<s4s4s4s4", compiler.cached(input, "cubin " .. target, function()
     local build = input.language == "ptx"
-        and finish(input, backends.ptxas(input.code, input.path, target, input.settings.flags), "ptxas")
+      and finish(input, backends.ptxas(input.code, input.path, target, input.settings.flags), "ptxas")
       or compile_source(input,
         { source = input.source, settings = input.settings, target = target, expression = input.name })
     return string.pack("<s4s4s4s4", build.code, build.entry, build.log, build.compiler)

@@ -27,7 +27,7 @@ function names.matching(name, symbols)
   name = name:gsub("^::", "")
   for _, symbol in ipairs(symbols) do
     local plain = names.plain(symbol)
-    local rank = symbol == name and 1 or plain == name and 2 or plain:sub(-#name - 2) == "::" .. name and 3
+    local rank = symbol == name and 1 or plain == name and 2 or plain:sub(- #name - 2) == "::" .. name and 3
     if rank then
       table.insert(by_rank[rank], symbol)
     end

@@ -65,9 +65,12 @@ end
 ---@param field string
 ---@return string
 local function pack_u64(value, field)
-  local integer = type(value) == "number" and value >= 0 and value < 2 ^ 64
-    and (math.tointeger(value) or math.tointeger(value - 2 ^ 64) and value >= 2 ^ 63 and math.tointeger(value - 2 ^ 64))
-    or type(value) == "string" and #value <= 18 and value:find "^0[xX]%x+$" and tonumber(value)
+  local integer
+  if type(value) == "number" and value >= 0 and value < 2 ^ 64 then
+    integer = math.tointeger(value < 2 ^ 63 and value or value - 2 ^ 64)
+  elseif type(value) == "string" and #value <= 18 and value:find "^0[xX]%x+$" then
+    integer = tonumber(value)
+  end
   if not integer then
     check.fail('%s must be an integer from 0 to 2^64 - 1 (from 2^63 up, a string such as "0xffffffffffffffff"), not %s',
       field, show(value))

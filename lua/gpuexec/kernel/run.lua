@@ -57,6 +57,7 @@ function Run:plan(wanted)
   check_self(self)
   local card = device.resolve(wanted)
   local compiled, launch = self.kernel:compiled(card), self.shape
+  self.kernel:_confirm_types(compiled.target)
   local params, pointers = arguments.lay_out(self.arguments, compiled)
   shape.check_fit(launch, compiled, card)
   return {
@@ -79,7 +80,7 @@ end
 ---Starts the kernel on the selected GPU, and returns without waiting for it.
 function Run:launch()
   check_self(self)
-  local launch = require("gpuexec.launch").prepare(self:plan(live_card()))
+  local launch = require("gpuexec.launch").prepare(self:plan(live_card()), Run.launch)
   rawset(self, "launch", launch) -- later calls go straight to it
   launch()
 end
@@ -139,6 +140,14 @@ local function bytes_text(bytes)
   return #bytes > 16 and "sha256 " .. system.digest(bytes) or ("%02x"):rep(#bytes):format(bytes:byte(1, -1))
 end
 
+---The code of a check; the values that it captures can't be seen.
+---@param verify function
+---@return string
+local function check_text(verify)
+  local is_lua, code = pcall(string.dump, verify, true)
+  return is_lua and bytes_text(code) or "C"
+end
+
 ---Plain data that changes whenever the experiment does.
 ---@return table
 function Run:describe()
@@ -161,7 +170,7 @@ function Run:describe()
   return {
     kind = "kernel", kernel = self.kernel:describe(), args = args, buffers = buffers, constants = constants,
     grid = { table.unpack(launch.grid) }, block = { table.unpack(launch.block) },
-    shared = launch.shared, carveout = launch.carveout, checked = self.check ~= nil,
+    shared = launch.shared, carveout = launch.carveout, check = self.check and check_text(self.check),
   }
 end
 

@@ -124,7 +124,7 @@ function signature.parameters(value)
     local text = value:match "^%s*%((.*)%)%s*$" or value
     list = {}
     for part in (text:find "%S" and not text:find "^%s*void%s*$" and text .. "," or ""):gmatch "([^,]*)," do
-      list[#list + 1] = part
+      list[#list + 1] = part:match "^%s*(.-)%s*$"
     end
   end
   local parameters = {}

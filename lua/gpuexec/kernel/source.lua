@@ -6,6 +6,9 @@ local system = require("gpuexec.core").system
 
 local source = {}
 
+---The name under which a snapshot keeps the includes that options force.
+source.FORCED = "<options>"
+
 local MAX_FILE_BYTES = 256 << 20
 
 ---@class gpuexec.Source
@@ -17,6 +20,7 @@ local MAX_FILE_BYTES = 256 << 20
 ---@field own_names table<string, true> include names that turned out to be the user's files
 ---@field digest string of the contents alone, so it is the same in any folder
 ---@field computed boolean a macro names an include, so the snapshot may be incomplete
+---@field tests_target boolean it may read differently for each architecture
 
 ---@param path string
 ---@param field string
@@ -65,12 +69,11 @@ end
 ---@param folders string[]
 ---@return string? path
 local function locate(name, first_folder, folders)
-  for i = first_folder and 0 or 1, math.max(#folders, 1) do
-    local path = name:sub(1, 1) == "/" and name or (i == 0 and first_folder or folders[i] or false)
-    path = path and (path == name and name or path .. "/" .. name)
-    local status = path and system.stat(path)
+  local searched = name:find "^/" and { "" } or first_folder and { first_folder, table.unpack(folders) } or folders
+  for _, folder in ipairs(searched) do
+    local status = system.stat(folder .. "/" .. name)
     if status and status.kind == "file" then
-      return source.absolute(path --[[@as string]])
+      return source.absolute(folder .. "/" .. name)
     end
   end
   return nil
@@ -84,6 +87,7 @@ end
 local function follow_includes(snapshot, path, folder, parts)
   local text = snapshot.texts[path]
   parts[#parts + 1] = text
+  snapshot.tests_target = snapshot.tests_target or text:find("__CUDA_ARCH", 1, true) ~= nil
 
   ---@param before string
   ---@param operand string
@@ -127,7 +131,7 @@ function source.snapshot(text, path, folders, forced)
   local parts, lines, folder = {}, {}, path:match "^(.*)/" or "."
   local snapshot = {
     path = path, folders = folders, texts = { [path] = source.clean(text, path) },
-    linked = {}, headers = {}, own_names = {}, digest = "", computed = false,
+    linked = {}, headers = {}, own_names = {}, digest = "", computed = false, tests_target = false,
   }
   for i, name in ipairs(forced) do
     lines[i] = ('#include "%s"\n'):format(name)
@@ -138,9 +142,6 @@ function source.snapshot(text, path, folders, forced)
   snapshot.digest = cache.key(parts)
   return snapshot
 end
-
----The name under which a snapshot keeps the includes that options force.
-source.FORCED = "<options>"
 
 ---The first header that no longer reads as it did.
 ---@param snapshot gpuexec.Source

@@ -1,12 +1,22 @@
 -- NVRTC has no C or C++ library headers. These stand in for the ones that kernels often include: the functions are
 -- built into the compiler, and the types and limits come from the toolkit's own library.
+local floats = [[
+#ifndef FLT_MAX
+#define FLT_MAX 0x1.fffffep127f
+#define FLT_MIN 0x1p-126f
+#define FLT_EPSILON 0x1p-23f
+#define DBL_MAX 0x1.fffffffffffffp1023
+#define DBL_MIN 0x1p-1022
+#define DBL_EPSILON 0x1p-52
+#endif
+]]
+
 local math_header = [[
-#include <cuda/std/cfloat>
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __builtin_nanf("")
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #endif
 #ifndef M_PI
 #define M_E 2.71828182845904523536
@@ -37,7 +47,7 @@ local sizes = "namespace std { using ::size_t; using ::ptrdiff_t; }\n"
 local headers = {}
 for name, text in pairs {
   assert = "", stdio = sizes, stdlib = sizes, stddef = sizes, string = sizes, stdint = integers, math = math_header,
-  float = "#include <cuda/std/cfloat>\n", limits = "#include <cuda/std/climits>\n",
+  float = floats, limits = "#include <cuda/std/climits>\n",
 } do
   headers[name .. ".h"], headers["c" .. name] = text, text
 end

@@ -1,6 +1,6 @@
 ---@meta
 
----NVRTC, and a reader of cubins that needs no toolkit.
+---What needs no GPU: NVRTC, the scheduling of counters, and a reader of cubins that needs no toolkit either.
 ---@class gpuexec.core.compiler
 local compiler = {}
 
@@ -48,6 +48,11 @@ function compiler.toolkit_folders() end
 ---@param request gpuexec.NvrtcRequest
 ---@return gpuexec.CompilerOutput?, string?
 function compiler.compile(request) end
+
+---@param chip string
+---@param list string metrics, as src/cuda/metrics.h reads them
+---@return { passes: integer, missing: string[] }?, string?
+function compiler.plan_counters(chip, list) end
 
 ---`symbols[i + 1]` is the ELF symbol of index i.
 ---@param cubin string
