@@ -96,6 +96,7 @@ local function new_sampler(trial)
     local seconds, clock_mhz = trial:sample(what, false)
     return seconds, clock_mhz
   end
+
   return sampler
 end
 

@@ -168,7 +168,8 @@ static void run_helper(CUfunction function, void **arguments) {
     size_t size = ARGUMENT(uint32_t, 2);
     gx_element_store((char *)words + i * size, size, gx_fill_element(arguments[3], i));
   }
-  for (uint64_t i = 0; IS("gx_checksum") && i < count; i++) *ARGUMENT(uint64_t *, 2) += scramble(words[i] + i);
+  for (uint64_t i = 0; IS("gx_checksum") && i < count; i++)
+    *ARGUMENT(uint64_t *, 2) += scramble(words[i] + i);
   if (IS("gx_gate") && getenv("CUDA_LAUNCH_BLOCKING")) words[1] = count;
   if (IS("gx_clock")) {
     words[2] = 1500;

@@ -66,7 +66,8 @@ int gx_lua_properties(lua_State *L) {
   CUdevice device = 0;
   char name[256];
   size_t bytes = 0;
-  if (!gx_driver_open(&driver, &error) || !gx_driver_check(&driver, driver.cuDeviceGet(&device, index), doing, &error) ||
+  if (!gx_driver_open(&driver, &error) ||
+      !gx_driver_check(&driver, driver.cuDeviceGet(&device, index), doing, &error) ||
       !gx_driver_check(&driver, driver.cuDeviceGetName(name, sizeof name, device), doing, &error) ||
       !gx_driver_check(&driver, driver.cuDeviceTotalMem(&bytes, device), doing, &error)) {
     return gx_push_cuda_failure(L, &error);
@@ -117,9 +118,9 @@ static int suspects(lua_State *L) {
 }
 
 int gx_lua_open(lua_State *L) {
-  static const luaL_Reg methods[] = {{"close", close_context}, {"wait", wait_for_card},       {"free_bytes", free_bytes},
-                                     {"suspects", suspects},   {"allocate", gx_lua_allocate}, {"load", gx_lua_load},
-                                     {"trial", gx_lua_trial},  {NULL, NULL}};
+  static const luaL_Reg methods[] = {
+      {"close", close_context},      {"wait", wait_for_card}, {"free_bytes", free_bytes}, {"suspects", suspects},
+      {"allocate", gx_lua_allocate}, {"load", gx_lua_load},   {"trial", gx_lua_trial},    {NULL, NULL}};
   int index = (int)luaL_checkinteger(L, 1);
   gx_context *context = gx_new_object(L, sizeof *context, CONTEXT, methods, 0);
   gx_error error;

@@ -8,7 +8,8 @@ bool gx_context_open(gx_context *context, int index, gx_error *error) {
   const char *doing = "opening the GPU";
   CUcontext handle = NULL;
   context->waits = 1;
-  if (!gx_driver_open(&context->driver, error) || !GX_CALL(context, doing, error, cuDeviceGet(&context->device, index)) ||
+  if (!gx_driver_open(&context->driver, error) ||
+      !GX_CALL(context, doing, error, cuDeviceGet(&context->device, index)) ||
       !GX_CALL(context, doing, error,
                cuDeviceGetAttribute(&context->sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, context->device)) ||
       !GX_CALL(context, doing, error, cuDevicePrimaryCtxRetain(&handle, context->device))) {
@@ -86,7 +87,8 @@ void gx_free(gx_context *context, CUdeviceptr *address) {
 }
 
 bool gx_upload(gx_context *context, CUdeviceptr to, const void *from, size_t bytes, gx_error *error) {
-  return (!bytes || GX_CALL(context, "copying to the GPU", error, cuMemcpyHtoDAsync(to, from, bytes, context->stream))) &&
+  return (!bytes ||
+          GX_CALL(context, "copying to the GPU", error, cuMemcpyHtoDAsync(to, from, bytes, context->stream))) &&
          gx_context_wait(context, error);
 }
 

@@ -29,7 +29,8 @@ bool gx_helper_launch(gx_context *context, gx_helper helper, uint64_t items, voi
   unsigned most = (unsigned)context->sms * BLOCKS_PER_SM;
   return GX_CALL(context, "running", error,
                  cuLaunchKernel(context->helpers[helper], needed < most ? (unsigned)needed : most, 1, 1,
-                                items < THREADS ? (unsigned)items : THREADS, 1, 1, 0, context->stream, arguments, NULL));
+                                items < THREADS ? (unsigned)items : THREADS, 1, 1, 0, context->stream, arguments,
+                                NULL));
 }
 
 bool gx_fill_on_card(gx_context *context, CUdeviceptr address, uint64_t count, const gx_fill *fill, gx_error *error) {

@@ -45,9 +45,9 @@ bool gx_program_load(gx_program *program, gx_context *context, gx_reader *reader
   loaded = loaded && GX_CALL(context, entry, error, cuModuleGetFunction(&program->function, module, entry));
   free(image);
   return loaded && allow_shared(program, context, dynamic_bytes, error) &&
-         (carveout < 0 ||
-          GX_CALL(context, "setting its carve-out", error,
-                  cuFuncSetAttribute(program->function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout))) &&
+         (carveout < 0 || GX_CALL(context, "setting its carve-out", error,
+                                  cuFuncSetAttribute(program->function,
+                                                     CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, carveout))) &&
          set_constants(program, context, reader, error);
 }
 
@@ -66,8 +66,10 @@ static size_t read_offset(const gx_launch *launch, gx_reader *reader, size_t siz
 }
 
 bool gx_launch_read(gx_launch *launch, gx_reader *reader, size_t buffer_count, gx_error *error) {
-  for (size_t i = 0; i < 3; i++) launch->grid[i] = (unsigned)gx_read_integer(reader);
-  for (size_t i = 0; i < 3; i++) launch->block[i] = (unsigned)gx_read_integer(reader);
+  for (size_t i = 0; i < 3; i++)
+    launch->grid[i] = (unsigned)gx_read_integer(reader);
+  for (size_t i = 0; i < 3; i++)
+    launch->block[i] = (unsigned)gx_read_integer(reader);
   launch->shared = (unsigned)gx_read_integer(reader);
   const char *parameters = gx_read_bytes(reader, &launch->parameter_bytes);
   size_t argument_count = gx_read_count(reader);
@@ -94,7 +96,8 @@ bool gx_launch_read(gx_launch *launch, gx_reader *reader, size_t buffer_count, g
 void gx_launch_bind(gx_launch *launch, size_t buffer, CUdeviceptr address) {
   for (size_t i = 0; i < launch->pointer_count; i++) {
     CUdeviceptr target = address + launch->pointers[i].byte_offset;
-    if (launch->pointers[i].buffer == buffer) memcpy(launch->parameters + launch->pointers[i].offset, &target, sizeof target);
+    if (launch->pointers[i].buffer == buffer)
+      memcpy(launch->parameters + launch->pointers[i].offset, &target, sizeof target);
   }
 }
 

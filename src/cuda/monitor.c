@@ -16,7 +16,8 @@ void gx_monitor_open(gx_monitor *monitor, const char *bus_id) {
   *monitor = (gx_monitor){0};
   monitor->started = gx_library_load(file, symbols, GX_COUNT(symbols), monitor, &ignored) && monitor->start() == 0;
   if (!monitor->started) return;
-  if (!gx_library_load(file, &reasons[0], 1, monitor, &ignored)) gx_library_load(file, &reasons[1], 1, monitor, &ignored);
+  if (!gx_library_load(file, &reasons[0], 1, monitor, &ignored))
+    gx_library_load(file, &reasons[1], 1, monitor, &ignored);
   if (monitor->find(bus_id, &monitor->device) != 0) monitor->device = NULL;
 }
 

@@ -25,7 +25,8 @@ bool gx_reserve_eviction(gx_context *context, size_t bytes, gx_error *error) {
 bool gx_evict_cache(gx_context *context, size_t bytes, gx_error *error) {
   uint64_t items = bytes / EVICTED_PER_THREAD;
   void *arguments[] = {&context->eviction, &items};
-  return gx_reserve_eviction(context, bytes, error) && gx_helper_launch(context, GX_HELPER_EVICT, items, arguments, error);
+  return gx_reserve_eviction(context, bytes, error) &&
+         gx_helper_launch(context, GX_HELPER_EVICT, items, arguments, error);
 }
 
 static bool prepare(gx_context *context, gx_error *error) {

@@ -72,7 +72,8 @@ static bool read_launch(exchange *x) {
   gx_launch_close(&trial->launch);
   gx_program_close(&trial->program, trial->context);
   if (!gx_launch_read(&trial->launch, &x->request, trial->region_count, &x->error)) return false;
-  for (size_t i = 0; i < trial->region_count; i++) gx_launch_bind(&trial->launch, i, trial->regions[i].address);
+  for (size_t i = 0; i < trial->region_count; i++)
+    gx_launch_bind(&trial->launch, i, trial->regions[i].address);
   return true;
 }
 
@@ -106,7 +107,8 @@ static bool set_kernel(exchange *x) {
     trial->work = GX_WORK_KERNEL;
     return true;
   }
-  while (trial->region_count > buffers) gx_region_close(&trial->regions[--trial->region_count], trial->context);
+  while (trial->region_count > buffers)
+    gx_region_close(&trial->regions[--trial->region_count], trial->context);
   return false;
 }
 
@@ -141,7 +143,8 @@ static bool enqueue_work(void *state, gx_error *error) {
                            error);
   case GX_WORK_COPY:
     return GX_CALL(context, "copying", error, cuMemcpyDtoDAsync(copy->to, copy->from, copy->bytes, context->stream));
-  case GX_WORK_CUBLAS: return gx_cublas_gemm(trial->cublas, trial->launch.parameters, error->message, sizeof error->message);
+  case GX_WORK_CUBLAS:
+    return gx_cublas_gemm(trial->cublas, trial->launch.parameters, error->message, sizeof error->message);
   default: return gx_fail(error, 0, "there is nothing to launch");
   }
 }
@@ -251,7 +254,8 @@ static bool count(exchange *x) {
 }
 
 static void empty(gx_trial *trial) {
-  for (size_t i = 0; i < trial->region_count; i++) gx_region_close(&trial->regions[i], trial->context);
+  for (size_t i = 0; i < trial->region_count; i++)
+    gx_region_close(&trial->regions[i], trial->context);
   free(trial->regions);
   if (trial->cublas) gx_cublas_close(trial->cublas);
   gx_program_close(&trial->program, trial->context);
@@ -268,7 +272,9 @@ static bool dispatch(exchange *x) {
   static const struct {
     const char *name;
     bool (*answer)(exchange *);
-  } requests[] = {{"prepare", prepare}, {"buffer", add_buffer}, {"fill", fill_regions},
+  } requests[] = {{"prepare", prepare},
+                  {"buffer", add_buffer},
+                  {"fill", fill_regions},
                   {"patch", patch_last_buffer},
                   {"kernel", set_kernel},
                   {"copy", set_copy},

@@ -28,7 +28,8 @@ static void close_inherited_descriptors(void) {
 static void *die_with_parent(void *unused) {
   pid_t parent = getppid();
   struct pollfd hangup = {GX_WORKER_SOCKET, 0, 0};
-  while (poll(&hangup, 1, 200) <= 0 && getppid() == parent) continue;
+  while (poll(&hangup, 1, 200) <= 0 && getppid() == parent)
+    continue;
   _exit(EXIT_SUCCESS);
   return unused;
 }
@@ -63,6 +64,7 @@ int main(int count, char **arguments) {
     return serve((int)strtol(arguments[2], NULL, 10));
 #endif
   }
-  (void)fputs("gpuexec-worker is started by the gpuexec module of its own release, built with the CUDA toolkit\n", stderr);
+  (void)fputs("gpuexec-worker is started by the gpuexec module of its own release, built with the CUDA toolkit\n",
+              stderr);
   return 2;
 }
