@@ -52,7 +52,10 @@ describe("against a mock driver, gpuexec", function()
 
   case("reports the clock, throttling and driver, within the sampling limits", [[
     local result = live.single "empty":measure { min_samples = 40, max_samples = 40 }
-    assert.same({ 1500, { "power cap" }, "mock", 40 }, { result.clock_mhz, result.throttling, result.driver, result.samples })
+    assert.same({ 1500, { "power cap" } }, { result.clock_mhz, result.throttling })
+    assert.near(10e-6, result.seconds, 1e-9) -- the mock's events cost 2 us, and its kernels 10
+    assert.near(2e-6, result.overhead_seconds, 1e-9)
+    assert.same({ "mock", 40 }, { result.driver, result.samples })
     assert.equal(3, live.single("spin", 0.02):measure { max_seconds = 0.01 }.samples)
   ]])
 

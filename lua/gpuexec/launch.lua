@@ -48,7 +48,8 @@ local asked = {}
 ---@return integer
 function launch.driver_occupancy(plan, index)
   local card = gpu.card(index)
-  if asked.card ~= card or asked.cubin ~= plan.cubin or asked.entry ~= plan.entry or asked.carveout ~= plan.carveout then
+  local same_code = asked.cubin == plan.cubin and asked.entry == plan.entry
+  if not same_code or asked.card ~= card or asked.carveout ~= plan.carveout then
     local largest = gpu.require(index).shared_per_block_optin - plan.resources.shared
     local program = card:load(message.program(plan, largest), plan.name or plan.entry)
     asked = { card = card, cubin = plan.cubin, entry = plan.entry, carveout = plan.carveout, program = program }

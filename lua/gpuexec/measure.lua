@@ -3,24 +3,15 @@ local Trial = require "gpuexec.measure.trial"
 local check = require "gpuexec.check"
 local failure = require "gpuexec.failure"
 local gpu = require "gpuexec.gpu"
-local now = require("gpuexec.core").system.now
 local result = require "gpuexec.result"
-local sampling = require "gpuexec.measure.sampling"
+local time_launches = require "gpuexec.measure.stopwatch"
 
 local measure = {}
 
 local DEFAULT_TIMEOUT = 30
 local MOST_SAMPLES = 1000000
+-- Reading L2's size once leaves some lines in it; reading it more than twice changes nothing.
 local EVICTED_L2_SIZES = 2
-local OVERHEAD_SAMPLES = 15
-local GATE_TRIES = 3
-local THROTTLE_POLL_SECONDS = 0.05
-
--- NVML's bits. The others (idle, a clock that was set on purpose) aren't throttling.
-local THROTTLE_REASONS = {
-  { 0x4, "power cap" }, { 0x8, "hardware slowdown" }, { 0x10, "sync boost" }, { 0x20, "temperature" },
-  { 0x40, "hardware thermal slowdown" }, { 0x80, "power brake" },
-}
 
 ---@class gpuexec.MeasureOptions
 ---@field cache? "cold"|"warm"
@@ -36,7 +27,7 @@ local THROTTLE_REASONS = {
 ---@class gpuexec.MeasureHooks
 ---@field check? fun(read: fun(buffer: gpuexec.Buffer): gpuexec.View): boolean?, string?
 ---@field watch? gpuexec.Buffer[]
----@field on_sample? fun(...: string)
+---@field on_sample? fun(...: string) gets the watched buffers' bytes for each kept sample, once all are taken
 
 measure.option_names = {
   "cache", "gpu", "isolate", "timeout", "counters", "min_samples", "max_samples", "max_seconds", "precision",
@@ -56,7 +47,7 @@ function measure.settings(options)
   most = check.integer(most, "max_samples", least or 1, MOST_SAMPLES)
   return {
     cache = check.choice(check.default(options.cache, "cold"), "cache", { "cold", "warm" }),
-    gpu = options.gpu,
+    gpu = options.gpu ~= nil and check.integer(options.gpu, "gpu", 0, 1 << 16) or nil,
     isolate = isolate,
     timeout = isolate and check.number(check.default(options.timeout, DEFAULT_TIMEOUT), "timeout", 0.001, 1e6) or nil,
     counters = options.counters,
@@ -77,107 +68,6 @@ local function run_check(trial, name, verify)
   elseif not ran or passed == false or passed == nil and message ~= nil then
     failure.raise("check", ("%s: %s"):format(name, not ran and passed or message or "its check returned false"))
   end
-end
-
----Takes samples behind the gate. One that the host was too slow for is taken again; if that keeps happening, launches
----must be blocking, and the rest are taken with no gate.
----@param trial gpuexec.Trial
----@return { gated: boolean, take: fun(what: string): number, number }
-local function new_sampler(trial)
-  local sampler = { gated = true }
-  function sampler.take(what)
-    for _ = 1, sampler.gated and GATE_TRIES or 0 do
-      local seconds, clock_mhz, gated = trial:sample(what, true)
-      if gated then
-        return seconds, clock_mhz
-      end
-    end
-    sampler.gated = false
-    local seconds, clock_mhz = trial:sample(what, false)
-    return seconds, clock_mhz
-  end
-
-  return sampler
-end
-
----@param take fun(what: string): number
----@param what string
----@return number
-local function median_of(take, what)
-  local times = {}
-  for i = 1, OVERHEAD_SAMPLES do
-    times[i] = take(what)
-  end
-  return sampling.median(times)
-end
-
----@param mask integer
----@return string[]
-local function throttling(mask)
-  local reasons = {}
-  for _, reason in ipairs(THROTTLE_REASONS) do
-    reasons[#reasons + 1] = mask & reason[1] ~= 0 and reason[2] or nil
-  end
-  return reasons
-end
-
----@param trial gpuexec.Trial
----@param settings table
----@param hooks gpuexec.MeasureHooks
----@return table fields
-local function time_launches(trial, settings, hooks)
-  local sampler, watched = new_sampler(trial), {}
-  local views = {}
-  for i, buffer in ipairs(hooks.watch or {}) do
-    views[i] = trial:view(buffer)
-  end
-  local mask = trial:clock_reasons() and 0
-  local started, polled = now(), now()
-  local function elapsed() return now() - started end
-  local function take()
-    local seconds, clock_mhz = sampler.take "sample"
-    if mask and now() - polled >= THROTTLE_POLL_SECONDS then
-      mask, polled = mask | (trial:clock_reasons() or 0), now()
-    end
-    if hooks.on_sample then
-      local contents = {}
-      for i, view in ipairs(views) do
-        contents[i] = view:read_bytes()
-      end
-      watched[#watched + 1] = contents
-    end
-    return seconds, clock_mhz
-  end
-
-  local warm_ups = sampling.warm_up(function() return sampler.take "sample" end, settings, elapsed)
-  local times, clocks, converged
-  repeat
-    local gated = sampler.gated
-    watched = {}
-    times, clocks, converged = sampling.collect(take, settings, elapsed)
-    mask = mask and mask | (trial:clock_reasons() or 0)
-    started = now()
-  until trial:inputs_held() and gated == sampler.gated
-  for _, contents in ipairs(watched) do
-    hooks.on_sample(table.unpack(contents))
-  end
-
-  local gated = sampler.gated
-  local overhead = median_of(sampler.take, "sample_nothing")
-  local lower, median, upper = sampling.quartiles(times)
-  return {
-    seconds = median - overhead,
-    quartiles = { lower - overhead, upper - overhead },
-    noise = sampling.deviation(times) / (median - overhead),
-    samples = #times,
-    warm_ups = warm_ups,
-    converged = converged,
-    gated = gated,
-    overhead_seconds = overhead,
-    empty = median_of(sampler.take, "sample_empty_kernel"),
-    clock_mhz = math.floor(sampling.median(clocks) + 0.5),
-    throttling = mask and throttling(mask),
-  }
 end
 
 ---@param plan table a launch plan

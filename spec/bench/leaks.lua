@@ -13,8 +13,8 @@ local function rounds(count)
   for round = 1, count do
     local out, spare = gx.buffer("i32", 4096), gx.buffer("f32", 4096, { fill = "random" })
     local kernel = gx.kernel { cubin = cubin, name = "ticket", signature = "int *out" }
-    -- A new constant makes it a new module on the card.
-    local run = kernel:configure { grid = 1, block = 1, args = { out }, constants = { scale = string.pack("i4", round) } }
+    local constants = { scale = string.pack("i4", round) } -- a new module on the card each time
+    local run = kernel:configure { grid = 1, block = 1, args = { out }, constants = constants }
     run:launch()
     spare:on_card(gpu.card())
     assert(out:get(1) == round)

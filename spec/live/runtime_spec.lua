@@ -19,4 +19,47 @@ describe("on the card, gpuexec", function()
       assert(run:measure { cache = "warm" }.seconds < 0.97 * run:measure().seconds)
     ]]))
   end)
+
+  it("shows what kernels print, restores a static variable, and reports a failed assert", function()
+    support.need "gpu"
+    local printed = support.succeeded(support.lua(cases.script [[
+      local kernel = gx.kernel { source = [=[
+        __global__ void speak(int limit) {
+          static int calls = 4;
+          printf("call %d\n", ++calls);
+          assert(calls <= limit);
+        }]=] }
+      local good, bad = kernel:configure { grid = 1, block = 1, args = { 5 } },
+        kernel:configure { grid = 1, block = 1, args = { 0 } }
+      good:measure { isolate = true, max_samples = 3 }
+      assert.equal("fault", (live.failure(bad.measure, bad, { isolate = true })))
+      print "last"
+      good:launch()
+    ]]))
+    assert.matches("^call 5\n.*last\ncall 5\n$", printed)
+  end)
+
+  it("launches and measures in several threads at once", function()
+    support.need "gpu"
+    support.succeeded(support.lua [[
+      require "spec.threads" [=[
+        local run, x, y = require("spec.support.live").saxpy(100000)
+        x:fill(1); y:fill(0)
+        for _ = 1, 200 do run:launch() end
+        assert(y:compare(400) and run:measure { max_seconds = 0.05 }.checked)
+      ]=]
+    ]])
+  end)
+
+  it("measures from a host program that has a context of its own, and leaves it current", function()
+    support.need "gpu"
+    support.succeeded(support.lua(cases.script [[
+      local is_still_current = require "spec.host_context"
+      local run, _, y = live.saxpy(1000)
+      run:launch()
+      assert(y:read() and run:measure() and run:measure { isolate = true })
+      y:close()
+      assert(is_still_current())
+    ]]))
+  end)
 end)

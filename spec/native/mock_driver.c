@@ -13,7 +13,7 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #undef cuEventElapsedTime
-// NOLINTBEGIN(performance-no-int-to-ptr,readability-inconsistent-declaration-parameter-name,readability-non-const-parameter)
+// NOLINTBEGIN(performance-no-int-to-ptr,readability-*,misc-unused-parameters)
 
 enum { CARDS = 2, CARD_BYTES = 64 << 20, HEADER = 16, DEFAULT_SHARED = 48 << 10, MOST_SHARED = 227 << 10 };
 
@@ -119,16 +119,16 @@ int nvmlShutdown(void) ALWAYS()
 int nvmlDeviceGetHandleByPciBusId_v2(const char *id, void **device) ALWAYS(*device = &depth)
 int nvmlSystemGetDriverVersion(char *text, unsigned size) ALWAYS((void)snprintf(text, size, "mock"))
 int nvmlDeviceGetCurrentClocksThrottleReasons(void *device, unsigned long long *mask) ALWAYS(*mask = 0x1 | 0x4)
-    // clang-format on
 
-    /* The last release is where a leak, or a context left current, shows. */
-    CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+/* The last release is where a leak, or a context left current, shows. */
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   if (--retained == 0 && (objects != 0 || depth != 0)) {
     (void)fprintf(stderr, "mock driver: %d objects leaked, %d contexts left current\n", objects, depth);
     abort();
   }
   return CUDA_SUCCESS;
 }
+// clang-format on
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   if (size > CARD_BYTES - allocated) return CUDA_ERROR_OUT_OF_MEMORY;
@@ -201,11 +201,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   if ((int)shared > function->dynamic_shared) return CUDA_ERROR_INVALID_VALUE;
   if (strncmp(function->name, "gx_", 3) != 0) {
     run_kernel(function, arguments, shared);
-  } else if (arguments) {
-    run_helper(function, arguments);
   } else {
-    microseconds += 2;
+    run_helper(function, arguments);
   }
   return CUDA_SUCCESS;
 }
-// NOLINTEND(performance-no-int-to-ptr,readability-inconsistent-declaration-parameter-name,readability-non-const-parameter)
+// NOLINTEND(performance-no-int-to-ptr,readability-*,misc-unused-parameters)

@@ -54,9 +54,13 @@ case("launches on the buffers themselves, and follows what the script does to th
 case("gives each launch its own constants, and opts in to shared memory", [[
   local out = gx.buffer("i32", 1)
   for _, scale in ipairs { 5, 7, false } do
-    live.kernel "ticket":configure { grid = 1, block = 1, args = { out }, constants = { scale = scale or nil } }:launch()
+    local constants = { scale = scale or nil }
+    live.kernel "ticket":configure { grid = 1, block = 1, args = { out }, constants = constants }:launch()
     assert.equal(scale or 1, out:get(1))
   end
+  local counting = live.single("ticket", out)
+  counting:launch(); counting:launch()
+  assert.equal(2, out:get(1))
   for _, shared in ipairs { 1024, 49152, gpu.require().shared_per_block_optin - 16 } do
     local run = live.kernel "tile":configure { grid = 1, block = 1, shared = shared, carveout = 100, args = { out } }
     run:measure { check = function(read) return read(out):compare(shared) end }
@@ -81,7 +85,8 @@ case("starts every sample from the same inputs and variables, here and in the wo
         })
         assert(first ~= buffer:read_bytes())
         assert.same({ seen, cache, true }, { result.samples, result.cache, result.gated })
-        assert(0 < result.quartiles[1] and result.quartiles[1] <= result.seconds and result.seconds <= result.quartiles[2])
+        local lower, upper = table.unpack(result.quartiles)
+        assert(0 < lower and lower <= result.seconds and result.seconds <= upper)
       end
       assert(before == y:read_bytes())
     end
@@ -116,6 +121,15 @@ case("is right after a fault or a timeout in the worker", [[
   assert.equal("timeout", (live.failure(slow.measure, slow, { timeout = 0.3 })))
   assert(now() - started < 3)
   still_good()
+]])
+
+case("gives each of a host's Lua states a worker of its own", [[
+  require "spec.threads" [=[
+    local live = require "spec.support.live"
+    local good, bad = live.saxpy(1000), live.single "trap"
+    assert(live.failure(bad.measure, bad, { isolate = true }) == "fault")
+    assert(good:measure { isolate = true, max_seconds = 0.05 }.checked)
+  ]=]
 ]])
 
 case("names the kernel that faulted in this process, and still isolates and predicts", [[

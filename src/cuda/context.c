@@ -61,10 +61,10 @@ bool gx_context_wait(gx_context *context, gx_error *error) {
 
 void gx_context_suspect(gx_context *context, const char *kernel) {
   size_t length = strlen(kernel);
-  for (const char *line = context->suspects; line; line = strchr(line + 1, '\n')) {
-    if (*line && strncmp(line + 1, kernel, length) == 0 && strchr("\n", line[1 + length])) return;
-  }
   size_t used = strlen(context->suspects);
+  for (const char *line = strchr(context->suspects, '\n'); line; line = strchr(line + 1, '\n')) {
+    if (strcspn(line + 1, "\n") == length && strncmp(line + 1, kernel, length) == 0) return;
+  }
   (void)snprintf(context->suspects + used, sizeof context->suspects - used, "\n%s", kernel);
 }
 

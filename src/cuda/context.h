@@ -12,7 +12,6 @@ typedef enum {
   GX_HELPER_EVICT,
   GX_HELPER_GATE,
   GX_HELPER_CLOCK,
-  GX_HELPER_EMPTY,
   GX_HELPER_COUNT
 } gx_helper;
 

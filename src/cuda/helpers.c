@@ -9,10 +9,10 @@ _Static_assert(GX_TYPE_F16 == 0 && GX_TYPE_BF16 == 1 && GX_TYPE_F32 == 2 && GX_T
 enum { THREADS = 256, BLOCKS_PER_SM = 8 };
 
 /* Gets every function at once: a driver that loads lazily would otherwise do so behind a closed gate. */
-static bool load(gx_context *context, gx_error *error) {
-  static const char *const names[GX_HELPER_COUNT] = {"gx_fill", "gx_checksum", "gx_evict",
-                                                     "gx_gate", "gx_clock",    "gx_empty"};
+bool gx_helpers_load(gx_context *context, gx_error *error) {
+  static const char *const names[GX_HELPER_COUNT] = {"gx_fill", "gx_checksum", "gx_evict", "gx_gate", "gx_clock"};
   const char *doing = "loading gpuexec's own kernels";
+  if (context->helpers[GX_HELPER_COUNT - 1]) return true;
   CUmodule module = context->helper_module;
   if (!module && !GX_CALL(context, doing, error, cuModuleLoadData(&module, gx_helpers_ptx))) return false;
   context->helper_module = module;
@@ -24,7 +24,7 @@ static bool load(gx_context *context, gx_error *error) {
 
 bool gx_helper_launch(gx_context *context, gx_helper helper, uint64_t items, void **arguments, gx_error *error) {
   if (items == 0) return true;
-  if (!context->helpers[helper] && !load(context, error)) return false;
+  if (!gx_helpers_load(context, error)) return false;
   uint64_t needed = (items + THREADS - 1) / THREADS;
   unsigned most = (unsigned)context->sms * BLOCKS_PER_SM;
   return GX_CALL(context, "running", error,

@@ -8,6 +8,7 @@
 
 /* Our own small kernels. They are PTX that the driver compiles when one is first needed, so they need no NVRTC. */
 
+bool gx_helpers_load(gx_context *context, gx_error *error);
 /* Enqueues one, with enough threads to stride over `items`; 1 gives a single thread. */
 bool gx_helper_launch(gx_context *context, gx_helper helper, uint64_t items, void **arguments, gx_error *error);
 

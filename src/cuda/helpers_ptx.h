@@ -122,9 +122,7 @@ static const char gx_helpers_ptx[] =
     "REPORT:\n"
     "  ld.param.u64 %mailbox, [mailbox];  sub.u64 %cycles, %cycles, %first;\n"
     "  st.volatile.global.u64 [%mailbox+16], %cycles;  st.volatile.global.u64 [%mailbox+24], %elapsed;\n"
-    "}\n"
-
-    ".visible .entry gx_empty() { ret; }\n";
+    "}\n";
 // clang-format on
 
 #endif

@@ -36,8 +36,7 @@ static gx_region *new_region(exchange *x) {
 /* Does the slow things that only a context's first trial needs, before any timeout applies. */
 static bool prepare(exchange *x) {
   gx_context *context = x->trial->context;
-  return gx_helper_launch(context, GX_HELPER_EMPTY, 1, NULL, &x->error) &&
-         gx_reserve_eviction(context, gx_read_integer(&x->request), &x->error);
+  return gx_helpers_load(context, &x->error) && gx_reserve_eviction(context, gx_read_integer(&x->request), &x->error);
 }
 
 static bool add_buffer(exchange *x) {
@@ -149,10 +148,6 @@ static bool enqueue_work(void *state, gx_error *error) {
   }
 }
 
-static bool enqueue_empty_kernel(void *context, gx_error *error) {
-  return gx_helper_launch(context, GX_HELPER_EMPTY, 1, NULL, error);
-}
-
 static bool enqueue_nothing(void *state, gx_error *error) {
   (void)state;
   (void)error;
@@ -227,14 +222,8 @@ static bool sample(exchange *x) {
   return set_conditions(&wanted, &x->error) && time_one(x, enqueue_work, x->trial);
 }
 
-static bool sample_empty_kernel(exchange *x) {
-  return gx_evict_cache(x->trial->context, gx_read_integer(&x->request), &x->error) &&
-         time_one(x, enqueue_empty_kernel, x->trial->context);
-}
-
 static bool sample_nothing(exchange *x) {
-  return gx_evict_cache(x->trial->context, gx_read_integer(&x->request), &x->error) &&
-         time_one(x, enqueue_nothing, NULL);
+  return time_one(x, enqueue_nothing, NULL);
 }
 
 static bool clock_reasons(exchange *x) {
@@ -282,7 +271,6 @@ static bool dispatch(exchange *x) {
                   {"run", run_once},
                   {"read", read_buffer},
                   {"sample", sample},
-                  {"sample_empty_kernel", sample_empty_kernel},
                   {"sample_nothing", sample_nothing},
                   {"inspect", inspect},
                   {"clock_reasons", clock_reasons},

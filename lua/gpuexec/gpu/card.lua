@@ -79,7 +79,10 @@ end
 ---@return gpuexec.core.Program
 function Card:load(message, kernel)
   local program = self.programs[message] or self:acquire(self.context.load, message, kernel)
-  self.programs[message] = program
+  -- Sharing a module that has __device__ variables would make their values depend on when the collector ran.
+  if not message:find(".nv.global", 1, true) then
+    self.programs[message] = program
+  end
   return program
 end
 

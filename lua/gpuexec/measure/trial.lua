@@ -87,14 +87,14 @@ function Trial:ask(name, fields, launches)
   return answer --[[@as string]]
 end
 
----@param recipe gpuexec.Recipe
 ---@param self gpuexec.Trial
+---@param recipe gpuexec.Recipe
 local function add_buffer(self, recipe)
   local patch_bytes = 0
   for _, patch in ipairs(recipe.patches) do
     patch_bytes = patch_bytes + #patch.data
   end
-  self:ask("buffer", string.pack("s8i8i8", cuda.pack_fill(recipe), recipe.count, patch_bytes))
+  self:ask("buffer", string.pack("s8i8i8", assert(cuda.pack_fill(recipe)), recipe.count, patch_bytes))
   for _, patch in ipairs(recipe.patches) do
     self:ask("patch", string.pack("i8s8", patch.offset, patch.data))
   end
@@ -138,13 +138,15 @@ function Trial:view(buffer)
   end)
 end
 
----@param what "sample"|"sample_empty_kernel"|"sample_nothing"
 ---@param gate boolean
+---@param nothing? boolean time the two events with no launch between them
 ---@return number seconds
 ---@return number clock_mhz
 ---@return boolean gated
-function Trial:sample(what, gate)
-  local answer = self:ask(what, string.pack("i8i8", self.evicted_bytes, gate and 1 or 0), 1)
+function Trial:sample(gate, nothing)
+  local gating = string.pack("i8", gate and 1 or 0)
+  local answer = nothing and self:ask("sample_nothing", gating)
+    or self:ask("sample", string.pack("i8", self.evicted_bytes) .. gating, 1)
   local seconds, clock_mhz, gated = string.unpack("ddi8", answer)
   return seconds, clock_mhz, gated == 1
 end

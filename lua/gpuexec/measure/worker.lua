@@ -50,22 +50,34 @@ local function report_death(self, launching)
   check.fail("the worker process %s ended %s while measuring %s", worker.path(), ending, self.name)
 end
 
+---@param process gpuexec.core.Worker
+---@param seconds number
+---@return boolean
+local function answers_within(process, seconds)
+  while seconds > 0 do
+    local start = core.system.now()
+    if process:is_ready(math.max(0.001, math.min(WAIT_SLICE_SECONDS, seconds))) then
+      return true
+    end
+    -- A longer gap is time for which the job was suspended, the worker with it.
+    seconds = seconds - math.min(core.system.now() - start, 2 * WAIT_SLICE_SECONDS)
+  end
+  return false
+end
+
 ---@param request string
 ---@param launches? integer how many launches answering may take; nil for setting up
 ---@return string
 function Link:ask(request, launches)
   self.spent = true
   local seconds = launches and launches * self.timeout or SETUP_SECONDS
-  local deadline = core.system.now() + seconds
   local sent = self.process:send(request)
-  while sent and not self.process:is_ready(math.max(0.001, math.min(WAIT_SLICE_SECONDS, deadline - core.system.now()))) do
-    if core.system.now() >= deadline then
-      self.process:close()
-      if launches then
-        failure.raise("timeout", ("%s was stopped after %g s; raise `timeout` to allow it more"):format(self.name, seconds))
-      end
+  if sent and not answers_within(self.process, seconds) then
+    self.process:close()
+    if not launches then
       check.fail("the worker process gave no answer in %d s while setting up %s", seconds, self.name)
     end
+    failure.raise("timeout", ("%s was stopped after %g s; raise `timeout` to allow more"):format(self.name, seconds))
   end
   local reply = sent and self.process:receive() or report_death(self, launches ~= nil)
   self.spent = false

@@ -1,0 +1,131 @@
+-- The timed part of a measurement: warm-up, samples, the events' own cost, clock and throttling.
+local now = require("gpuexec.core").system.now
+local sampling = require "gpuexec.measure.sampling"
+
+local OVERHEAD_SAMPLES = 7
+local GATE_TRIES = 3
+local THROTTLE_POLL_SECONDS = 0.05
+local EVENT_TICK_SECONDS = 32e-9
+
+-- NVML's bits. The others (idle, a clock that was set on purpose) aren't throttling.
+local THROTTLE_REASONS = {
+  { 0x4, "power cap" }, { 0x8, "hardware slowdown" }, { 0x10, "sync boost" }, { 0x20, "temperature" },
+  { 0x40, "hardware thermal slowdown" }, { 0x80, "power brake" },
+}
+
+---@class gpuexec.Stopwatch
+---@field package trial gpuexec.Trial
+---@field package gated boolean
+---@field package started number
+---@field package polled number
+---@field package reasons? integer
+local Stopwatch = {}
+Stopwatch.__index = Stopwatch
+
+---A sample for which the host was too slow to open the gate is taken again. If that keeps happening, launches must be
+---blocking, and the rest are taken with no gate.
+---@return number seconds
+---@return number clock_mhz
+function Stopwatch:take()
+  for _ = 1, self.gated and GATE_TRIES or 0 do
+    local seconds, clock_mhz, gated = self.trial:sample(true)
+    if gated then
+      return seconds, clock_mhz
+    end
+  end
+  self.gated = false
+  local seconds, clock_mhz = self.trial:sample(false)
+  return seconds, clock_mhz
+end
+
+function Stopwatch:poll_throttling()
+  self.reasons, self.polled = self.reasons and self.reasons | (self.trial:clock_reasons() or 0), now()
+end
+
+---@return string[]? nil without NVML
+function Stopwatch:throttling()
+  if not self.reasons then
+    return nil
+  end
+  local names = {}
+  for _, reason in ipairs(THROTTLE_REASONS) do
+    names[#names + 1] = self.reasons & reason[1] ~= 0 and reason[2] or nil
+  end
+  return names
+end
+
+---What two events measure with nothing between them.
+---@return number
+function Stopwatch:overhead()
+  local times = {}
+  for _ = 1, self.gated and OVERHEAD_SAMPLES or 0 do
+    local seconds, _, gated = self.trial:sample(true, true)
+    times[#times + 1] = gated and seconds or nil
+  end
+  return times[1] and sampling.median(times) or 0
+end
+
+---@param limits gpuexec.SamplingLimits
+---@param watched gpuexec.View[]
+---@return number[] times
+---@return number[] clocks
+---@return boolean converged
+---@return string[][] contents of the watched buffers after each sample
+function Stopwatch:collect(limits, watched)
+  local contents = {}
+  local times, clocks, converged = sampling.collect(function()
+    local seconds, clock_mhz = self:take()
+    if now() - self.polled >= THROTTLE_POLL_SECONDS then
+      self:poll_throttling()
+    end
+    local bytes = {}
+    for i, view in ipairs(watched) do
+      bytes[i] = view:read_bytes()
+    end
+    contents[#contents + 1] = bytes
+    return seconds, clock_mhz
+  end, limits, function() return now() - self.started end)
+  self:poll_throttling()
+  return times, clocks, converged, contents
+end
+
+---@param trial gpuexec.Trial
+---@param limits gpuexec.SamplingLimits
+---@param hooks gpuexec.MeasureHooks
+---@return table fields of the result
+return function(trial, limits, hooks)
+  local watched = {}
+  for i, buffer in ipairs(hooks.watch or {}) do
+    watched[i] = trial:view(buffer)
+  end
+  local self = setmetatable({ trial = trial, gated = true, reasons = trial:clock_reasons() and 0 }, Stopwatch)
+  self.started, self.polled = now(), now()
+  local warm_ups = sampling.warm_up(function() return self:take() end, limits,
+    function() return now() - self.started end)
+
+  local times, clocks, converged, contents
+  repeat
+    local gated = self.gated
+    times, clocks, converged, contents = self:collect(limits, watched)
+    self.started = now()
+  until trial:inputs_held() and gated == self.gated -- else the samples weren't all alike
+  for _, bytes in ipairs(hooks.on_sample and contents or {}) do
+    hooks.on_sample(table.unpack(bytes))
+  end
+
+  local overhead = self:overhead()
+  local function net(seconds) return math.max(seconds - overhead, EVENT_TICK_SECONDS) end
+  local lower, median, upper = sampling.quartiles(times)
+  return {
+    seconds = net(median),
+    quartiles = { net(lower), net(upper) },
+    noise = sampling.deviation(times) / net(median),
+    samples = #times,
+    warm_ups = warm_ups,
+    converged = converged,
+    gated = self.gated,
+    overhead_seconds = overhead,
+    clock_mhz = math.floor(sampling.median(clocks) + 0.5),
+    throttling = self:throttling(),
+  }
+end
