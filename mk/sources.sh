@@ -6,7 +6,7 @@ c_files=() lua_files=() shell_files=()
 list=$(find "${@#./}" -type f | sort)
 while IFS= read -r file; do
   case $file in
-  *.c | *.h) c_files+=("$file") ;;
+  *.c | *.h | *.cu | *.cuh | *.cpp | *.hpp) c_files+=("$file") ;;
   *.lua) lua_files+=("$file") ;;
   *) case $(head -n 1 "$file" | tr -d '\0') in
     '#!'*lua*) lua_files+=("$file") ;;
