@@ -29,7 +29,8 @@ describe("the disk cache", function()
     assert.equal(1, made)
     cache.put("kind", cache.key { "b" }, "other")
     local good = support.read(path)
-    for i, damaged in ipairs { "", good:sub(1, -2), good .. "x", good:sub(1, -2) .. "y", dir:read("kind/" .. cache.key { "b" }) } do
+    for i, damaged in ipairs { "", good:sub(1, -2), good .. "x", good:sub(1, -2) .. "y",
+      dir:read("kind/" .. cache.key { "b" }) } do
       support.write(path, damaged)
       assert.equal("data\0", fetch())
       assert.equal(1 + i, made)
@@ -47,7 +48,8 @@ describe("the disk cache", function()
     cache.put("kind", new, "2")
     dir:write("kind/notes.txt", ("x"):rep(1000))
     dir:write("kind/.gpuexec-1-0.tmp", "")
-    support.succeeded(support.run({ "touch", "-d", "2 days ago", old, "notes.txt", ".gpuexec-1-0.tmp" }, { cwd = dir.path .. "/kind" }))
+    support.succeeded(support.run({ "touch", "-d", "2 days ago", old, "notes.txt", ".gpuexec-1-0.tmp" },
+      { cwd = dir.path .. "/kind" }))
     cache.prune("kind", 100)
     assert.is_nil(cache.get("kind", old))
     assert.equal("2", cache.get("kind", new))

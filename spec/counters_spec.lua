@@ -24,13 +24,15 @@ describe("hardware counters", function()
 
   it("become the model's figures, leaving out what the chip lacks", function()
     assert.same({
-      passes = 3, instructions = 1000, achieved_occupancy = 0.5, pipes = { fp32 = 0.25 }, memory = { global_requests = 15 },
+      passes = 3, instructions = 1000, achieved_occupancy = 0.5, pipes = { fp32 = 0.25 },
+      memory = { global_requests = 15 },
       stalls = { selected = 0.25, wait = 0.75 },
     }, counters.collect(true, ask))
   end)
 
   it("can be chosen by group and by metric", function()
-    assert.same({ passes = 3, instructions = 1000, metrics = { ["gpu__time_duration.sum"] = 1.5, ["smsp__inst_executed.sum"] = 1000 } },
+    assert.same({ passes = 3, instructions = 1000,
+        metrics = { ["gpu__time_duration.sum"] = 1.5, ["smsp__inst_executed.sum"] = 1000 } },
       counters.collect({ "instructions", "gpu__time_duration.sum", "smsp__inst_executed.sum" }, ask))
     assert.same({ passes = 3, pipes = { fp32 = 0.25 } }, counters.collect("pipes", ask))
   end)
@@ -65,7 +67,8 @@ describe("hardware counters", function()
         assert.is_truthy(metric:find "gmma" or metric:find "fmaheavy" or metric:find "imc_miss", chip .. " " .. metric)
       end
     end
-    assert.error_matches(function() counters.plan("GH100", "dram__bites.sum") end, "GH100 does not have the metric dram__bites.sum")
+    assert.error_matches(function() counters.plan("GH100", "dram__bites.sum") end,
+      "GH100 does not have the metric dram__bites.sum")
     assert.error_matches(function() counters.plan("XX1", true) end, "does not know the counters of the chip XX1")
   end)
 end)

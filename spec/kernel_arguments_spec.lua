@@ -30,14 +30,16 @@ end
 
 describe("a kernel's arguments", function()
   it("reach each number type as that type", function()
-    local kernel = kernel_of "float, double, half, __nv_bfloat16, bool, char, unsigned short, int, unsigned, long, size_t"
-    local expected = string.pack("<!8 f d I2 I2 B b I2 i4 I4 i8 i8", 2, 2, 0x4000, 0x4000, 1, 2, 2, 2, 2, 2, 2)
+    local kernel = kernel_of("float, double, half, __nv_bfloat16, bool, char, unsigned short, int, "
+      .. "unsigned, long, size_t")
+    local layout = "<!8 f d I2 I2 B b I2 i4 I4 i8 i8"
+    local expected = layout:pack(2, 2, 0x4000, 0x4000, 1, 2, 2, 2, 2, 2, 2)
     for _, two in ipairs { 2, 2.0 } do
       assert.equal(expected, plan_of(kernel, { two, two, two, two, true, two, two, two, two, two, two }).params)
     end
-    assert.equal(string.pack("<!8 f d I2 I2 B b I2 i4 I4 i8 i8", -math.huge, 0.1, 0x2e66, 0x3dcd, 0, -128, 65535, -1 << 31,
-      0xffffffff, math.mininteger, -1), plan_of(kernel, { -math.huge, 0.1, 0.1, 0.1, false, -128, 65535, -1 << 31, 0xffffffff,
-      math.mininteger, "0xffffffffffffffff" }).params)
+    local edges = { -math.huge, 0.1, 0.1, 0.1, false, -128, 65535, -1 << 31, 0xffffffff, 1 << 63, "0xffffffffffffffff" }
+    assert.equal(layout:pack(-math.huge, 0.1, 0x2e66, 0x3dcd, 0, -128, 65535, -1 << 31, 0xffffffff, 1 << 63, -1),
+      plan_of(kernel, edges).params)
   end)
 
   it("are refused where the type can't hold them", function()
@@ -78,7 +80,8 @@ describe("a kernel's arguments", function()
   end)
 
   it("point into buffers of a fitting type", function()
-    local kernel, f32, u32 = kernel_of "void *, uint4 *, const float4 *, int *, half2 *, Image *", gx.buffer("f32", 8), gx.buffer("u32", 8)
+    local kernel, f32, u32 = kernel_of "void *, uint4 *, const float4 *, int *, half2 *, Image *", gx.buffer("f32", 8),
+      gx.buffer("u32", 8)
     assert.same({
       { offset = 0, buffer = f32, byte_offset = 0 }, { offset = 8, buffer = f32, byte_offset = 16 },
       { offset = 16, buffer = f32, byte_offset = 0 }, { offset = 24, buffer = u32, byte_offset = 0 },
@@ -129,10 +132,12 @@ describe("a kernel's arguments", function()
 
   it("follow a signature as they would follow the source", function()
     local x = gx.buffer("f32", 4)
-    local from_source = kernel_of "bool b, unsigned long long u, const float *__restrict__ x, half2 h, Image image, float4 v"
-    local cubin, args = from_source:compiled "H100".cubin, { true, 3, x, { 1, 2 }, { 7, x, { { 1, 2 }, { 3, 4 } }, 1, 0 }, { 1, 2, 3, 4 } }
-    local declared = gx.kernel { cubin = cubin, signature = { "bool", "unsigned long long u", "const float *__restrict__ x",
-      "half2", { "i8 tag", "f32*", "int size[2][2]", "f16", "short" }, "float4" } }
+    local from_source = kernel_of "bool, unsigned long long, const float *__restrict__, half2, Image, float4"
+    local cubin, args = from_source:compiled "H100".cubin,
+      { true, 3, x, { 1, 2 }, { 7, x, { { 1, 2 }, { 3, 4 } }, 1, 0 }, { 1, 2, 3, 4 } }
+    local declared = gx.kernel { cubin = cubin,
+      signature = { "bool", "unsigned long long u", "const float *__restrict__ x",
+        "half2", { "i8 tag", "f32*", "int size[2][2]", "f16", "short" }, "float4" } }
     assert.equal(plan_of(from_source, args).params, plan_of(declared, args).params)
     assert.same(plan_of(from_source, args).pointers, plan_of(declared, args).pointers)
     refuses(gx.kernel { cubin = cubin }, args, "only their sizes (1, 8, 8, 4, 40, 16): give the kernel a signature")
@@ -147,7 +152,9 @@ describe("a kernel's arguments", function()
     support.need "toolkit"
     local older = gx.kernel { source = "#if __CUDA_ARCH__ >= 900\n#error too new\n#endif\n__global__ void k(int) {}" }
     assert.equal("\7\0\0\0", plan_of(older, { 7 }, "A100").params)
-    local shifting = gx.kernel { source = "#if __CUDA_ARCH__ < 900\n#define float int\n#endif\n__global__ void k(float) {}" }
+    local shifting = gx.kernel {
+      source = "#if __CUDA_ARCH__ < 900\n#define float int\n#endif\n__global__ void k(float) {}",
+    }
     assert.equal(string.pack("<f", 7), plan_of(shifting, { 7 }).params)
     assert.error_matches(function() plan_of(shifting, { 7 }, "A100") end, "depend on __CUDA_ARCH__")
   end)
@@ -164,14 +171,16 @@ describe("__constant__ variables", function()
   local function constants_of(spec, constants)
     support.need "toolkit"
     local set = {}
-    for _, constant in ipairs(gx.kernel(spec):configure { grid = 1, block = 1, args = { "null" }, constants = constants }:plan "H100".constants) do
+    for _, constant in ipairs(gx.kernel(spec):configure { grid = 1, block = 1, args = { "null" },
+      constants = constants }:plan "H100".constants) do
       set[require("gpuexec.kernel.names").plain(constant.symbol)] = constant.bytes
     end
     return set
   end
 
   it("are set by name and checked by type", function()
-    assert.same({ taps = string.pack("<ff", 1, 2), ["a::size"] = string.pack("<ii", 3, 4), ["b::twin"] = "\5\0\0\0", gain = string.pack("<d", 6) },
+    assert.same({ taps = string.pack("<ff", 1, 2), ["a::size"] = string.pack("<ii", 3, 4), ["b::twin"] = "\5\0\0\0",
+        gain = string.pack("<d", 6) },
       constants_of({ source = source }, { taps = { 1, 2 }, size = { 3, 4 }, ["b::twin"] = 5, gain = 6 }))
     for expected, constants in pairs {
       ["must be a list of 4 values, not of 5"] = { taps = { 1, 2, 3, 4, 5 } },
@@ -187,10 +196,13 @@ describe("__constant__ variables", function()
 
   it("take bytes or declared types in a cubin", function()
     support.need "toolkit"
-    local spec = { cubin = gx.kernel { source = source }:compiled "H100".cubin, signature = "float *", constant_types = { taps = "float[4]" } }
-    assert.same({ taps = string.pack("<f", 1), gain = "12345678" }, constants_of(spec, { taps = { 1 }, gain = "12345678" }))
+    local spec = { cubin = gx.kernel { source = source }:compiled "H100".cubin, signature = "float *",
+      constant_types = { taps = "float[4]" } }
+    assert.same({ taps = string.pack("<f", 1), gain = "12345678" },
+      constants_of(spec, { taps = { 1 }, gain = "12345678" }))
     assert.error_matches(function() constants_of(spec, { gain = 1 }) end, "must be a string of bytes")
-    assert.error_matches(function() constants_of(spec, { gain = "123456789" }) end, "has 9 bytes, but the variable has only 8")
+    assert.error_matches(function() constants_of(spec, { gain = "123456789" }) end,
+      "has 9 bytes, but the variable has only 8")
   end)
 end)
 
@@ -203,7 +215,8 @@ describe("a launch's shape", function()
 
   it("has up to three dimensions", function()
     local made = plan { grid = { 4, 3, 2.0 }, block = { x = 8, z = 2 }, shared = 49152, carveout = 50 }
-    assert.same({ { 4, 3, 2 }, { 8, 1, 2 }, 49152, 50, 16 }, { made.grid, made.block, made.shared, made.carveout, made.resources.shared })
+    assert.same({ { 4, 3, 2 }, { 8, 1, 2 }, 49152, 50, 16 },
+      { made.grid, made.block, made.shared, made.carveout, made.resources.shared })
     assert.equal(232432, plan { grid = 1, block = 1, shared = 232432 }.shared)
   end)
 
@@ -243,10 +256,15 @@ describe("a run's description", function()
   it("changes with everything that could change the result, and with nothing else", function()
     support.need "toolkit"
     local dir <close> = support.scratch()
-    local source = '#include "a.h"\n__constant__ int c;\n__global__ void k(float a, float *x, float *y) {}\n__global__ void j(float, float *, float *) {}'
+    local source = [[
+      #include "a.h"
+      __constant__ int c;
+      __global__ void k(float a, float *x, float *y) {}
+      __global__ void j(float, float *, float *) {}]]
     local function text_of(change, folder)
       local spec = { file = dir:write(folder .. "/k.cu", source), name = "k", defines = { N = 1 } }
-      local launch = { grid = 1, block = 1, args = { 1, gx.buffer("f32", 4, { fill = "random" }), gx.buffer("f32", 4) } }
+      local launch = { grid = 1, block = 1,
+        args = { 1, gx.buffer("f32", 4, { fill = "random" }), gx.buffer("f32", 4) } }
       dir:write(folder .. "/a.h", "")
       change(spec, launch, launch.args)
       return json.encode(gx.kernel(spec):configure(launch):describe())

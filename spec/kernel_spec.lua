@@ -83,11 +83,13 @@ describe("compiling", function()
         p[threadIdx.x] = s[n];
       }]]
     local kernel = gx.kernel { source = source, options = { "--ptxas-options=-v" } }
-    for device, target in pairs { T4 = "sm_75", A100 = "sm_80", ["8.9"] = "sm_89", H200 = "sm_90a", B200 = "sm_100a", ["12.0"] = "sm_120a" } do
+    for device, target in pairs { T4 = "sm_75", A100 = "sm_80", ["8.9"] = "sm_89", H200 = "sm_90a", B200 = "sm_100a",
+      ["12.0"] = "sm_120a" } do
       local compiled = kernel:compiled(device)
       local function reported(pattern) return tonumber(compiled.log:match(pattern)) end
       assert.equal(target, compiled.target)
-      assert.same({ registers = reported "Used (%d+) registers", shared = 4000, local_bytes = reported "(%d+) bytes stack frame",
+      assert.same({ registers = reported "Used (%d+) registers", shared = 4000,
+        local_bytes = reported "(%d+) bytes stack frame",
         barriers = 3, max_threads = 384, launch_bounds = 384, constant_bytes = 0 }, compiled.resources)
       assert.equal(4000, reported "(%d+) bytes smem")
       assert.is_true(compiled.resources.local_bytes >= 200)
@@ -163,7 +165,8 @@ describe("compiling", function()
       assert.equal("pointer", kernel:parameters()[1].type.kind)
     end
     assert.matches("twice (_Z5twicePf), twice (_Z5twicePi)", refusal { source = source, name = "twice" }, 1, true)
-    assert.matches('no kernel named "mangeld"; its kernels are: a::b::nested, ', refusal { source = source, name = "mangeld" })
+    assert.matches('no kernel named "mangeld"; its kernels are: a::b::nested, ',
+      refusal { source = source, name = "mangeld" })
     assert.matches("a template needs its arguments", refusal { source = source, name = "generic" })
     assert.matches('no kernel named "helper"', refusal { source = source, name = "helper" })
     assert.matches("name must be given", refusal { source = source })
@@ -178,7 +181,8 @@ describe("compiling", function()
     assert.equal("compile", failure.status(message))
     assert.matches("my kernels/bad.cu(3): error", message, 1, true)
     assert.matches("#define B 32.0 is floating-point", message, 1, true)
-    assert.matches("my kernels/bad.h(3): error", refusal { source = ('#include "%s"'):format(header), compiler = "nvrtc" }, 1, true)
+    assert.matches("my kernels/bad.h(3): error",
+      refusal { source = ('#include "%s"'):format(header), compiler = "nvrtc" }, 1, true)
     local noisy = ("#warning early\n"):rep(100) .. "#error late\n"
     assert.matches("<source>(101): catastrophic error: #error directive: late", refusal { source = noisy }, 1, true)
     assert.matches("unrecognized option --fast", refusal { source = "", options = "--fast" }, 1, true)
@@ -195,17 +199,21 @@ describe("compiling", function()
     local file = dir:write("a b/K.CU", '\u{FEFF}#include "math.h"\r\n  #  include "sub/one.h" // why\r\n'
       .. '#if __has_include(<far.h>) && !__has_include("absent.h")\r\n/* c */ #include <far.h>\r\n#endif\r\n' .. SIZED)
     local defines = { SIZE = "near + deep + FAR + FORCED + TWICE(ON)", ON = true, ["TWICE(x)"] = "(2 * x)" }
-    assert.equal(4323, shared_of { file = file, defines = defines, include = dir.path .. "/lib é", options = "--pre-include=" .. forced })
-    assert.equal(4323, shared_of { file = file, defines = defines, options = { "-I", dir.path .. "/lib é", "-include", forced } })
+    assert.equal(4323, shared_of { file = file, defines = defines, include = dir.path .. "/lib é",
+      options = "--pre-include=" .. forced })
+    assert.equal(4323, shared_of { file = file, defines = defines,
+      options = { "-I", dir.path .. "/lib é", "-include", forced } })
   end)
 
   it("compiles a whole program, host code and all, through nvcc", function()
     support.need("toolkit", "g++")
     local dir <close> = support.scratch()
     dir:write("a b/size.h", "\u{FEFF}#define SIZE (TEXT[0] == '$' ? 24 : 8)\r\n")
-    local file = dir:write("program.cu", "#include <array>\n#include <size.h>\ntemplate <class T> " .. SIZED:gsub("%*p%)", "*p, T)")
+    local file = dir:write("program.cu",
+      "#include <array>\n#include <size.h>\ntemplate <class T> " .. SIZED:gsub("%*p%)", "*p, T)")
       .. "int main() { k<<<1, 1>>>(nullptr, 1); }\n")
-    local kernel = gx.kernel { file = file, name = "k<double>", include = dir.path .. "/a b", defines = { TEXT = '"$(false), x"' } }
+    local kernel = gx.kernel { file = file, name = "k<double>", include = dir.path .. "/a b",
+      defines = { TEXT = '"$(false), x"' } }
     assert.same({ "nvcc", 24 }, { kernel:compiled "A100".compiler, kernel:resources "A100".shared })
     assert.equal("f64", kernel:parameters()[2].type.element)
     dir:write("a b/size.h", "#define SIZE 12\n")
@@ -272,7 +280,8 @@ describe("the cache of compiled kernels", function()
     dir:write("first/other.h", "")
     dir:write("second/outer.h", "#include <inner.h>\n")
     dir:write("second/inner.h", "#define SIZE (N + 1)\n")
-    local spec = { source = "#include <outer.h>\n" .. SIZED, defines = { N = 10 }, include = { dir.path .. "/first", dir.path .. "/second" } }
+    local spec = { source = "#include <outer.h>\n" .. SIZED, defines = { N = 10 },
+      include = { dir.path .. "/first", dir.path .. "/second" } }
     local function expect(size, count, device)
       assert.same({ size, count }, { gx.kernel(spec):resources(device or "H100").shared, compilations })
     end

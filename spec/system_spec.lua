@@ -32,7 +32,8 @@ describe("the OS calls", function()
   it("keeps the old content when a write fails half way", function()
     local dir <close> = support.scratch()
     dir:write("file", "old")
-    local script = dir:write("write.lua", [[print(require("gpuexec.core").system.write_file("file", ("x"):rep(1 << 20)))]])
+    local script = dir:write("write.lua",
+      [[print(require("gpuexec.core").system.write_file("file", ("x"):rep(1 << 20)))]])
     local run = support.run(("trap '' XFSZ; ulimit -f 16; %s %s"):format(support.quote(support.interpreter),
       support.quote(script)), { cwd = dir.path })
     assert.matches("^nil\tfile: File too large", run.stdout)

@@ -81,8 +81,8 @@ end
 local function cubin_target(self, card)
   local sm = assert(core.compiler.read_cubin(self.input.code)).sm
   if sm // 10 ~= card.major or sm % 10 > card.minor then
-    failure.raise("unsupported", ("%s holds code for sm_%d, and %s needs sm_%d%d"):format(self.input.path, sm, card.name,
-      card.major, card.minor))
+    failure.raise("unsupported",
+      ("%s holds code for sm_%d, and %s needs sm_%d%d"):format(self.input.path, sm, card.name, card.major, card.minor))
   end
   return "sm_" .. sm
 end
@@ -160,7 +160,8 @@ function Kernel:occupancy(query)
   check_self(self)
   check.keys(query, "occupancy", { "device", "threads", "shared", "carveout" })
   local card = device.resolve(query.device)
-  local launch = shape.read({ grid = 1, block = query.threads, shared = query.shared, carveout = query.carveout }, "threads")
+  local launch = shape.read({ grid = 1, block = query.threads, shared = query.shared, carveout = query.carveout },
+    "threads")
   local resources = self:resources(card)
   local result, refusal = shape.occupancy(launch, resources, card), shape.block_refusal(launch.block, resources)
   if refusal and not result.reason then
@@ -215,7 +216,8 @@ function Kernel:_confirm_types(target)
     same = same and json.encode(assumed.constants[name] or c) == json.encode(c)
   end
   if not same then
-    failure.raise("unsupported", ("the types that %s takes depend on __CUDA_ARCH__: choose them with a define"):format(self.name))
+    failure.raise("unsupported",
+      ("the types that %s takes depend on __CUDA_ARCH__: choose them with a define"):format(self.name))
   end
   self.confirmed[target] = true
 end

@@ -24,13 +24,15 @@ local SCRIPT = [==[
     }]]
   local function count(name, grid, block, args, options)
     options.max_samples = 3
-    return gx.kernel { source = source, name = name }:configure { grid = grid, block = block, args = args }:measure(options).counters
+    local kernel = gx.kernel { source = source, name = name }
+    return kernel:configure { grid = grid, block = block, args = args }:measure(options).counters
   end
   local x, y = gx.buffer("f32", 1 << 20, { fill = "random" }), gx.buffer("f32", 1 << 20)
   local ok, results = pcall(function() return {
     cold = count("stream", 4096, 256, { x, y }, { counters = true }),
     warm = count("stream", 4096, 256, { x, y }, { counters = "memory", cache = "warm" }),
-    isolated = count("stream", 4096, 256, { x, y }, { counters = { "instructions", "sm__ctas_launched.sum" }, isolate = true }),
+    isolated = count("stream", 4096, 256, { x, y },
+      { counters = { "instructions", "sm__ctas_launched.sum" }, isolate = true }),
     conflicts = count("conflicts", 1, 32, { gx.buffer("i32", 1), 8 }, { counters = "memory" }),
     countdown = count("countdown", 1, 1, { gx.buffer("i32", 1) }, { counters = true }),
     typo = select(2, pcall(count, "stream", 1, 1, { x, y }, { counters = "dram__bites.sum" })),

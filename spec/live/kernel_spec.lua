@@ -22,9 +22,11 @@ describe("on the card, a kernel", function()
         for (int i = 0; i < 16; i++) out[i] = all[i];
       }}]] }
     local out, data = gx.buffer("f64", 16), gx.buffer("f32", 3, { fill = { 1, 2, 3 } })
-    local record = { tag = -7, data = { data, offset = 2 }, pair = { 1, 0.25 }, low = -3, high = 1000, grid = { { 1, 2 }, { 3, 4 } } }
+    local record = { tag = -7, data = { data, offset = 2 }, pair = { 1, 0.25 }, low = -3, high = 1000,
+      grid = { { 1, 2 }, { 3, 4 } } }
     kernel:configure { grid = 1, block = 1, args = {
-      out, 2, true, 1.5, -0.5, "on", "0xffffffff00000000", record, { 0.1 }, { 1, 2, 3, 4 }, "null", { ("\1\0\0\0"):rep(2000) },
+      out, 2, true, 1.5, -0.5, "on", "0xffffffff00000000", record, { 0.1 }, { 1, 2, 3, 4 }, "null",
+      { ("\1\0\0\0"):rep(2000) },
     } }:launch()
     assert.same({ 2, 1, 1.5, -0.5, 9, 0xffffffff, -7, 3, 0.25, -3, 1000, 3, 0.1, 4, 1, 1 }, out:read())
   end)
@@ -58,7 +60,8 @@ describe("on the card, a kernel", function()
       }]] }
     for _, shared in ipairs { 49152, gx.gpu().shared_per_block_optin - 16 } do
       local count = gx.buffer("u32", 2)
-      kernel:configure { grid = { 4, 3, 2 }, block = { 8, 4, 2 }, shared = shared, args = { count, shared - 1 } }:launch()
+      kernel:configure { grid = { 4, 3, 2 }, block = { 8, 4, 2 }, shared = shared,
+        args = { count, shared - 1 } }:launch()
       assert.same({ 768, 768 }, count:read())
     end
   end)
@@ -77,7 +80,8 @@ describe("on the card, a kernel", function()
       }]]
     for _, defines in ipairs { { BYTES = 16, LIVE = 1 }, { BYTES = 12288, LIVE = 1 }, { BYTES = 1024, LIVE = 70 } } do
       for _, block in ipairs { 32, 96, 512 } do
-        local run = gx.kernel { source = source, defines = defines }:configure { grid = 1, block = block, args = { "null" } }
+        local run = gx.kernel { source = source, defines = defines }:configure { grid = 1, block = block,
+          args = { "null" } }
         assert.equal(require("gpuexec.launch").driver_occupancy(run:plan(card)), run:occupancy(card).blocks)
       end
     end
@@ -94,7 +98,8 @@ describe("on the card, a kernel", function()
         ld.param.u64 a, [p]; ld.param.f32 f, [v]; st.f32 [a], f;
         ret;
       }]]
-    local program = "#include <vector>\nstatic __global__ void k(float *p, float v) { *p = v; }\nint main() { k<<<1, 1>>>(0, 0); }"
+    local program = "#include <vector>\nstatic __global__ void k(float *p, float v) { *p = v; }\n"
+      .. "int main() { k<<<1, 1>>>(0, 0); }"
     for i, kernel in ipairs {
       gx.kernel { ptx = ptx, signature = "float *, float" },
       gx.kernel { cubin = gx.kernel { ptx = ptx }:compiled(gx.gpu()).cubin, signature = { "f32*", "f32" } },
@@ -115,7 +120,8 @@ describe("on the card, a kernel", function()
     }
     assert.is_true(run:measure { max_samples = 5 }.checked)
     assert.is_false(run:measure { max_samples = 5, check = false }.checked)
-    assert.error_matches(function() run:measure { check = function(read) return read(y):compare(8) end } end, "check failed")
+    assert.error_matches(function() run:measure { check = function(read) return read(y):compare(8) end } end,
+      "check failed")
     assert.equal(1, y:get(1))
   end)
 end)

@@ -25,7 +25,7 @@ typedef struct {
 #define GX_TEXT(token) #token
 #define GX_EXPANDED_TEXT(token) GX_TEXT(token)
 /* Both expand the header's macros first, so cuMemAlloc declares and looks up cuMemAlloc_v2. */
-#define GX_FUNCTION(name) __typeof__(name) *(name)
+#define GX_FUNCTION(name) __typeof__(name) *name /* NOLINT(bugprone-macro-parentheses): a declaration */
 #define GX_SYMBOL(table, name)                                                                                         \
   { GX_EXPANDED_TEXT(name), offsetof(table, name) }
 #define GX_COUNT(array) (sizeof(array) / sizeof *(array))

@@ -18,12 +18,13 @@ void gx_nvrtc_release(gx_nvrtc_output *output) {
 #include <nvrtc.h>
 #include <stdio.h>
 
-#define NVRTC_FUNCTIONS(X)                                                                                             \
-  X(nvrtcVersion)                                                                                                      \
-  X(nvrtcGetErrorString)                                                                                               \
-  X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcCreateProgram) X(nvrtcDestroyProgram)                  \
-      X(nvrtcAddNameExpression) X(nvrtcCompileProgram) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog)                 \
-          X(nvrtcGetLoweredName) X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+/* clang-format off */
+#define NVRTC_FUNCTIONS(X) \
+  X(nvrtcVersion) X(nvrtcGetErrorString) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) \
+  X(nvrtcCreateProgram) X(nvrtcDestroyProgram) X(nvrtcAddNameExpression) X(nvrtcCompileProgram) \
+  X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetLoweredName) \
+  X(nvrtcGetPTXSize) X(nvrtcGetPTX) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+/* clang-format on */
 
 #define DECLARE(name) GX_FUNCTION(name);
 typedef struct {

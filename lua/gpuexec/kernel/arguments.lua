@@ -60,7 +60,8 @@ function arguments.pack(kernel, parameters, args)
     if args[keys[i]] == nil then
       check.fail("%s is missing: %s", label, takes)
     end
-    packed[i] = { bytes = pack.value(parameter.type, args[keys[i]], label, 0, pointers), pointers = pointers, label = label }
+    packed[i] = { bytes = pack.value(parameter.type, args[keys[i]], label, 0, pointers), pointers = pointers,
+      label = label }
     for j, pointer in ipairs(pointers) do
       pointer.buffer:claim_seed(("%s %d%s"):format(kernel, i, j > 1 and "." .. j or ""))
     end
@@ -136,7 +137,8 @@ end
 function arguments.lay_out(packed, compiled)
   local layout, params, pointers = compiled.parameters, "", {}
   if #layout ~= #packed then
-    check.fail("the signature has %d parameters, but %s has %d for %s", #packed, compiled.name, #layout, compiled.target)
+    check.fail("the signature has %d parameters, but %s has %d for %s", #packed, compiled.name, #layout,
+      compiled.target)
   end
   for i, argument in ipairs(packed) do
     local offset = layout[i].offset
@@ -149,7 +151,8 @@ function arguments.lay_out(packed, compiled)
       if pointer.buffer.closed then
         check.fail("%s is a closed buffer", argument.label)
       end
-      table.insert(pointers, { offset = offset + pointer.offset, buffer = pointer.buffer, byte_offset = pointer.byte_offset })
+      table.insert(pointers,
+        { offset = offset + pointer.offset, buffer = pointer.buffer, byte_offset = pointer.byte_offset })
     end
   end
   return params, pointers

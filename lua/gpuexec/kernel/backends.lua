@@ -96,7 +96,7 @@ end
 ---@return gpuexec.CompilerOutput
 function backends.ptxas(ptx, path, target, flags)
   local output = run_tool("ptxas", append({ "-arch=" .. target, "-lineinfo", "/dev/stdin" }, flags), ptx)
-  output.log = output.log:gsub("ptxas /dev/stdin, line (%d+); ", function(line) return ("%s(%s): "):format(path, line) end)
+  output.log = output.log:gsub("ptxas /dev/stdin, line (%d+); ", path:gsub("%%", "%%%%") .. "(%1): ")
   return output
 end
 
@@ -105,7 +105,8 @@ end
 local function ptxas_flags(flags)
   local passed = {}
   for _, flag in ipairs(flags) do
-    local list = flag:match "^%-Xptxas=(.*)" or flag:match "^%-%-ptxas%-options=(.*)" or flag:match "^%-+maxrregcount=.*"
+    local list = flag:match "^%-Xptxas=(.*)" or flag:match "^%-%-ptxas%-options=(.*)"
+      or flag:match "^%-+maxrregcount=.*"
     for item in (list or ""):gmatch "[^, ]+" do
       passed[#passed + 1] = item
     end

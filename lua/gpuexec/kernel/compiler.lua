@@ -127,8 +127,8 @@ function compiler.cached(input, variant, make)
   end
   local kit = toolkit.require()
   return cache.fetch("kernels", {
-    CACHE_FORMAT, variant, kit.identity, cache.key(kit.folders), cache.key(settings.folders), input.language, input.compiler or "",
-    input.path, input.name or "", snapshot and snapshot.digest or input.code,
+    CACHE_FORMAT, variant, kit.identity, cache.key(kit.folders), cache.key(settings.folders), input.language,
+    input.compiler or "", input.path, input.name or "", snapshot and snapshot.digest or input.code,
     cache.key(snapshot and snapshot.headers or {}), cache.key(settings.defines), cache.key(settings.flags),
   }, make)
 end

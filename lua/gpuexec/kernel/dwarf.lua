@@ -15,7 +15,7 @@ local tags = {
 
 local attributes = {
   [0x02] = "location", [0x03] = "name", [0x0b] = "size", [0x0c] = "bit_offset", [0x0d] = "bits", [0x1c] = "value",
-  [0x2f] = "upper_bound", [0x31] = "origin", [0x33] = "address_class", [0x37] = "count", [0x38] = "offset",
+  [0x2f] = "upper_bound", [0x31] = "origin", [0x33] = "address_class", [0x37] = "count", [0x38] = "member_location",
   [0x3c] = "declaration", [0x3e] = "encoding", [0x47] = "origin", [0x49] = "type", [0x6b] = "data_bit_offset",
   [0x6e] = "symbol", [0x2007] = "symbol", [0x11] = "low_pc",
 }
@@ -61,16 +61,17 @@ local function abbreviations(bytes)
   local by_code = {}
   local code, at = leb128(bytes, 1)
   while code ~= 0 do
-    local shape, attribute, form = {}, nil, nil
+    local shape = {}
     shape.tag, at = leb128(bytes, at)
     shape.parent, at = bytes:byte(at) == 1, at + 1
     repeat
+      local attribute, form
       attribute, at = leb128(bytes, at)
       form, at = leb128(bytes, at)
       shape[#shape + 1] = form ~= 0 and { attribute, form } or nil
     until attribute == 0 and form == 0
     by_code[code] = shape
-    code, at = leb128(bytes .. (at > #bytes and "\0" or ""), at)
+    code, at = leb128(bytes, at)
   end
   return by_code
 end
@@ -108,7 +109,8 @@ function dwarf.entries(ptx)
   local entries, by_offset, parents = {}, {}, { { children = {} } }
   local at = 12 -- past the unit's header
   while at <= #bytes and parents[1] do
-    local start, code = at, nil
+    local start = at
+    local code
     code, at = leb128(bytes, at)
     local shape = shapes[code]
     if shape then
@@ -125,9 +127,8 @@ function dwarf.entries(ptx)
   end
   for _, entry in ipairs(entries) do
     entry.type, entry.origin = by_offset[entry.type], by_offset[entry.origin]
-    if type(entry.offset) == "string" then -- the expression DW_OP_plus_uconst
-      entry.offset = leb128(entry.offset, 2)
-    end
+    local location = entry.member_location -- a number, or the expression DW_OP_plus_uconst
+    entry.offset = type(location) == "string" and leb128(location, 2) or location
   end
   return entries
 end

@@ -51,6 +51,12 @@ local function lines(value, field)
   return list
 end
 
+---@param text string
+---@return boolean
+local function runs_past_its_line(text)
+  return (text:find "[\0\n\r]" or text:find "\\%s*$" or text:gsub("/%*.-%*/", ""):find "/%*") ~= nil
+end
+
 ---@param value any
 ---@param field string
 ---@return string
@@ -59,7 +65,7 @@ local function macro_text(value, field)
     return value and "1" or "0"
   elseif type(value) == "number" and value - value == 0 then
     return format.exact(value)
-  elseif type(value) ~= "string" or value:find "[\0\n\r]" or value:find "\\%s*$" or value:gsub("/%*.-%*/", ""):find "/%*" then
+  elseif type(value) ~= "string" or runs_past_its_line(value) then
     check.fail("%s must be a finite number, a boolean or one complete line of text, not %s", field, check.show(value))
   end
   return value

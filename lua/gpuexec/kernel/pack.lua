@@ -75,7 +75,7 @@ local function pack_u64(value, field)
     check.fail('%s must be an integer from 0 to 2^64 - 1 (from 2^63 up, a string such as "0xffffffffffffffff"), not %s',
       field, show(value))
   end
-  return string.pack("<i8", integer)
+  return string.pack("<i8", integer --[[@as integer]])
 end
 
 function packers.number(c, value, field)
@@ -196,12 +196,13 @@ end
 ---@type gpuexec.Packer
 local function pack_members(c, named, field, at, pointers)
   local record = ("\0"):rep(c.size)
-  for _, member in ipairs(c.kind == "union" and chosen_member(c, named, field) or c.fields) do
+  for _, member in ipairs(c.kind == "union" and chosen_member(c, named, field) or c.fields or {}) do
     local offset, name = member.offset, member.name and field .. "." .. member.name
     local bytes = name and pack.value(member.type, named[member.name], name, at + offset, pointers)
       or pack_members(member.type, named, field, at + offset, pointers)
-    if member.bits then
-      bytes = with_bit_field(member, bytes, name, record:sub(offset + 1, offset + (member.shift + member.bits + 7) // 8))
+    if name and member.bits then
+      local span = (member.shift + member.bits + 7) // 8
+      bytes = with_bit_field(member, bytes, name, record:sub(offset + 1, offset + span))
     elseif not name and not member.type.fields[1] then
       bytes = "" -- an empty base class takes no room
     end

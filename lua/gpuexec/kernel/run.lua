@@ -160,7 +160,8 @@ function Run:describe()
         buffers[#buffers + 1] = recipe_text(pointer.buffer:recipe())
         numbers[pointer.buffer] = #buffers
       end
-      args[i] = ("%s, at %d buffer %d + %d"):format(args[i], pointer.offset, numbers[pointer.buffer], pointer.byte_offset)
+      args[i] = ("%s, at %d buffer %d + %d"):format(args[i], pointer.offset, numbers[pointer.buffer],
+        pointer.byte_offset)
     end
   end
   for name, bytes in pairs(self.constants) do
@@ -180,7 +181,8 @@ function metatable.__tostring(self)
   local function text(sizes)
     return (table.concat(sizes, "x"):gsub("x1$", ""):gsub("x1$", ""))
   end
-  return ("%s<<<%s, %s, %d>>>"):format(self.kernel.name, text(self.shape.grid), text(self.shape.block), self.shape.shared)
+  return ("%s<<<%s, %s, %d>>>"):format(self.kernel.name, text(self.shape.grid), text(self.shape.block),
+    self.shape.shared)
 end
 
 ---@param kernel gpuexec.Kernel

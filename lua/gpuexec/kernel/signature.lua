@@ -35,7 +35,7 @@ local function struct_of(name, members)
   local size, align = 0, 1
   for i, member in ipairs(members) do
     local offset = size + -size % member.type.align
-    members[i] = { name = member.name or "field" .. i, type = member.type, offset = offset }
+    members[i] = { name = member.name or ("field" .. i), type = member.type, offset = offset }
     size, align = offset + member.type.size, math.max(align, member.type.align)
   end
   return { kind = "struct", name = name, size = math.max(size + -size % align, 1), align = align, fields = members }
@@ -80,6 +80,7 @@ local function declaration(text, field)
   local head, extents = text:gsub("[%w_]+", function(word) return qualifiers[word] and "" end):match "^([^[]*)(.*)$"
   head = head:gsub("%s+", " "):match "^ ?(.-) ?$"
   local pointee, stars, name = head:match "^([%w_: ]-) ?(%*[* ]*)([%w_]*)$"
+  ---@type gpuexec.DeclaredType?
   local type = pointee and pointer_to(pointee, (stars:gsub(" ", ""))) or named_type(head)
   if not type then
     head, name = head:match "^(.*) ([%a_][%w_]*)$"
