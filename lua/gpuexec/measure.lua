@@ -38,7 +38,12 @@ measure.option_names = {
 ---@return table
 function measure.settings(options)
   options = check.options(options, "measure's options", measure.option_names)
-  local isolate = check.type(check.default(options.isolate, options.timeout ~= nil), "isolate", "boolean")
+  if options.counters then
+    require("gpuexec.counters").check(options.counters)
+  end
+  -- Once CUPTI has been in a process, every launch there costs more.
+  local wants_worker = options.timeout ~= nil or not not options.counters
+  local isolate = check.type(check.default(options.isolate, wants_worker), "isolate", "boolean")
   if options.timeout ~= nil and not isolate then
     check.fail "timeout needs isolate = true: a kernel can be stopped only by ending its process"
   end
@@ -86,7 +91,7 @@ function measure.run(plan, options, hooks)
   local fields = time_launches(trial, settings, hooks)
   if settings.counters then
     local function ask(request) return trial:count(request) end
-    fields.counters = require("gpuexec.counters").collect(settings.counters, ask, properties)
+    fields.counters = require("gpuexec.counters").collect(settings.counters, ask)
   end
   fields.device, fields.driver, fields.cache = properties.name, properties.driver, settings.cache
   fields.checked = hooks.check ~= nil

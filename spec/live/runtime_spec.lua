@@ -39,6 +39,27 @@ describe("on the card, gpuexec", function()
     assert.matches("^call 5\n.*last\ncall 5\n$", printed)
   end)
 
+  it("launches a cooperative grid, and refuses one that can't be resident", function()
+    support.need "gpu"
+    support.succeeded(support.lua(cases.script [[
+      local kernel = gx.kernel { source = [=[
+        #include <cooperative_groups.h>
+        __global__ void census(int *seen) {
+          atomicAdd(seen + gridDim.x, 1);
+          cooperative_groups::this_grid().sync();
+          seen[blockIdx.x] = seen[gridDim.x];
+        }]=] }
+      local function count(blocks)
+        local seen = gx.buffer("i32", blocks + 1)
+        local plan = kernel:configure { grid = blocks, block = 1, args = { seen } }:plan(gx.gpu())
+        plan.cooperative = true
+        return measure.run(plan, nil, { check = function(read) return read(seen):compare(blocks) end })
+      end
+      assert(count(gpu.require().sms).gated)
+      assert.equal("unfit", (live.failure(count, 1 << 20)))
+    ]]))
+  end)
+
   it("launches and measures in several threads at once", function()
     support.need "gpu"
     support.succeeded(support.lua [[

@@ -206,4 +206,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   }
   return CUDA_SUCCESS;
 }
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
+                                   CUstream stream, void **arguments) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
 // NOLINTEND(performance-no-int-to-ptr,readability-*,misc-unused-parameters)

@@ -29,7 +29,8 @@ static int run_in_threads(lua_State *L) {
     jobs[started].script = script;
     if (pthread_create(&threads[started], NULL, run_in_new_state, &jobs[started]) != 0) break;
   }
-  for (int i = 0; i < started; i++) pthread_join(threads[i], NULL);
+  for (int i = 0; i < started; i++)
+    pthread_join(threads[i], NULL);
   for (int i = 0; i < THREADS; i++) {
     if (i >= started || jobs[i].error[0]) return luaL_error(L, "thread %d failed: %s", i, jobs[i].error);
   }

@@ -65,15 +65,15 @@ static int fire(lua_State *L) {
     if (!bound->memories[i]->address) return 0;
     bound->memories[i]->used = true;
   }
-  if (bound->suspected_since != context->waits) {
-    gx_context_suspect(context, lua_tostring(L, lua_upvalueindex(2)));
-    bound->suspected_since = context->waits;
-  }
   gx_error error;
   if (!gx_context_enter(context, &error)) return gx_push_cuda_failure(L, &error);
   CUresult result = gx_launch_enqueue(&bound->launch, &bound->loaded->program, context);
   gx_context_leave(context);
   if (!gx_driver_check(&context->driver, result, "launching", &error)) return gx_push_cuda_failure(L, &error);
+  if (bound->suspected_since != context->waits) {
+    gx_context_suspect(context, lua_tostring(L, lua_upvalueindex(2)));
+    bound->suspected_since = context->waits;
+  }
   lua_pushboolean(L, true);
   return 1;
 }

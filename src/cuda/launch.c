@@ -71,6 +71,7 @@ bool gx_launch_read(gx_launch *launch, gx_reader *reader, size_t buffer_count, g
   for (size_t i = 0; i < 3; i++)
     launch->block[i] = (unsigned)gx_read_integer(reader);
   launch->shared = (unsigned)gx_read_integer(reader);
+  launch->cooperative = gx_read_integer(reader) != 0;
   const char *parameters = gx_read_bytes(reader, &launch->parameter_bytes);
   size_t argument_count = gx_read_count(reader);
   launch->pointer_count = gx_read_count(reader);

@@ -25,6 +25,7 @@ typedef struct {
 /* A shape and arguments. Needs no context until it is enqueued. */
 typedef struct {
   unsigned grid[3], block[3], shared;
+  bool cooperative;
   char *parameters;
   size_t parameter_bytes;
   void **arguments; /* into `parameters` */
@@ -38,6 +39,11 @@ void gx_launch_bind(gx_launch *launch, size_t buffer, CUdeviceptr address);
 void gx_launch_close(gx_launch *launch);
 
 static inline CUresult gx_launch_enqueue(const gx_launch *launch, const gx_program *program, gx_context *context) {
+  if (launch->cooperative) {
+    return context->driver.cuLaunchCooperativeKernel(
+        program->function, launch->grid[0], launch->grid[1], launch->grid[2], launch->block[0], launch->block[1],
+        launch->block[2], launch->shared, context->stream, launch->arguments);
+  }
   return context->driver.cuLaunchKernel(program->function, launch->grid[0], launch->grid[1], launch->grid[2],
                                         launch->block[0], launch->block[1], launch->block[2], launch->shared,
                                         context->stream, launch->arguments, NULL);

@@ -238,7 +238,7 @@ static bool replay_launch(void *state, gx_error *error) {
 
 static bool count(exchange *x) {
   conditions wanted = {x->trial, gx_read_integer(&x->request)};
-  gx_replay replay = {set_conditions, replay_launch, &wanted};
+  gx_replay replay = {set_conditions, replay_launch, &wanted, x->trial->work != GX_WORK_KERNEL};
   return gx_counters_collect(x->trial->context, &replay, &x->request, x->reply, &x->error);
 }
 

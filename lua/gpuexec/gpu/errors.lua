@@ -13,6 +13,7 @@ local statuses = {
   [222] = "unsupported", -- PTX newer than the driver
   [701] = "unfit", -- too many resources for the launch
   [702] = "timeout", -- a display's watchdog ended the kernel
+  [720] = "unfit", -- a cooperative grid that can't be resident all at once
   [800] = "unsupported", -- not permitted
   [801] = "unsupported",
 }

@@ -43,7 +43,8 @@ function message.launch(plan)
   local parts = {
     string.pack("i8i8i8", dimensions(plan.grid)),
     string.pack("i8i8i8", dimensions(plan.block)),
-    string.pack("i8s8i8i8", plan.shared or 0, plan.params or "", #layout, #pointers),
+    string.pack("i8i8", plan.shared or 0, plan.cooperative and 1 or 0),
+    string.pack("s8i8i8", plan.params or "", #layout, #pointers),
   }
   for _, parameter in ipairs(layout) do
     parts[#parts + 1] = string.pack("i8i8", parameter.size or parameter[2], parameter.offset or parameter[1])
