@@ -1,0 +1,104 @@
+-- What the executor found, in words: its refusals and its assumptions.
+local failure = require "gpuexec.failure"
+local format = require "gpuexec.format"
+
+local wording = {}
+
+local MAX_PLACES = 3
+
+---@param instruction gpuexec.core.Instruction
+---@return string
+local function place_of(instruction)
+  if not instruction.line then
+    return ("offset 0x%x"):format(instruction.offset)
+  end
+  return ("%s:%d"):format(format.printable(instruction.file:match "[^/]*$"), instruction.line)
+end
+
+---@param code gpuexec.core.Program
+---@param index integer
+---@return string
+local function quote(code, index)
+  local instruction = code:instruction(index)
+  return ("`%s` (%s)"):format(format.printable(instruction.text), place_of(instruction))
+end
+
+---@param plan gpuexec.Plan
+---@param buffer gpuexec.Buffer?
+---@return string
+local function buffer_name(plan, buffer)
+  for _, pointer in ipairs(plan.pointers) do
+    for position, parameter in ipairs(pointer.buffer == buffer and plan.param_layout or {}) do
+      if pointer.offset >= parameter.offset and pointer.offset < parameter.offset + parameter.size then
+        return ("argument %d (%s %s)"):format(position, format.count(pointer.buffer.count), pointer.buffer.type)
+      end
+    end
+  end
+  return "the __device__ variables"
+end
+
+---@param problem gpuexec.core.SassProblem
+---@param plan gpuexec.Plan
+---@param code gpuexec.core.Program
+---@param buffers gpuexec.Buffer[]
+function wording.raise(problem, plan, code, buffers)
+  if problem.kind == "memory" then
+    error(problem.message, 0)
+  elseif not problem.instruction then
+    failure.raise("unsupported", ("%s: %s"):format(plan.name, problem.message))
+  end
+  local at, block = quote(code, problem.instruction), table.concat(problem.block, ", ")
+  if problem.kind == "fault" then
+    local what = problem.buffer and problem.message .. " " .. buffer_name(plan, buffers[problem.buffer])
+    failure.raise("fault", ("%s: thread %d of block (%s) %s, at %s")
+      :format(plan.name, problem.thread, block, what or problem.message, at))
+  elseif problem.kind == "budget" then
+    failure.raise("timeout", ("%s: block (%s) outran the budget of %s warp instructions, at %s; "
+        .. "if the kernel does end, give predict a larger `budget`")
+      :format(plan.name, block, format.count(tonumber(problem.message) --[[@as number]]), at))
+  elseif problem.kind == "unknown" then
+    failure.raise("unsupported", ("%s: the model doesn't compute the result of %s, which decides the %s %s")
+      :format(plan.name, quote(code, problem.cause), problem.message, at))
+  end
+  failure.raise("unsupported", ("%s reaches %s, and %s"):format(plan.name, at, problem.message))
+end
+
+local sentences = {
+  unknown_opcode = "An instruction that the model doesn't know is timed as an integer addition: %s.",
+  typical_iterations = "The iterations executed of a long loop stand for the rest (%s).",
+  skipped_values = "A long loop computes values that later steer the kernel, and only some of its iterations were "
+    .. "executed (%s).",
+  other_block = "A wait for another block is taken to end at once (%s).",
+  own_writes = "The kernel steers by a buffer that it also writes, and each sampled block saw only its own writes (%s).",
+  tickets = "Work drawn from an atomic counter is shared evenly among the resident blocks (%s).",
+  uninitialised = "Memory that nothing had written steers the kernel, and was taken as zero (%s).",
+  fast_path = "A division or root of a value that isn't computed takes its usual, fast path (%s).",
+  clock = "The kernel steers by the clock, which was estimated from the warp's own stall counts (%s).",
+  placement = "The kernel steers by where it runs, which was taken to be SM 0 (%s).",
+  printf = "printf is taken to cost nothing (%s).",
+  sleep = "A sleep is taken to cost nothing (%s).",
+  mbarrier = "A wait on an mbarrier is timed as one shared-memory access (%s).",
+}
+
+---@param assumed { kind: string, instruction: integer }[] those of a kind together
+---@param code gpuexec.core.Program
+---@return string[]
+function wording.assumptions(assumed, code)
+  local listed, places, seen = {}, {}, {}
+  for i, assumption in ipairs(assumed) do
+    local kind, index = assumption.kind, assumption.instruction
+    local place = kind == "unknown_opcode" and quote(code, index) or place_of(code:instruction(index))
+    if not seen[place] then
+      seen[place] = true
+      places[#places + 1] = place
+    end
+    if not assumed[i + 1] or assumed[i + 1].kind ~= kind then
+      local more = #places > MAX_PLACES and (" and %d more"):format(#places - MAX_PLACES) or ""
+      listed[#listed + 1] = sentences[kind]:format(table.concat(places, ", ", 1, math.min(#places, MAX_PLACES)) .. more)
+      places, seen = {}, {}
+    end
+  end
+  return listed
+end
+
+return wording

@@ -1,0 +1,81 @@
+#include "sass/predict.h"
+
+#include "sass/streams.h"
+
+#include <stdlib.h>
+
+static gx_trace trace_of(const gx_block_run *run) {
+  return (gx_trace){.block = {run->block[0], run->block[1], run->block[2]},
+                    .weight = run->weight,
+                    .touches = run->touches.items,
+                    .touch_count = run->touches.count,
+                    .sectors = run->sectors.items};
+}
+
+static bool describe_memory(const gx_program *program, const gx_sass_launch *launch, gx_traffic_launch *memory,
+                            gx_sass_model *model, gx_problem *problem) {
+  model->buffer_bytes = gx_zeroed(problem, launch->buffer_count + 1, sizeof *model->buffer_bytes);
+  if (!model->buffer_bytes) return false;
+  model->buffer_bytes[0] = gx_variable_bytes(program);
+  for (size_t i = 0; i < launch->buffer_count; i++)
+    model->buffer_bytes[i + 1] = launch->buffers[i].bytes;
+  memcpy(memory->grid, launch->grid, sizeof memory->grid);
+  memory->buffer_bytes = model->buffer_bytes;
+  memory->buffer_count = launch->buffer_count + 1;
+  return true;
+}
+
+/* The commonest block's neighbours show what blocks share. */
+static bool resolve_traffic(const gx_traffic_launch *memory, gx_sass_model *model, gx_problem *problem) {
+  const gx_block_run *kinds = model->sample.kinds.items;
+  size_t count = model->sample.kinds.count;
+  uint32_t neighbours[3][3];
+  int witnesses = kinds[0].touches.count > 0 ? gx_traffic_witnesses(memory->grid, kinds[0].block, neighbours) : 0;
+  for (int i = 0; i < witnesses; i++) {
+    memcpy(model->witnesses[i].block, neighbours[i], sizeof neighbours[i]);
+    if (!gx_run_block(model->executor, &model->witnesses[i])) return false;
+  }
+  gx_trace *traces = gx_zeroed(problem, count + (size_t)witnesses, sizeof *traces);
+  if (!traces) return false;
+  for (size_t i = 0; i < count; i++)
+    traces[i] = trace_of(&kinds[i]);
+  for (int i = 0; i < witnesses; i++)
+    traces[count + (size_t)i] = trace_of(&model->witnesses[i]);
+  bool resolved = gx_traffic_resolve(memory, traces, count + (size_t)witnesses, &model->traffic);
+  free(traces);
+  for (int i = 0; i < witnesses; i++)
+    gx_free_block_run(&model->witnesses[i]);
+  return resolved || gx_report(problem, GX_PROBLEM_MEMORY, "not enough memory");
+}
+
+static bool build_streams(const gx_program *program, uint32_t warps, gx_sass_model *model, gx_problem *problem) {
+  model->streams = gx_zeroed(problem, model->sample.kinds.count * warps, sizeof *model->streams);
+  for (size_t kind = 0; model->streams && kind < model->sample.kinds.count; kind++) {
+    gx_block_run *run = &model->sample.kinds.items[kind];
+    for (uint32_t warp = 0; warp < warps; warp++) {
+      if (!gx_build_stream(program, run, warp, &model->streams[model->stream_count++], problem)) return false;
+    }
+    gx_free_block_run(run);
+  }
+  return model->streams != NULL;
+}
+
+bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, gx_traffic_launch *memory,
+                     gx_sass_model *model, gx_problem *problem) {
+  model->executor = gx_open_executor(program, launch, problem);
+  return model->executor && gx_sample_grid(model->executor, launch, &model->sample, problem) &&
+         describe_memory(program, launch, memory, model, problem) && resolve_traffic(memory, model, problem) &&
+         build_streams(program, gx_warps_per_block(launch), model, problem);
+}
+
+void gx_free_sass_model(gx_sass_model *model) {
+  gx_close_executor(model->executor);
+  gx_free_sample(&model->sample);
+  for (int i = 0; i < 3; i++)
+    gx_free_block_run(&model->witnesses[i]);
+  for (size_t i = 0; i < model->stream_count; i++)
+    free((void *)model->streams[i].instructions);
+  free(model->streams);
+  free(model->buffer_bytes);
+  *model = (gx_sass_model){0};
+}

@@ -1,0 +1,23 @@
+/* From a kernel's code and a launch to the streams of its sampled blocks, with every access placed in the caches. */
+#ifndef GX_SASS_PREDICT_H
+#define GX_SASS_PREDICT_H
+
+#include "sass/sample.h"
+
+typedef struct {
+  gx_executor *executor;
+  gx_sample sample;
+  gx_block_run witnesses[3];
+  uint64_t *buffer_bytes;
+  gx_traffic_totals traffic;
+  gx_stream *streams; /* one for each warp of each of the sample's kinds */
+  size_t stream_count;
+} gx_sass_model;
+
+/* Fills in the grid and the buffers of `memory`. `model` starts zeroed, and needs gx_free_sass_model whatever the
+   outcome. */
+bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, gx_traffic_launch *memory,
+                     gx_sass_model *model, gx_problem *problem);
+void gx_free_sass_model(gx_sass_model *model);
+
+#endif
