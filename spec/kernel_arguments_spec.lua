@@ -230,6 +230,7 @@ describe("a launch's shape", function()
       ["18446744073709551616 threads"] = { { grid = 1, block = { 1 << 32, 1 << 32 } } },
       ["needs 232449 bytes of shared memory, and the limit is 232448 (16 static and 232433 dynamic)"] =
       { { grid = 1, block = 1, shared = 232433 } },
+      ["all 265 blocks resident, and the limit is 264"] = { { grid = 265, block = 1024, cooperative = true } },
       ["the limit is 65536"] = { { grid = 1, block = 1, shared = 65536 }, "T4" },
       ["the limit of its __launch_bounds__ is 64"] = { { grid = 1, block = 65 }, "H100", "__launch_bounds__(64)" },
       ["multiple of the cluster's 2"] = { { grid = 3, block = 1 }, "H100", "__cluster_dims__(2, 1, 1)" },
@@ -282,6 +283,7 @@ describe("a run's description", function()
       function(_, launch) launch.block = { 1, 2 } end,
       function(_, launch) launch.shared = 4 end,
       function(_, launch) launch.carveout = 0 end,
+      function(_, launch) launch.cooperative = true end,
       function(_, launch) launch.constants = { c = 1 } end,
       function(_, launch) launch.check = function() return true end end,
       function(_, _, args) args[1] = 1.0000001 end,

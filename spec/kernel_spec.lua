@@ -188,6 +188,26 @@ describe("compiling", function()
     assert.matches("unrecognized option --fast", refusal { source = "", options = "--fast" }, 1, true)
   end)
 
+  it("shows a mistake in inline assembly at its source line too", function()
+    support.need("toolkit", "g++")
+    local dir <close> = support.scratch()
+    local fence = '__device__ void fence() {\n\n  asm volatile("wgmma.fence.sync.aligned;");\n}\n'
+    local kernel = "__global__ void k(int *p) {\n  *p = 1;\n  fence();\n}\n"
+    assert.matches("<source>%(3%): error[^\n]*wgmma", refusal({ source = fence .. kernel }, "A100"))
+    dir:write("é/fence.h", fence)
+    local file = dir:write("é/k.cu", '#include "fence.h"\n' .. kernel)
+    for _, compiler in ipairs { "nvrtc", "nvcc" } do
+      assert.matches("é/fence.h%(3%): error[^\n]*wgmma", refusal({ file = file, compiler = compiler }, "A100"))
+    end
+  end)
+
+  it("takes nvcc's options as well as NVRTC's", function()
+    support.need("toolkit", "g++")
+    local source = "__global__ void k(int) {}"
+    assert.equal("nvcc", gx.kernel { source = source, options = "-O3" }:compiled "H100".compiler)
+    assert.equal(1, #gx.kernel { source = source, options = { "-G", "-dopt=on" } }:parameters())
+  end)
+
   it("reads files as editors save them, with includes found as a compiler finds them", function()
     support.need "toolkit"
     local dir <close> = support.scratch()

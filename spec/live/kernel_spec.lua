@@ -66,6 +66,21 @@ describe("on the card, a kernel", function()
     end
   end)
 
+  it("synchronizes the largest cooperative grid that is said to fit", function()
+    support.need "gpu"
+    local card, out = gx.gpu(), gx.buffer("i32", 2)
+    local kernel = gx.kernel { source = [[
+      #include <cooperative_groups.h>
+      __global__ void k(int *out) {
+        if (threadIdx.x == 0) atomicAdd(out, 1);
+        cooperative_groups::this_grid().sync();
+        if (blockIdx.x + threadIdx.x == 0) out[1] = atomicAdd(out, 0);
+      }]] }
+    local grid = card.sms * kernel:occupancy { device = card, threads = 256 }.blocks
+    kernel:configure { grid = grid, block = 256, cooperative = true, args = { out } }:launch()
+    assert.same({ grid, grid }, out:read())
+  end)
+
   it("has the occupancy that the driver gives it", function()
     support.need "gpu"
     local card = gx.gpu()

@@ -44,13 +44,37 @@ end
 ---@return string[]
 local function common_flags(job, ptx)
   local target = ptx and job.target:gsub("^sm", "compute") or job.target
-  return append({ "--gpu-architecture=" .. target, job.debug and "-G" or "-lineinfo" }, job.settings.flags)
+  local flags = { "--gpu-architecture=" .. target, job.debug and "-G" or "-lineinfo" }
+  for _, flag in ipairs(job.settings.flags) do
+    flags[#flags + 1] = not (job.debug and flag:find "^%-+dopt") and flag or nil -- that one drops the types
+  end
+  return flags
+end
+
+---ptxas finds the mistakes in inline assembly, and names lines of PTX that the user never sees.
+---@param log string
+---@param ptx string with line information
+---@param snapshot gpuexec.Source
+---@return string
+local function with_source_lines(log, ptx, snapshot)
+  local own, places, place = {}, {}, nil
+  for number, escaped in ptx:gmatch '%.file%s+(%d+)%s+"([^\n]*)"' do
+    local path = escaped:gsub("\\(%d%d%d)", function(octal) return string.char(tonumber(octal, 8)) end)
+    own[number] = snapshot.texts[path] and path or path:sub(-#snapshot.path) == snapshot.path and snapshot.path
+  end
+  for line in ptx:gmatch "([^\n]*)\n" do
+    local file, number = line:match "^%s*%.loc%s+(%d+)%s+([1-9]%d*)"
+    place = own[file] and ("%s(%s): "):format(own[file], number) or place
+    places[#places + 1] = place or false
+  end
+  return (log:gsub("ptxas [^\n]-, line (%d+); ", function(line) return places[tonumber(line)] end))
 end
 
 ---@param job gpuexec.CompileJob
+---@param ptx boolean
 ---@return gpuexec.CompilerOutput
-function backends.nvrtc(job)
-  local snapshot, flags, header_names, header_texts = job.source, common_flags(job, job.debug), {}, {}
+local function run_nvrtc(job, ptx)
+  local snapshot, flags, header_names, header_texts = job.source, common_flags(job, ptx), {}, {}
   for name, text in pairs(standard_headers) do
     if not snapshot.own_names[name] then
       header_names[#header_names + 1], header_texts[#header_texts + 1] = name, text
@@ -61,10 +85,20 @@ function backends.nvrtc(job)
   end
   append(flags, snapshot.computed and snapshot.folders or {}, "-I")
   local output, message = core.compiler.compile {
-    source = translation_unit(job), file_name = snapshot.path, expression = job.expression, ptx = job.debug,
+    source = translation_unit(job), file_name = snapshot.path, expression = job.expression, ptx = ptx,
     options = append(flags, toolkit.require().include, "-I"), header_names = header_names, header_texts = header_texts,
   }
   return output or failure.raise("compile", message --[[@as string]]) --[[@as gpuexec.CompilerOutput]]
+end
+
+---@param job gpuexec.CompileJob
+---@return gpuexec.CompilerOutput
+function backends.nvrtc(job)
+  local output = run_nvrtc(job, job.debug == true)
+  if not output.code and output.log:find "ptxas [^\n]-, line %d+; " then
+    output.log = with_source_lines(output.log, run_nvrtc(job, true).code or "", job.source)
+  end
+  return output
 end
 
 ---@param program string
@@ -90,14 +124,11 @@ local function run_tool(program, arguments, input)
 end
 
 ---@param ptx string
----@param path string what errors call it
 ---@param target string
 ---@param flags string[]
 ---@return gpuexec.CompilerOutput
-function backends.ptxas(ptx, path, target, flags)
-  local output = run_tool("ptxas", append({ "-arch=" .. target, "-lineinfo", "/dev/stdin" }, flags), ptx)
-  output.log = output.log:gsub("ptxas /dev/stdin, line (%d+); ", path:gsub("%%", "%%%%") .. "(%1): ")
-  return output
+function backends.ptxas(ptx, target, flags)
+  return run_tool("ptxas", append({ "-arch=" .. target, "-lineinfo", "/dev/stdin" }, flags), ptx)
 end
 
 ---@param flags string[] for nvcc
@@ -142,9 +173,9 @@ function backends.nvcc(job)
   local marker = "\n[^\n]* gpuexec_entry = ([^;\n]+);"
   local lowered_name = output.code:match(marker)
   if not job.debug then
-    local log = output.log
-    output = backends.ptxas(output.code:gsub(marker, "\n"), "PTX", job.target, ptxas_flags(job.settings.flags))
-    output.log = log .. output.log
+    local log, ptx = output.log, output.code:gsub(marker, "\n")
+    output = backends.ptxas(ptx, job.target, ptxas_flags(job.settings.flags))
+    output.log = log .. (output.code and output.log or with_source_lines(output.log, ptx, snapshot))
   end
   output.lowered_name = lowered_name
   return output

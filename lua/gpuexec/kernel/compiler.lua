@@ -94,7 +94,7 @@ local function compile_named(backend, job)
   return unnamed
 end
 
----NVRTC is ten times as quick, but takes neither host code nor the host's headers.
+---NVRTC is ten times as quick, but takes no host code, none of the host's headers and fewer options.
 ---@param input gpuexec.KernelInput
 ---@param job gpuexec.CompileJob
 ---@return gpuexec.Build
@@ -103,6 +103,7 @@ local function compile_source(input, job)
   local output = compile_named(backends[chosen], job)
   local log = output.log
   local lacks_host = log:find "not allowed in JIT mode" or log:find "cannot open source file"
+    or log:find "unrecognized option"
   local may_lack_host = log:find "is undefined" or log:find "has no member" or log:find "must be a class or namespace"
   if not output.code and not input.compiler and (lacks_host or may_lack_host) and toolkit.program "nvcc" then
     local second = compile_named(backends.nvcc, job)
@@ -113,6 +114,15 @@ local function compile_source(input, job)
     end
   end
   return finish(input, output, chosen)
+end
+
+---@param input gpuexec.KernelInput
+---@param target string
+---@return gpuexec.Build
+local function assemble(input, target)
+  local output = backends.ptxas(input.code, target, input.settings.flags)
+  output.log = output.log:gsub("ptxas /dev/stdin, line (%d+); ", input.path:gsub("%%", "%%%%") .. "(%1): ")
+  return finish(input, output, "ptxas")
 end
 
 ---Data that depends only on the input and `variant`, from the disk cache if it is there.
@@ -151,7 +161,7 @@ function compiler.cubin(input, target)
   end
   local code, entry, log, made_by = string.unpack("<s4s4s4s4", compiler.cached(input, "cubin " .. target, function()
     local build = input.language == "ptx"
-      and finish(input, backends.ptxas(input.code, input.path, target, input.settings.flags), "ptxas")
+      and assemble(input, target)
       or compile_source(input,
         { source = input.source, settings = input.settings, target = target, expression = input.name })
     return string.pack("<s4s4s4s4", build.code, build.entry, build.log, build.compiler)

@@ -1,6 +1,8 @@
 -- Matches the names that users write with the mangled ones in machine code.
 local names = {}
 
+local MOST_LISTED = 20
+
 ---"ns::k" for "_ZN2ns1kIfEEvT_": the qualified name, without template arguments or unnamed namespaces.
 ---@param symbol string
 ---@return string
@@ -48,6 +50,9 @@ function names.list(symbols)
     shown[i] = uses[plain] > 1 and ("%s (%s)"):format(plain, symbol) or plain
   end
   table.sort(shown)
+  if #shown > MOST_LISTED then
+    return ("%s and %d more"):format(table.concat(shown, ", ", 1, MOST_LISTED), #shown - MOST_LISTED)
+  end
   return #shown > 0 and table.concat(shown, ", ") or "none"
 end
 

@@ -13,6 +13,7 @@ local run = {}
 ---@field block integer|integer[] threads: a number or { x, y, z }
 ---@field shared? integer dynamic bytes for each block
 ---@field carveout? integer the preferred percentage of shared memory
+---@field cooperative? boolean lets the kernel synchronize its whole grid
 ---@field args? table in order, or by the parameters' names
 ---@field constants? table<string, any> values of __constant__ variables
 ---@field check? gpuexec.Check
@@ -64,7 +65,8 @@ function Run:plan(wanted)
     name = compiled.name, cubin = compiled.cubin, entry = compiled.entry, target = compiled.target,
     resources = self.kernel:resources(card), sources = compiled.sources,
     grid = { table.unpack(launch.grid) }, block = { table.unpack(launch.block) },
-    shared = launch.shared, carveout = launch.carveout, shared_base = compiled.shared_base,
+    shared = launch.shared, carveout = launch.carveout, cooperative = launch.cooperative,
+    shared_base = compiled.shared_base,
     params = params, param_layout = compiled.parameters, parameter_base = compiled.parameter_base, pointers = pointers,
     constants = arguments.lay_out_constants(self.constants, compiled),
   }
@@ -171,7 +173,8 @@ function Run:describe()
   return {
     kind = "kernel", kernel = self.kernel:describe(), args = args, buffers = buffers, constants = constants,
     grid = { table.unpack(launch.grid) }, block = { table.unpack(launch.block) },
-    shared = launch.shared, carveout = launch.carveout, check = self.check and check_text(self.check),
+    shared = launch.shared, carveout = launch.carveout, cooperative = launch.cooperative,
+    check = self.check and check_text(self.check),
   }
 end
 
@@ -189,7 +192,7 @@ end
 ---@param spec gpuexec.LaunchSpec
 ---@return gpuexec.Run
 function run.new(kernel, spec)
-  check.keys(spec, "configure", { "grid", "block", "shared", "carveout", "args", "constants", "check" })
+  check.keys(spec, "configure", { "grid", "block", "shared", "carveout", "cooperative", "args", "constants", "check" })
   local self = { kernel = kernel, shape = shape.read(spec), constants = {} }
   self.check = spec.check ~= nil and check.type(spec.check, "check", "function") or nil
   self.arguments = arguments.pack(kernel.name, kernel:parameters(), check.default(spec.args, {}))

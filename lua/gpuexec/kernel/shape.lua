@@ -14,6 +14,7 @@ local MAX_BLOCK = { 1024, 1024, 64 }
 ---@field block integer[]
 ---@field shared integer dynamic bytes
 ---@field carveout? integer
+---@field cooperative? boolean
 
 ---@param value any a number, { x, y, z } or { x = , y = , z = }
 ---@param field string
@@ -30,7 +31,7 @@ local function dimensions(value, field)
   return sizes
 end
 
----@param spec table with grid, block, shared and carveout
+---@param spec table with the fields of a shape, as the user gave them
 ---@param block_field? string what the user calls the block
 ---@return gpuexec.LaunchShape
 function shape.read(spec, block_field)
@@ -39,6 +40,7 @@ function shape.read(spec, block_field)
     block = dimensions(spec.block, block_field or "block"),
     shared = check.integer(check.default(spec.shared, 0), "shared", 0, 1 << 29),
     carveout = spec.carveout ~= nil and check.integer(spec.carveout, "carveout", 0, 100) or nil,
+    cooperative = check.type(check.default(spec.cooperative, false), "cooperative", "boolean") or nil,
   }
 end
 
@@ -88,15 +90,27 @@ local function grid_refusal(grid, resources)
 end
 
 ---@param launch gpuexec.LaunchShape
+---@param resources gpuexec.Resources
+---@param device gpuexec.Device
+---@return string?
+local function residency_refusal(launch, resources, device)
+  local resident, blocks = shape.occupancy(launch, resources, device), launch.grid[1] * launch.grid[2] * launch.grid[3]
+  if resident.reason and resident.limits.shared == 0 then
+    return ("%s (%d static and %d dynamic)"):format(resident.reason, resources.shared, launch.shared)
+  elseif not resident.reason and launch.cooperative and blocks > resident.blocks * device.sms then
+    return ("a cooperative grid needs all %d blocks resident, and the limit is %d"):format(blocks,
+      resident.blocks * device.sms)
+  end
+  return resident.reason
+end
+
+---@param launch gpuexec.LaunchShape
 ---@param compiled gpuexec.Compiled
 ---@param device gpuexec.Device
 function shape.check_fit(launch, compiled, device)
   local resources = compiled.resources
   local reason = grid_refusal(launch.grid, resources) or shape.block_refusal(launch.block, resources)
-    or shape.occupancy(launch, resources, device).reason
-  if reason and reason:find "shared" then
-    reason = ("%s (%d static and %d dynamic)"):format(reason, resources.shared, launch.shared)
-  end
+    or residency_refusal(launch, resources, device)
   if reason then
     failure.raise("unfit", ("%s on %s: %s"):format(compiled.name, device.name, reason))
   end
