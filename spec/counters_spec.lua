@@ -56,8 +56,8 @@ describe("hardware counters", function()
   it("all exist for CUPTI on Hopper, and nearly all on the other generations", function()
     support.need "toolkit"
     local ok, hopper = pcall(counters.plan, "GH100", true)
-    if not ok and hopper:find "without CUPTI" then
-      return pending "built without CUPTI"
+    if not ok and (hopper:find "without CUPTI" or support.sanitizer and hopper:find "under AddressSanitizer") then
+      return pending(hopper)
     end
     assert.same({}, hopper.missing)
     assert.is_true(hopper.passes > 1 and hopper.passes <= 16)

@@ -86,7 +86,8 @@ describe("on the card, hardware counters", function()
   end)
 
   counted("see a busy pipe and the resident warps", function()
-    assert.is_true(results.arithmetic.pipes.fp32 > 0.9 and results.arithmetic.pipes.tensor == 0)
+    assert.near(1, results.arithmetic.pipes.fp32, 0.1)
+    assert.near(0, results.arithmetic.pipes.tensor, 0.01) -- compilers load constants through it
     assert.near(results.resident, results.arithmetic.achieved_occupancy, 0.4 * results.resident)
   end)
 end)

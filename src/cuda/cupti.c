@@ -1,7 +1,9 @@
+#define _GNU_SOURCE /* NOLINT: RTLD_DEFAULT needs it */
 #include "cuda/cupti.h"
 
 #ifdef GX_HAVE_CUPTI
 
+#include <dlfcn.h>
 #include <stdio.h>
 
 #include "cuda/metrics.h"
@@ -9,6 +11,11 @@
 bool gx_cupti_load(gx_cupti *cupti, gx_error *error) {
 #define LIST(name) GX_SYMBOL(gx_cupti, name),
   static const gx_symbol symbols[] = {GX_CUPTI_FUNCTIONS(LIST)};
+  /* CUPTI opens its helper with RTLD_DEEPBIND, at which the sanitizer ends the process. */
+  if (dlsym(RTLD_DEFAULT, "__asan_init")) {
+    return gx_fail(error, GX_COUNTERS_REFUSED,
+                   "CUPTI, which reads hardware counters, cannot run under AddressSanitizer");
+  }
   char file[32];
   (void)snprintf(file, sizeof file, "libcupti.so.%d", CUDA_VERSION / 1000);
   gx_error cause;
