@@ -1,5 +1,11 @@
 local counters = require "gpuexec.counters"
+local lfs = require "lfs"
 local support = require "spec.support"
+
+local function without_cupti()
+  local ok, message = pcall(counters.plan, "GH100", "instructions")
+  return not ok and (message:match "built without CUPTI" or support.sanitizer and message:match "CUPTI.*Sanitizer") or nil
+end
 
 describe("hardware counters", function()
   -- Stands in for the card: answers each metric in the request from the first pattern that matches it.
@@ -54,11 +60,10 @@ describe("hardware counters", function()
   end)
 
   it("all exist for CUPTI on Hopper, and nearly all on the other generations", function()
-    support.need "toolkit"
-    local ok, hopper = pcall(counters.plan, "GH100", true)
-    if not ok and (hopper:find "without CUPTI" or support.sanitizer and hopper:find "under AddressSanitizer") then
-      return pending(hopper)
+    if without_cupti() then
+      return pending(without_cupti())
     end
+    local hopper = counters.plan("GH100", true)
     assert.same({}, hopper.missing)
     assert.is_true(hopper.passes > 1 and hopper.passes <= 16)
     assert.equal(1, counters.plan("GH100", "instructions").passes)
@@ -70,5 +75,22 @@ describe("hardware counters", function()
     assert.error_matches(function() counters.plan("GH100", "dram__bites.sum") end,
       "GH100 does not have the metric dram__bites.sum")
     assert.error_matches(function() counters.plan("XX1", true) end, "does not know the counters of the chip XX1")
+  end)
+
+  it("say how to get permission where the system forbids them, and timing goes on", function()
+    if without_cupti() then
+      return pending(without_cupti())
+    end
+    local toolkit <close> = support.scratch()
+    local cupti = ("libcupti.so.%d"):format(require("gpuexec.core").compiler.nvrtc().major)
+    assert(lfs.mkdir(toolkit.path .. "/lib"))
+    assert(lfs.link(support.build .. "/spec/mock_driver.so", toolkit.path .. "/lib/libcuda.so.1", true))
+    assert(lfs.link(support.build .. "/spec/mock_cupti.so", toolkit.path .. "/lib/" .. cupti, true))
+    local output = support.succeeded(support.lua([[
+      local run = require("gpuexec").kernel { source = "__global__ void k() {}" }:configure { grid = 1, block = 1 }
+      print(require("gpuexec.failure").status(select(2, pcall(run.measure, run, { counters = true, max_samples = 3 }))))
+      print(run:measure { max_samples = 3, isolate = true }.kind)
+    ]], { env = { CUDA_HOME = toolkit.path, LD_LIBRARY_PATH = toolkit.path .. "/lib" } }))
+    assert.matches("^unsupported\t.*only administrators.*NVreg_RestrictProfilingToAdminUsers=0.*\nmeasured\n$", output)
   end)
 end)

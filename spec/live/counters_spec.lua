@@ -37,6 +37,10 @@ local SCRIPT = [==[
     countdown = count("countdown", 1, 1, { gx.buffer("i32", 1) }, { counters = true }),
     typo = select(2, pcall(count, "stream", 1, 1, { x, y }, { counters = "dram__bites.sum" })),
     arithmetic = count("arithmetic", gx.gpu().sms, 512, { y, 0.5 }, { counters = true }),
+    library = require("gpuexec.measure").run({
+      library = "copy", params = string.pack("i8i8i8", 0, 0, y.bytes),
+      pointers = { { offset = 0, buffer = y }, { offset = 8, buffer = x } },
+    }, { counters = "memory", max_samples = 3 }).counters,
     resident = 16 / gx.gpu().max_warps_per_sm,
   } end)
   print(require("gpuexec.json").encode(ok and results or { failure = results }))
@@ -74,6 +78,10 @@ describe("on the card, hardware counters", function()
     assert.equal(results.cold.instructions, results.isolated.instructions)
     assert.same({ ["sm__ctas_launched.sum"] = 4096 }, results.isolated.metrics)
     assert.matches("does not have the metric dram__bites.sum", results.typo)
+  end)
+
+  counted("cover a library's call too", function()
+    assert.is_true(results.library.memory.dram_bytes >= 4 << 20)
   end)
 
   counted("count an 8-way bank conflict", function()

@@ -60,7 +60,7 @@ local function with_source_lines(log, ptx, snapshot)
   local own, places, place = {}, {}, nil
   for number, escaped in ptx:gmatch '%.file%s+(%d+)%s+"([^\n]*)"' do
     local path = escaped:gsub("\\(%d%d%d)", function(octal) return string.char(tonumber(octal, 8)) end)
-    own[number] = snapshot.texts[path] and path or path:sub(-#snapshot.path) == snapshot.path and snapshot.path
+    own[number] = snapshot.texts[path] and path or path:sub(- #snapshot.path) == snapshot.path and snapshot.path
   end
   for line in ptx:gmatch "([^\n]*)\n" do
     local file, number = line:match "^%s*%.loc%s+(%d+)%s+([1-9]%d*)"
