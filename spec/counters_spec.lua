@@ -4,7 +4,7 @@ local support = require "spec.support"
 
 local function without_cupti()
   local ok, message = pcall(counters.plan, "GH100", "instructions")
-  return not ok and (message:match "built without CUPTI" or support.sanitizer and message:match "CUPTI.*Sanitizer") or nil
+  return not ok and (message:match "built without CUPTI" or support.sanitizer and message:match "CUPTI.*Sanitizer")
 end
 
 describe("hardware counters", function()

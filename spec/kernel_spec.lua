@@ -201,6 +201,15 @@ describe("compiling", function()
     end
   end)
 
+  it("refuses a source that overrides a define", function()
+    support.need("toolkit", "g++")
+    for _, compiler in ipairs { "nvrtc", "nvcc" } do
+      local message = refusal { source = "\n#define SIZE 8\n" .. SIZED, defines = { SIZE = 16 }, compiler = compiler }
+      assert.matches("<source>[(:]2.*overrides defines.SIZE: put #ifndef SIZE around it", message)
+    end
+    assert.equal(16, shared_of { source = "#ifndef SIZE\n#define SIZE 8\n#endif\n" .. SIZED, defines = { SIZE = 16 } })
+  end)
+
   it("takes nvcc's options as well as NVRTC's", function()
     support.need("toolkit", "g++")
     local source = "__global__ void k(int) {}"

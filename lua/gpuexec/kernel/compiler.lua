@@ -9,7 +9,7 @@ local toolkit = require "gpuexec.kernel.toolkit"
 local compiler = {}
 
 -- Raise it when the same input would be compiled or stored differently.
-local CACHE_FORMAT = "1"
+local CACHE_FORMAT = "2"
 local MAX_LOG_LINES = 60
 
 ---@class gpuexec.KernelInput
@@ -61,6 +61,20 @@ local function raise(input, log)
   failure.raise("compile", table.concat(lines, "\n"))
 end
 
+---Compilers only warn, and go on with the source's value: a sweep over that define would time one kernel throughout.
+---@param input gpuexec.KernelInput
+---@param log string
+local function refuse_overridden_defines(input, log)
+  for _, define in ipairs(input.settings.defines) do
+    local name = define:match "^[%w_]+"
+    local line = log:match('[^\n]*redefinition of macro "' .. name .. '"')
+      or log:match('[^\n]*"' .. name .. '" redefined')
+    if line then
+      raise(input, ("%s\nThat overrides defines.%s: put #ifndef %s around it"):format(line, name, name))
+    end
+  end
+end
+
 ---@param input gpuexec.KernelInput
 ---@param output gpuexec.CompilerOutput
 ---@param made_by string
@@ -69,6 +83,7 @@ local function finish(input, output, made_by)
   if not output.code or output.code == "" then
     raise(input, output.log ~= "" and output.log or "the options leave no machine code")
   end
+  refuse_overridden_defines(input, output.log)
   local entries = entries_of(output.code)
   local entry, message = names.choose_kernel(output.lowered_name or input.name, entries, input.path)
   if not entry then

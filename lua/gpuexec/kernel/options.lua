@@ -16,6 +16,8 @@ local refused = {
   ["gpu-architecture"] = "the target comes from the device",
   ["gencode"] = "the target comes from the device",
   ["generate-code"] = "the target comes from the device",
+  ["optf"] = "list the file's options instead",
+  ["options-file"] = "list the file's options instead",
   ["dlto"] = "nothing is linked",
   ["dlink-time-opt"] = "nothing is linked",
   ["rdc"] = "nothing is linked",
@@ -26,7 +28,8 @@ local refused = {
 
 -- Options whose value may be the next item, and the field that collects those which affect includes.
 local valued = {
-  I = "folders", ["include-path"] = "folders", include = "forced", ["pre-include"] = "forced",
+  I = "folders", ["include-path"] = "folders", isystem = "folders", ["system-include"] = "folders",
+  include = "forced", ["pre-include"] = "forced",
   D = "flags", U = "flags", Xptxas = "flags", ["ptxas-options"] = "flags", std = "flags", maxrregcount = "flags",
 }
 
