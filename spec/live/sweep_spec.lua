@@ -8,7 +8,7 @@ __global__ void scale(const float *x, float *y) {
   unsigned long long start, now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
   now = start;
-  while (SLOW && now - start < 1000000000ULL) asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  while (SLOW && now - start < 2500000000ULL) asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   if (TRAP) __trap();
   y[i] = FACTOR * x[i];
 }
@@ -21,7 +21,7 @@ describe("on the card,", function()
     local x, y = gx.buffer("f32", 4096, { fill = 1.5 }), gx.buffer("f32", 4096)
     local options = {
       params = { how = { "ok", "compile", "unfit", "fault", "ok after a fault", "timeout", "check", "ok at last" } },
-      mode = "measure", journal = dir.path .. "/live.jsonl", measure = { timeout = 0.3, max_seconds = 0.02 },
+      mode = "measure", journal = dir.path .. "/live.jsonl", measure = { timeout = 1.5, max_seconds = 0.02 },
       experiment = function(p)
         local defines = {
           SLOW = p.how == "timeout" and 1 or 0, TRAP = p.how == "fault" and 1 or 0,
