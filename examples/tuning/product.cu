@@ -34,7 +34,8 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
       for (int i = 0; i < TM; i++) {
 #pragma unroll
-        for (int j = 0; j < TN; j++) sums[i][j] += a_slice[k][row + i] * b_slice[k][column + j];
+        for (int j = 0; j < TN; j++)
+          sums[i][j] += a_slice[k][row + i] * b_slice[k][column + j];
       }
     }
     __syncthreads();
@@ -43,6 +44,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
   for (int i = 0; i < TM; i++) {
 #pragma unroll
-    for (int j = 0; j < TN; j++) c[(blockIdx.y * BM + row + i) * n + blockIdx.x * BN + column + j] = sums[i][j];
+    for (int j = 0; j < TN; j++)
+      c[(blockIdx.y * BM + row + i) * n + blockIdx.x * BN + column + j] = sums[i][j];
   }
 }

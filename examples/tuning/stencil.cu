@@ -37,7 +37,8 @@ __global__ void __launch_bounds__(BX *BY) stencil(const float *__restrict__ in, 
 #pragma unroll
       for (int i = 0; i < SIZE; i++) {
 #pragma unroll
-        for (int j = 0; j < SIZE; j++) sum += weight(i, j) * source[(y + i) * stride + x + j];
+        for (int j = 0; j < SIZE; j++)
+          sum += weight(i, j) * source[(y + i) * stride + x + j];
       }
       out[(top + y) * n + left + x] = sum;
     }

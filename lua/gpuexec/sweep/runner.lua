@@ -237,7 +237,10 @@ function Runner:visit(row, verbs, final)
     end
   elseif built then
     if entry then
-      local description = built:describe()
+      local description = copy(built:describe())
+      if type(rawget(built, "check")) == "function" then
+        description.check = nil -- it bears only on the measurement, whose key has a steadier fingerprint of it
+      end
       entry.experiment, kind = store.digest { entry.params, description }, description.kind
     end
     if verbs ~= "predict" then
