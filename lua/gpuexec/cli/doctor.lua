@@ -30,12 +30,13 @@ end
 
 ---@type gpuexec.Probe
 local function nvdisasm()
-  local path = os.getenv "GPUEXEC_NVDISASM" or toolkit.program "nvdisasm"
+  local path = require("gpuexec.sass.program").disassembler()
   local ran = path and system.run({ path, "--version" }, { timeout = 20 })
   if ran and ran.status == 0 then
     return ("%s, at %s"):format(ran.stdout:match "release ([%d.]+)" or "unknown version", path)
   end
-  return nil, path and path .. " doesn't run" or "not in the toolkit or on PATH"
+  return nil, path and path .. " doesn't run" or os.getenv "GPUEXEC_NVDISASM" and "GPUEXEC_NVDISASM names no program"
+    or "not in the toolkit or on PATH"
 end
 
 ---Only reading them shows whether the system allows it.
@@ -45,7 +46,7 @@ local function counters()
     return nil, "there is no card to read them from"
   end
   local run = gx.kernel { source = "__global__ void idle() {}" }:configure { grid = 1, block = 32 }
-  run:measure { counters = true, isolate = true, max_samples = 1 }
+  run:measure { counters = "instructions", isolate = true, max_samples = 1 }
   return "readable through CUPTI"
 end
 

@@ -136,10 +136,12 @@ function Runner:apply(row, entry, side, verb, ...)
     recall(row, side, record)
   else
     local ok, outcome = pcall(verb, ...)
-    if ok then
-      row[side] = outcome
-    else
+    if not ok then
       fail(row, outcome)
+    elseif type(outcome) ~= "table" or type(outcome.seconds) ~= "number" then
+      check.fail("a %s result must have seconds (at %s)", side, space.describe(row.params))
+    else
+      row[side] = outcome
     end
     self.worked = true
   end
