@@ -11,6 +11,13 @@ static float half_at(const unsigned char *values, size_t index) {
   return (float)gx_element_to_double(GX_TYPE_F16, gx_element_load(values + 2 * index, 2));
 }
 
+static void load_columns(float *columns, const unsigned char *b, size_t k, size_t n) {
+  for (size_t d = 0; d < k; d++) {
+    for (size_t x = 0; x < n; x++)
+      columns[x * k + d] = half_at(b, d * n + x);
+  }
+}
+
 /* Tensor cores truncate as they accumulate, so their error grows faster than rounding's would. */
 static bool agrees(double found, const float *row, const float *column, size_t k, double *expected) {
   double sum = 0;
@@ -31,8 +38,7 @@ bool gx_products_agree(const gx_products *products, size_t step, float *scratch,
   float *row = scratch;
   float *columns = scratch + k;
   for (size_t y = 0; y < products->count * m; y++) {
-    for (size_t i = 0; y % m == 0 && i < k * n; i++)
-      columns[i % n * k + i / n] = half_at(products->b, y / m * k * n + i);
+    if (y % m == 0) load_columns(columns, products->b + 2 * (y / m) * k * n, k, n);
     for (size_t d = 0; d < k; d++)
       row[d] = half_at(products->a, y * k + d);
     const bool last_row = y % m == m - 1;

@@ -1,0 +1,186 @@
+-- A batch of matrix products as an experiment: row-major, f16 in and f32 out.
+local buffer = require "gpuexec.buffer"
+local check = require "gpuexec.check"
+local design = require "gpuexec.gemm.design"
+local device = require "gpuexec.device"
+local experiment = require "gpuexec.experiment"
+local failure = require "gpuexec.failure"
+local kernel = require "gpuexec.kernel"
+local layout = require "gpuexec.gemm.layout"
+local problem = require "gpuexec.gemm.problem"
+local source = require "gpuexec.gemm.source"
+local system = require("gpuexec.core").system
+local verify = require "gpuexec.gemm.verify"
+
+local gemm = {}
+
+local SIGNATURE = "const __half *a, const __half *b, float *c, unsigned batch"
+local KERNELS = system.digest(design.REVISION .. source.instructions .. source.algorithm)
+
+---@class gpuexec.Gemm: gpuexec.Experiment
+---@field package problem gpuexec.GemmProblem
+local Gemm = {}
+local metatable = { __name = "gpuexec.gemm", __index = Gemm }
+
+---@param self any
+---@return gpuexec.GemmProblem
+local function problem_of(self)
+  if getmetatable(self) ~= metatable then
+    check.fail("expected a gemm, not %s: call its methods with a colon", check.show(self))
+  end
+  return self.problem
+end
+
+---@param self any
+---@return gpuexec.GemmProblem
+local function own_problem_of(self)
+  local p = problem_of(self)
+  if p.strategy == "cublas" then
+    failure.raise("unsupported", 'strategy "cublas" can only be measured, since its kernels are not ours to read')
+  end
+  return p
+end
+
+---Operands in [-1, 1), and results that are NaN until written. Odd rows are read as whole words, hence even counts.
+---@param p gpuexec.GemmProblem
+---@param products integer
+---@return { a: gpuexec.Buffer, b: gpuexec.Buffer, c: gpuexec.Buffer }
+local function make_buffers(p, products)
+  ---@param size integer
+  ---@param seed integer
+  local function operand(size, seed)
+    return buffer.new("f16", layout.round_up(products * size, 2), { fill = "random", min = -1, max = 1, seed = seed })
+  end
+  return {
+    a = operand(p.m * p.k, 2 * p.seed),
+    b = operand(p.k * p.n, 2 * p.seed + 1),
+    c = buffer.new("f32", products * p.m * p.n, { fill = 0 / 0 }),
+  }
+end
+
+---@param p gpuexec.GemmProblem
+---@param card gpuexec.Device
+---@return gpuexec.Run
+---@return { a: gpuexec.Buffer, b: gpuexec.Buffer, c: gpuexec.Buffer }
+---@return integer products that the buffers hold
+local function configure(p, card)
+  local chosen = design.choose(p, card)
+  local constants, shared = layout.constants(p, chosen)
+  local code = kernel.new { source = source.of(constants), name = "gemm", signature = SIGNATURE }
+  local grid = p.regime == "latency" and 1 or layout.tiles(p, chosen)
+  if chosen.persistent then
+    local resident = code:occupancy { device = card, threads = constants.THREADS, shared = shared }.blocks
+    grid = math.min(grid, card.sms * math.max(1, resident))
+  end
+  local products = p.regime == "memory" and p.batch or math.min(p.batch, grid * chosen.group)
+  local buffers = make_buffers(p, products)
+  local args = { buffers.a, buffers.b, buffers.c, p.batch }
+  return code:configure { grid = grid, block = constants.THREADS, shared = shared, args = args }, buffers, products
+end
+
+---@param p gpuexec.GemmProblem
+---@param buffers { a: gpuexec.Buffer, b: gpuexec.Buffer, c: gpuexec.Buffer }
+---@return table plan with the parameter block of src/cuda/cublas.h
+local function cublas_plan(p, buffers)
+  local pointers = {}
+  for i, operand in ipairs { buffers.a, buffers.b, buffers.c } do
+    pointers[i] = { offset = 8 * (i - 1), buffer = operand, byte_offset = 0 }
+  end
+  local params = string.pack("I8I8I8i4i4i4i4", 0, 0, 0, p.m, p.n, p.k, p.batch)
+  return { name = "cuBLAS", library = "cublas_gemm", params = params, pointers = pointers, constants = {} }
+end
+
+---@param p gpuexec.GemmProblem
+---@param result gpuexec.Result
+---@return gpuexec.Result
+local function per_product(p, result)
+  result.seconds_per_product = result.seconds / p.batch
+  return result
+end
+
+---@param wanted gpuexec.DeviceLike
+---@param options? table
+---@return gpuexec.Result
+function Gemm:predict(wanted, options)
+  local p, card = own_problem_of(self), device.resolve(wanted)
+  return per_product(p, configure(p, card):predict(card, options))
+end
+
+---@param options? table
+---@return gpuexec.Result
+function Gemm:measure(options)
+  local p = problem_of(self)
+  local card, message = device.live(check.type(check.default(options, {}), "measure's options", "table").gpu)
+  if not card then
+    return check.fail("%s", message) --[[@as gpuexec.Result]]
+  end
+  local plan, buffers, products, checked
+  if p.strategy == "cublas" then
+    buffers, products = make_buffers(p, p.batch), p.batch
+    plan = cublas_plan(p, buffers)
+  else
+    local run
+    run, buffers, products = configure(p, card)
+    plan = run:plan(card)
+  end
+  local result = require("gpuexec.measure").run(plan, options, {
+    check = function(read)
+      checked = verify.results(p, products, { a = buffers.a, b = buffers.b, c = read(buffers.c) }, p.verify == "all")
+    end,
+  })
+  result.products_checked = checked
+  return per_product(p, result)
+end
+
+---@param options? table
+---@return gpuexec.Comparison
+function Gemm:compare(options)
+  own_problem_of(self)
+  return experiment.compare(self, options)
+end
+
+---The tiles, warps and buffers chosen for a device. This needs no toolkit.
+---@param wanted gpuexec.DeviceLike
+---@return gpuexec.GemmDesign
+function Gemm:design(wanted)
+  return design.choose(own_problem_of(self), device.resolve(wanted))
+end
+
+---The CUDA source that runs on a device.
+---@param wanted gpuexec.DeviceLike
+---@return string
+function Gemm:source(wanted)
+  return source.of((layout.constants(own_problem_of(self), self:design(wanted))))
+end
+
+---The bytes that the batch's operands and results take: over a copy's rate, the floor of the memory regime.
+---@return integer
+function Gemm:bytes()
+  local p = problem_of(self)
+  return p.batch * problem.bytes_per_product(p)
+end
+
+---@return table
+function Gemm:describe()
+  local p = problem_of(self)
+  return {
+    kind = "gemm", m = p.m, n = p.n, k = p.k, batch = p.batch, strategy = p.strategy, regime = p.regime, seed = p.seed,
+    verify = p.verify, persistent = p.tuning.persistent, stages = p.tuning.stages, staged = p.tuning.staged,
+    kernels = p.strategy ~= "cublas" and KERNELS or nil,
+  }
+end
+
+---@param self gpuexec.Gemm
+---@return string
+function metatable.__tostring(self)
+  local p = self.problem
+  return ("gemm %dx%dx%d, batch %d, %s, %s"):format(p.m, p.n, p.k, p.batch, p.strategy, p.regime)
+end
+
+---@param spec gpuexec.GemmSpec
+---@return gpuexec.Gemm
+function gemm.new(spec)
+  return setmetatable({ problem = problem.read(spec) }, metatable)
+end
+
+return gemm
