@@ -74,6 +74,9 @@ end
 ---@param index integer from 0
 function gpu.select(index)
   selected = gpu.require(check.integer(index, "gpu", 0, 1 << 16)).index
+  for each, card in pairs(cards) do
+    card.context:set_selected(each == selected)
+  end
 end
 
 ---@return integer
@@ -86,7 +89,10 @@ end
 ---@return gpuexec.Card
 function gpu.card(index)
   index = gpu.require(index).index
-  cards[index] = cards[index] or Card.open(index)
+  if not cards[index] then
+    cards[index] = Card.open(index)
+    cards[index].context:set_selected(index == selected)
+  end
   return cards[index]
 end
 

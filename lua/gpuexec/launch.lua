@@ -4,39 +4,36 @@ local message = require "gpuexec.launch.message"
 
 local launch = {}
 
----Loads the kernel and brings its buffers to the card.
+---Loads the kernel on the selected card, and brings its buffers there.
 ---@param plan table
----@param elsewhere? fun(...) called instead, with the same arguments, once another card has been selected
----@return fun(...) launch enqueues it on the card that is selected now, and returns without waiting
+---@param elsewhere? fun(argument: any) called instead, with the same argument, once another card has been selected
+---@return fun(argument?: any) launch enqueues it, and returns without waiting
 function launch.prepare(plan, elsewhere)
   local card = gpu.card()
   local program = card:load(message.program(plan), plan.name)
   local packed, buffers = message.launch(plan)
+  local fire ---@type function
 
-  local function bind()
+  ---@param last function
+  local function bind(last)
     local memories = {}
     for i, buffer in ipairs(buffers) do
       memories[i] = buffer:on_card(card)
     end
-    return card:check(program:bind(packed, memories, plan.name))
+    fire = card:check(program:bind(packed, memories, plan.name, last))
   end
 
-  local fire, index, selected = bind(), card.index, gpu.selected
-  return function(...)
-    if elsewhere and selected() ~= index then
-      return elsewhere(...)
+  -- Called when `fire` can't launch. With no problem given, a buffer's memory or the chosen card has changed.
+  bind(function(argument, problem, code)
+    if problem then
+      card:fail(problem, code, plan.name)
+    elseif gpu.selected() ~= card.index then
+      return (elsewhere or launch.prepare(plan))(argument)
     end
-    local launched, problem, code = fire()
-    if not launched then
-      if not problem then -- a buffer has been closed, filled anew or moved to another card
-        fire = bind()
-        launched, problem, code = fire()
-      end
-      if not launched then
-        card:fail(problem, code, plan.name)
-      end
-    end
-  end
+    bind(fire)
+    return fire(argument)
+  end)
+  return fire
 end
 
 -- Keeps the module loaded from one question to the next.

@@ -41,8 +41,8 @@ function measure.settings(options)
   if options.counters then
     require("gpuexec.counters").check(options.counters)
   end
-  -- Once CUPTI has been in a process, every launch there costs more.
-  local wants_worker = options.timeout ~= nil or not not options.counters
+  -- Once CUPTI has been in a process, every launch there costs more; and blocking launches defeat the gate.
+  local wants_worker = options.timeout ~= nil or not not options.counters or os.getenv "CUDA_LAUNCH_BLOCKING" == "1"
   local isolate = check.type(check.default(options.isolate, wants_worker), "isolate", "boolean")
   if options.timeout ~= nil and not isolate then
     check.fail "timeout needs isolate = true: a kernel can be stopped only by ending its process"

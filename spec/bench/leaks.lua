@@ -4,7 +4,7 @@ local gx = require "gpuexec"
 local live = require "spec.support.live"
 
 local ROUNDS = math.tointeger(arg[1]) or 10000
-local ALLOWED_BYTES_A_ROUND = 100
+local SMALLEST_ALLOCATION = 32
 
 live.begin_benchmark "Creating and dropping"
 local cubin = live.kernel "ticket":compiled(gx.gpu()).cubin
@@ -28,12 +28,19 @@ local function rounds(count)
   collectgarbage()
   collectgarbage()
   local status <close> = assert(io.open "/proc/self/status")
-  return tonumber(status:read "a":match "VmRSS:%s*(%d+)") * 1024, collectgarbage "count" * 1024,
-    gpu.card().context:free_bytes()
+  local resident = tonumber(status:read "a":match "VmRSS:%s*(%d+)") * 1024
+  return { heap = require "spec.heap" (), resident = resident, card = -gpu.card().context:free_bytes() }
 end
 
-local resident, heap, free = rounds(1000)
-local resident_after, heap_after, free_after = rounds(ROUNDS)
-print(("  after %d rounds: resident %+d bytes, Lua's heap %+.0f, the card %+d"):format(ROUNDS,
-  resident_after - resident, heap_after - heap, free - free_after))
-live.verdict(free_after >= free and resident_after - resident <= ALLOWED_BYTES_A_ROUND * ROUNDS, "no growth")
+-- The driver's pools and malloc's arena grow in steps until they have seen the peak, so there are two spells of rounds.
+local before, growth = rounds(1000), {}
+for spell = 1, 2 do
+  local after = rounds(ROUNDS)
+  for key, bytes in pairs(after) do
+    growth[key] = bytes - before[key]
+  end
+  print(("  spell %d of %d rounds: allocated on the host %+d bytes, resident %+d, on the card %+d"):format(spell, ROUNDS,
+    growth.heap, growth.resident, growth.card))
+  before = after
+end
+live.verdict(growth.card <= 0 and growth.heap < SMALLEST_ALLOCATION * ROUNDS / 2, "no leak")

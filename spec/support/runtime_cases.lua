@@ -151,8 +151,8 @@ case("names the kernel that faulted in this process, and still isolates and pred
 
 case("doesn't deadlock when launches block, and says that the gate was lost", [[
   local run = live.saxpy(1000)
-  assert.is_false(run:measure { max_seconds = 0.1 }.gated)
-  assert.is_true(run:measure { isolate = true }.gated)
+  assert.is_false(run:measure { isolate = false, max_seconds = 0.1 }.gated)
+  assert.is_true(run:measure().gated)
 ]], { CUDA_LAUNCH_BLOCKING = "1", CUDA_MODULE_LOADING = "LAZY" })
 
 case("collects dropped buffers before it runs out of memory", [[

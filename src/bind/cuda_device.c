@@ -112,6 +112,11 @@ static int free_bytes(lua_State *L) {
   return done ? 1 : gx_push_cuda_failure(L, &error);
 }
 
+static int set_selected(lua_State *L) {
+  gx_check_context(L, 1)->selected = lua_toboolean(L, 2);
+  return 0;
+}
+
 static int suspects(lua_State *L) {
   lua_pushstring(L, gx_check_context(L, 1)->suspects);
   return 1;
@@ -119,8 +124,9 @@ static int suspects(lua_State *L) {
 
 int gx_lua_open(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"close", close_context},      {"wait", wait_for_card}, {"free_bytes", free_bytes}, {"suspects", suspects},
-      {"allocate", gx_lua_allocate}, {"load", gx_lua_load},   {"trial", gx_lua_trial},    {NULL, NULL}};
+      {"close", close_context}, {"wait", wait_for_card},        {"free_bytes", free_bytes},
+      {"suspects", suspects},   {"allocate", gx_lua_allocate},  {"load", gx_lua_load},
+      {"trial", gx_lua_trial},  {"set_selected", set_selected}, {NULL, NULL}};
   int index = (int)luaL_checkinteger(L, 1);
   gx_context *context = gx_new_object(L, sizeof *context, CONTEXT, methods, 0);
   gx_error error;

@@ -56,28 +56,58 @@ static int close_launch(lua_State *L) {
   return 0;
 }
 
-/* The hot path. Its upvalues are the launch and the kernel's name. Returns nothing if a buffer's memory is gone. */
+static bool is_stale(const bound_launch *bound) {
+  const gx_context *context = bound->loaded->context;
+  bool stale = !bound->launch.parameters || !bound->loaded->program.function || !context->handle || !context->selected;
+  for (size_t i = 0; i < bound->memory_count; i++)
+    stale |= !bound->memories[i]->address;
+  return stale;
+}
+
+/* Making the context current and back is 3% of a launch. Driver 580 takes it from the stream instead; one that
+ * doesn't refuses the launch and is then given the context every time. */
+static CUresult enqueue(bound_launch *bound, gx_context *context) {
+  const gx_program *program = &bound->loaded->program;
+  if (!context->launches_need_entering) {
+    CUresult result = gx_launch_enqueue(&bound->launch, program, context);
+    if (result != CUDA_ERROR_INVALID_CONTEXT && result != CUDA_ERROR_INVALID_HANDLE) return result;
+    context->launches_need_entering = true;
+  }
+  gx_error error;
+  if (!gx_context_enter(context, &error)) return (CUresult)error.code;
+  CUresult result = gx_launch_enqueue(&bound->launch, program, context);
+  gx_context_leave(context);
+  return result;
+}
+
+/* The hot path, which scripts call directly. Its upvalues are the launch, the kernel's name, and a Lua function for
+ * all that is rare: it gets this call's first argument, and the message and code if the driver refused. */
 static int fire(lua_State *L) {
   bound_launch *bound = lua_touserdata(L, lua_upvalueindex(1));
   gx_context *context = bound->loaded->context;
-  if (!bound->launch.parameters || !bound->loaded->program.function || !context->handle) return 0;
-  for (size_t i = 0; i < bound->memory_count; i++) {
-    if (!bound->memories[i]->address) return 0;
-    bound->memories[i]->used = true;
-  }
+  bool stale = is_stale(bound);
   gx_error error;
-  if (!gx_context_enter(context, &error)) return gx_push_cuda_failure(L, &error);
-  CUresult result = gx_launch_enqueue(&bound->launch, &bound->loaded->program, context);
-  gx_context_leave(context);
-  if (!gx_driver_check(&context->driver, result, "launching", &error)) return gx_push_cuda_failure(L, &error);
-  if (bound->suspected_since != context->waits) {
-    gx_context_suspect(context, lua_tostring(L, lua_upvalueindex(2)));
-    bound->suspected_since = context->waits;
+  if (!stale && gx_driver_check(&context->driver, enqueue(bound, context), "launching", &error)) {
+    for (size_t i = 0; i < bound->memory_count; i++)
+      bound->memories[i]->used = true;
+    if (bound->suspected_since != context->waits) {
+      gx_context_suspect(context, lua_tostring(L, lua_upvalueindex(2)));
+      bound->suspected_since = context->waits;
+    }
+    return 0;
   }
-  lua_pushboolean(L, true);
-  return 1;
+  lua_settop(L, 1);
+  lua_pushvalue(L, lua_upvalueindex(3));
+  lua_insert(L, 1);
+  if (!stale) {
+    lua_pushstring(L, error.message);
+    lua_pushinteger(L, error.code);
+  }
+  lua_call(L, lua_gettop(L) - 1, 0);
+  return 0;
 }
 
+/* The last argument is the function for what is rare, or a launch that an earlier call gave. */
 static int bind_launch(lua_State *L) {
   static const luaL_Reg methods[] = {{"close", close_launch}, {NULL, NULL}};
   loaded_program *loaded = check_program(L, 1);
@@ -85,6 +115,7 @@ static int bind_launch(lua_State *L) {
   reader.next = luaL_checklstring(L, 2, &reader.left);
   luaL_checktype(L, 3, LUA_TTABLE);
   luaL_checkstring(L, 4);
+  luaL_checktype(L, 5, LUA_TFUNCTION);
   size_t count = lua_rawlen(L, 3);
   bound_launch *bound = gx_new_object(L, sizeof *bound + count * sizeof(void *), LAUNCH, methods, 1);
   bound->loaded = loaded;
@@ -98,8 +129,14 @@ static int bind_launch(lua_State *L) {
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
   lua_setiuservalue(L, -2, 2);
+  if (lua_tocfunction(L, 5) == fire) { /* scripts hold the function, so it is renewed in place */
+    lua_setupvalue(L, 5, 1);
+    lua_settop(L, 5);
+    return 1;
+  }
   lua_pushvalue(L, 4);
-  lua_pushcclosure(L, fire, 2);
+  lua_pushvalue(L, 5);
+  lua_pushcclosure(L, fire, 3);
   return 1;
 }
 

@@ -30,6 +30,8 @@ typedef struct {
   CUcontext handle;
   CUstream stream;
   int sms;
+  bool selected; /* this is the card that the script has chosen for launches */
+  bool launches_need_entering;
 
   CUmodule helper_module;
   CUfunction helpers[GX_HELPER_COUNT];

@@ -55,6 +55,7 @@ function cuda.start_worker(path, index) end
 ---@class gpuexec.core.Context
 ---@field wait fun(self): true?, string?, integer?
 ---@field free_bytes fun(self): integer?, string?, integer?
+---@field set_selected fun(self, selected: boolean) launches on any other card are stale
 ---@field suspects fun(self): string the kernels launched since the last good wait, each after a newline
 ---@field allocate fun(self, recipe: gpuexec.Recipe): gpuexec.core.Memory?, string?, integer?
 ---@field load fun(self, program: string): gpuexec.core.Program?, string?, integer?
@@ -68,7 +69,7 @@ function cuda.start_worker(path, index) end
 ---@field close fun(self)
 
 ---@class gpuexec.core.Program
----@field bind fun(self, launch: string, memories: gpuexec.core.Memory[], name: string): function?, string?, integer?
+---@field bind fun(self, launch: string, memories: table, name: string, rare: function): function?, string?, integer?
 ---@field resident_blocks fun(self, threads: integer, shared: integer): integer?, string?, integer?
 
 ---@class gpuexec.core.Trial
