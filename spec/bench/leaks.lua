@@ -39,8 +39,8 @@ for spell = 1, 2 do
   for key, bytes in pairs(after) do
     growth[key] = bytes - before[key]
   end
-  print(("  spell %d of %d rounds: allocated on the host %+d bytes, resident %+d, on the card %+d"):format(spell, ROUNDS,
-    growth.heap, growth.resident, growth.card))
+  print(("  spell %d of %d rounds: allocated on the host %+d bytes, resident %+d, on the card %+d"):format(spell,
+    ROUNDS, growth.heap, growth.resident, growth.card))
   before = after
 end
 live.verdict(growth.card <= 0 and growth.heap < SMALLEST_ALLOCATION * ROUNDS / 2, "no leak")
