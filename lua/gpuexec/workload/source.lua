@@ -1,0 +1,251 @@
+-- Writes a workload as one warp-specialized CUDA kernel.
+local layout = require "gpuexec.workload.layout"
+local operations = require "gpuexec.workload.operations"
+
+local preamble = [[
+// A warp-specialized kernel, written by gpuexec from a workload.
+struct Record { unsigned long long start, end; unsigned sm, slot; };
+
+#define EACH(i, n) _Pragma("unroll") for (int i = 0; i < (n); i++)
+#define INLINE static __device__ __forceinline__
+
+// The compiler moves no instruction across a profiling event, which keeps the entries of a body in order.
+INLINE void keep_order() { asm volatile("pmevent 0;" ::: "memory"); }
+INLINE void wait_for(unsigned result) {
+  asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 0xdeadbeef; @p pmevent 0; }" :: "r"(result) : "memory");
+}
+
+// Hides a value from the compiler, so that it keeps a register of its own for it.
+struct Holder {
+  unsigned zero;
+  __device__ unsigned operator()(unsigned x) { zero *= zero; return x + zero; }
+  __device__ float operator()(float x) { return __uint_as_float((*this)(__float_as_uint(x))); }
+  __device__ unsigned long long wide(unsigned long long x) {
+    unsigned low = (*this)(unsigned(x)), high = (*this)(unsigned(x >> 32));
+    asm volatile("mov.b64 %0, {%1, %2};" : "=l"(x) : "r"(low), "r"(high));
+    return x;
+  }
+  __device__ double operator()(double x) { return __longlong_as_double(wide(__double_as_longlong(x))); }
+  __device__ char *operator()(char *x) { return (char *)wide((unsigned long long)x); }
+};
+
+INLINE unsigned exact_bits(float x) { return __float_as_uint(fminf(x, 8388608.0f)); }
+INLINE unsigned exact_bits(unsigned x) { return x; }
+INLINE unsigned next_lane(unsigned lane) { return lane == 30 ? 0 : min(lane + 1, 31u); }
+INLINE unsigned wrap(unsigned offset, unsigned size) { return min(offset, offset - size); }
+INLINE unsigned load_ca(char *at) {
+  unsigned x;
+  asm volatile("ld.global.ca.u32 %0, [%1];" : "=r"(x) : "l"(at) : "memory");
+  return x;
+}
+INLINE unsigned load_cg(char *at) {
+  unsigned x;
+  asm volatile("ld.global.cg.u32 %0, [%1];" : "=r"(x) : "l"(at) : "memory");
+  return x;
+}
+// Unswizzled 8x8 core matrices: 128 bytes apart along k, 256 along m or n.
+INLINE unsigned long long tile_descriptor(unsigned address) {
+  return __shfl_sync(~0u, (address + threadIdx.x % 2) >> 4 & 0x3fff | 8 << 16, 0) | 16ull << 32;
+}
+]]
+
+local entrance = [[
+  extern __shared__ __align__(128) unsigned words[];
+  const unsigned shared = __cvta_generic_to_shared(words), lane = threadIdx.x % 32;
+  const unsigned warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+  Holder held = {threadIdx.x & zero};
+  unsigned checksum = 0;
+  unsigned long long start, end;]]
+
+local exit = [[
+  checksums[blockIdx.x * (unsigned long long)blockDim.x + threadIdx.x] = checksum;
+  if (lane == 0) {
+    Record record = {start, end};
+    asm volatile("mov.u32 %0, %%smid; mov.u32 %1, %%warpid;" : "=r"(record.sm), "=r"(record.slot));
+    records[blockIdx.x * (unsigned long long)(blockDim.x / 32) + warp] = record;
+  }
+}]]
+
+local region_fills = {
+  table = "if (warp == 0) words[(@offset + lane * @pitch) / 4] = shared + @offset + next_lane(lane) * @pitch;",
+  target = "for (int i = threadIdx.x; i < @bytes / 4; i += blockDim.x) words[@offset / 4 + i] = 0;",
+  f16 = "for (int i = threadIdx.x; i < @bytes / 4; i += blockDim.x) words[@offset / 4 + i] = 0x3c003c00;",
+  bf16 = "for (int i = threadIdx.x; i < @bytes / 4; i += blockDim.x) words[@offset / 4 + i] = 0x3f803f80;",
+}
+
+---@class gpuexec.SourceWriter
+---@field lines string[]
+---@field depth integer
+local Writer = {}
+Writer.__index = Writer
+
+---@param template string
+---@param values? table
+function Writer:add(template, values)
+  if values then
+    template = template:gsub("@([%a_]+)", values):gsub("%$", values.prefix or "")
+  end
+  for line in template:gmatch "[^\n]+" do
+    self.depth = self.depth - (line:find "^}" and 1 or 0)
+    self.lines[#self.lines + 1] = ("  "):rep(self.depth) .. line
+    self.depth = self.depth + (line:find "{$" and 1 or 0)
+  end
+end
+
+---@param entry gpuexec.Entry
+---@param prefix string
+---@param role gpuexec.Role
+---@param region? gpuexec.SharedRegion
+---@return table
+local function values_of(entry, prefix, role, region)
+  local operation = operations[entry.operation]
+  local values = setmetatable(operation.values and operation.values(entry) or {}, { __index = entry })
+  values.prefix, values.last, values.role_warps = prefix, (entry.count - 1) % entry.chains, #role.warps
+  values.place = region and region.offset
+  if entry.footprint then
+    values.row, values.level = layout.row(entry), layout.uses_l1(entry) and "ca" or "cg"
+  elseif entry.stride then
+    values.spread = entry.stride > 0 and layout.shared_pitch(entry) or 0
+  end
+  return values
+end
+
+---@param out gpuexec.SourceWriter
+---@param values table
+local function write_entry(out, values)
+  local operation, chains = operations[values.operation], values.chains
+  local trips, run, rest = layout.runs(values)
+  local function write_run(count)
+    if operation.step then
+      return out:add(("EACH(i, %d) {\nconst int c = i %% @chains;\n%s\n}"):format(count, operation.step), values)
+    end
+    out:add(("EACH(round, %d) {\n%s\n}"):format(count // chains, operation.round(chains)), values)
+    if count % chains > 0 then
+      out:add(("{\n%s\n}"):format(operation.round(count % chains)), values)
+    end
+  end
+  if trips > 0 then
+    out:add(("#pragma unroll 1\nfor (int trip = 0; trip < %d; trip++) {"):format(trips))
+    write_run(run)
+    out:add "}"
+  end
+  write_run(rest)
+end
+
+local WGMMA_FENCE = 'asm volatile("wgmma.fence.sync.aligned;" ::: "memory");'
+local WGMMA_COMMIT = 'asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");'
+local WGMMA_WAIT = 'asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");'
+
+---@param out gpuexec.SourceWriter
+---@param body table[]
+local function write_body(out, body)
+  local products_pending = false
+  for position, values in ipairs(body) do
+    local before = body[position - 1] or body[#body]
+    if values.after and operations[before.operation].latest then
+      out:add(("wait_for(%s);"):format(operations[before.operation].latest), before)
+    elseif values.after and before.operation == "wgmma" and products_pending then
+      out:add(WGMMA_WAIT .. "\nkeep_order();")
+      products_pending = false
+    end
+    if values.operation == "wgmma" then
+      out:add(WGMMA_FENCE)
+      write_entry(out, values)
+      out:add(WGMMA_COMMIT)
+      products_pending = true
+    else
+      write_entry(out, values)
+    end
+    if position < #body then
+      out:add "keep_order();"
+    end
+  end
+  if products_pending then
+    out:add(body[#body].operation == "wgmma" and "" or "keep_order();")
+    out:add(WGMMA_WAIT)
+  end
+end
+
+---@param out gpuexec.SourceWriter
+---@param role gpuexec.Role
+---@param index integer
+---@param region_of table<gpuexec.Entry, gpuexec.SharedRegion>
+---@param working_warps integer
+local function write_role(out, role, index, region_of, working_warps)
+  local mask, body = 0, {}
+  for _, id in ipairs(role.warps) do
+    mask = mask | 1 << id
+  end
+  out:add(("%sif (0x%08xu >> warp & 1) {"):format(index > 1 and "} else " or "", mask))
+  out:add(("// role %d, %s"):format(index, (role.name:sub(1, 60):gsub("[^%w _-]", "_"))))
+  out:add(("const unsigned rank = __popc(0x%08xu & (1u << warp) - 1);"):format(mask))
+  local prefixes = {}
+  for position, entry in ipairs(role.body) do
+    prefixes[entry] = ("r%de%d"):format(index, position)
+    body[position] = values_of(entry, prefixes[entry], role, region_of[entry])
+    out:add(operations[entry.operation].setup, body[position])
+    out:add(operations[entry.operation].pin or "", body[position])
+  end
+  local function write_barriers(entries)
+    for _, entry in ipairs(entries or {}) do
+      out:add(operations.barrier.step, values_of(entry, "", role))
+    end
+  end
+  write_barriers(role.opening)
+  out:add(('keep_order();\nasm volatile("bar.sync 0, %d;" ::: "memory");'):format(32 * working_warps))
+  out:add "start = clock64();\nkeep_order();"
+  for number, loop in ipairs(role.loops) do
+    local looped = {}
+    for position, entry in ipairs(loop.body) do
+      local original = entry.original or entry
+      looped[position] = values_of(entry, prefixes[original], role, region_of[original])
+    end
+    out:add(("#pragma unroll 1\nfor (unsigned left = trips%d_%d; left != 0; left--) {"):format(index, number))
+    write_body(out, looped)
+    out:add "}"
+  end
+  for _, values in ipairs(body) do
+    local latest = operations[values.operation].latest
+    out:add(latest and ("wait_for(%s);"):format(latest) or "", values)
+  end
+  out:add "keep_order();\nend = clock64();\nkeep_order();"
+  write_barriers(role.closing)
+  for _, values in ipairs(body) do
+    out:add(operations[values.operation].pin or "", values)
+    out:add(operations[values.operation].checksum, values)
+  end
+end
+
+---The kernel's parameters are the records, the checksums and a zero; then for each role its two loops' trips, and for
+---each of its global entries the data, the number of slices and a slice's bytes.
+---@param program gpuexec.Program
+---@return string
+return function(program)
+  local parameters, working_warps = { "Record *records, unsigned *checksums, unsigned zero" }, 0
+  for index, role in ipairs(program.roles) do
+    working_warps = working_warps + #role.warps
+    parameters[#parameters + 1] = ("unsigned trips%d_1, unsigned trips%d_2"):format(index, index)
+    for position, entry in ipairs(role.body) do
+      if entry.footprint then
+        local prefix = ("r%de%d"):format(index, position)
+        parameters[#parameters + 1] = ("char *$data, unsigned $slices, unsigned $slice"):gsub("%$", prefix)
+      end
+    end
+  end
+  local signature = ('extern "C" __global__ void workload(\n    %s) {'):format(table.concat(parameters, ",\n    "))
+  local out = setmetatable({ lines = { preamble, signature, entrance }, depth = 1 }, Writer)
+
+  local _, region_of, regions = layout.shared(program)
+  for _, region in ipairs(regions) do
+    out:add(region_fills[region.kind], region)
+    if region.kind:find "f16" then
+      out:add 'asm volatile("fence.proxy.async.shared::cta;" ::: "memory");'
+    end
+  end
+  out:add(#regions > 0 and "__syncthreads();" or "")
+  for index, role in ipairs(program.roles) do
+    write_role(out, role, index, region_of, working_warps)
+  end
+  out:add "} else {\nreturn;\n}"
+  return table.concat(out.lines, "\n") .. "\n" .. exit .. "\n"
+end
