@@ -12,16 +12,43 @@ local experiment = {}
 
 experiment.comparison = result.comparison
 
+---@class gpuexec.PredictOptions
+---@field clock_mhz? number the device's boost clock by default
+---@field cache? "cold"|"warm"
+---@field exact? boolean simulate every cycle
+---@field timeline? integer record this many cycles
+
+---Checks the options that every predict takes, and fills in their defaults.
+---@param options any
+---@param device gpuexec.Device
+---@param ... string further keys that the caller checks itself
+---@return gpuexec.PredictOptions
+function experiment.predict_options(options, device, ...)
+  options = check.options(options, "predict's options", { "clock_mhz", "cache", "exact", "timeline", ... })
+  return {
+    clock_mhz = check.number(check.default(options.clock_mhz, device.clock_mhz), "clock_mhz", 1, 1e5),
+    cache = check.choice(check.default(options.cache, "cold"), "cache", { "cold", "warm" }),
+    exact = check.type(check.default(options.exact, false), "exact", "boolean"),
+    timeline = options.timeline ~= nil and check.integer(options.timeline, "timeline", 1, 1000000) or nil,
+  }
+end
+
+---Checks measure's options, and gives the card that they name or raises why there is none.
+---@param options? table
+---@return gpuexec.Device
+function experiment.live_card(options)
+  require("gpuexec.measure").settings(options)
+  local card, message = require("gpuexec.device").live(options and options.gpu)
+  return card or check.fail("%s", message)
+end
+
 ---Measures, then predicts for the live card at the clock that it ran at and with the same cache state.
 ---@param self gpuexec.Experiment
 ---@param options? table the options of measure
 ---@return gpuexec.Comparison
 function experiment.compare(self, options)
   local measured = self:measure(options)
-  local card, message = require("gpuexec.device").live(options and options.gpu)
-  if not card then
-    check.fail("%s", message)
-  end
+  local card = experiment.live_card(options)
   return result.comparison(self:predict(card, { clock_mhz = measured.clock_mhz, cache = measured.cache }), measured)
 end
 

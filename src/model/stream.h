@@ -50,6 +50,9 @@ typedef enum {
 enum {
   GX_YIELDS = 1,  /* the scheduler turns to another warp after this (control bit 109 clear) */
   GX_COMMITS = 2, /* a WGMMA that closes its group */
+  /* A warp's span and its cycles count from the first of these to the second; otherwise from its start to its exit. */
+  GX_STARTS_CLOCK = 4,
+  GX_STOPS_CLOCK = 8,
 };
 
 /* Averages over the executions that one instruction stands for, so they may be fractions. Sectors are 32 bytes. */

@@ -10,7 +10,6 @@ local L1_FOOTPRINT = 128 << 10
 local ADDRESS_INSTRUCTIONS = 7
 local SHORTEST_BODY = 32
 local OVERHEAD_REGISTERS = 22
-local FEWEST_REGISTERS = 32
 
 ---Strides that are 128 bytes apart meet the same banks, so the smallest stands for them all.
 ---@param entry gpuexec.Entry
@@ -51,7 +50,7 @@ end
 ---@return integer run
 ---@return integer rest
 function layout.runs(entry)
-  local longest = entry.longest_run // (entry.footprint and 1 + ADDRESS_INSTRUCTIONS // entry.chains or 1)
+  local longest = (entry.longest_run or LONGEST_RUN) // (entry.footprint and 1 + ADDRESS_INSTRUCTIONS // entry.chains or 1)
   local run = math.max(1, longest // entry.chains) * entry.chains
   if entry.count <= 2 * run then
     return 0, run, entry.count
@@ -135,22 +134,40 @@ local register_costs = {
   mma = { 4, 6 },
 }
 
+---@param role gpuexec.Role
+---@return integer registers that hold its chains and operands
+function layout.values(role)
+  local count = 0
+  for _, entry in ipairs(role.body) do
+    local cost = register_costs[entry.operation] or { entry.n // 2, 10 }
+    count = count + cost[1] * entry.chains + cost[2]
+  end
+  return count
+end
+
 ---@param program gpuexec.Program
+---@param device gpuexec.Device
 ---@return integer registers for each thread
 ---@return gpuexec.Role role the one that needs the most
-function layout.registers(program)
-  local most, hungriest = 0, program.roles[1]
+function layout.registers(program, device)
+  local most, hungriest = -1, program.roles[1]
   for _, role in ipairs(program.roles) do
-    local needed = OVERHEAD_REGISTERS
-    for _, entry in ipairs(role.body) do
-      local cost = register_costs[entry.operation] or { entry.n // 2, 10 }
-      needed = needed + cost[1] * entry.chains + cost[2]
-    end
-    if needed > most then
-      most, hungriest = needed, role
+    if layout.values(role) > most then
+      most, hungriest = layout.values(role), role
     end
   end
-  return math.max(most, FEWEST_REGISTERS), hungriest
+  -- The kernel can't be compiled for the oldest cards, so there only a loop's bare needs are counted.
+  return most + (device.major >= 3 and OVERHEAD_REGISTERS or 2), hungriest
+end
+
+---@param role gpuexec.Role
+---@return integer mask in which bit i is warp i
+function layout.warp_mask(role)
+  local mask = 0
+  for _, id in ipairs(role.warps) do
+    mask = mask | 1 << id
+  end
+  return mask
 end
 
 ---@class gpuexec.SharedRegion

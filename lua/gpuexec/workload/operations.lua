@@ -130,7 +130,7 @@ operations.shared_store = {
 }
 
 local global_setup = [[
-char *$base = held($data + (blockIdx.x * @role_warps + rank) % $slices * (unsigned long long)$slice + lane * @stride);
+char *$base = held((char *)$data + (blockIdx.x * @role_warps + rank) % $slices * (unsigned long long)$slice + lane * @stride);
 unsigned $at = held(0u);]]
 
 -- Memory holds ones. A round's loads are summed to find the next round's address, which makes them dependent.

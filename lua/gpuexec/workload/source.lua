@@ -62,7 +62,7 @@ local exit = [[
   if (lane == 0) {
     Record record = {start, end};
     asm volatile("mov.u32 %0, %%smid; mov.u32 %1, %%warpid;" : "=r"(record.sm), "=r"(record.slot));
-    records[blockIdx.x * (unsigned long long)(blockDim.x / 32) + warp] = record;
+    ((Record *)records)[blockIdx.x * (unsigned long long)(blockDim.x / 32) + warp] = record;
   }
 }]]
 
@@ -172,10 +172,7 @@ end
 ---@param region_of table<gpuexec.Entry, gpuexec.SharedRegion>
 ---@param working_warps integer
 local function write_role(out, role, index, region_of, working_warps)
-  local mask, body = 0, {}
-  for _, id in ipairs(role.warps) do
-    mask = mask | 1 << id
-  end
+  local mask, body = layout.warp_mask(role), {}
   out:add(("%sif (0x%08xu >> warp & 1) {"):format(index > 1 and "} else " or "", mask))
   out:add(("// role %d, %s"):format(index, (role.name:sub(1, 60):gsub("[^%w _-]", "_"))))
   out:add(("const unsigned rank = __popc(0x%08xu & (1u << warp) - 1);"):format(mask))
@@ -219,16 +216,17 @@ end
 ---The kernel's parameters are the records, the checksums and a zero; then for each role its two loops' trips, and for
 ---each of its global entries the data, the number of slices and a slice's bytes.
 ---@param program gpuexec.Program
----@return string
+---@return string source
+---@return string signature
 return function(program)
-  local parameters, working_warps = { "Record *records, unsigned *checksums, unsigned zero" }, 0
+  local parameters, working_warps = { "void *records, unsigned *checksums, unsigned zero" }, 0
   for index, role in ipairs(program.roles) do
     working_warps = working_warps + #role.warps
     parameters[#parameters + 1] = ("unsigned trips%d_1, unsigned trips%d_2"):format(index, index)
     for position, entry in ipairs(role.body) do
       if entry.footprint then
         local prefix = ("r%de%d"):format(index, position)
-        parameters[#parameters + 1] = ("char *$data, unsigned $slices, unsigned $slice"):gsub("%$", prefix)
+        parameters[#parameters + 1] = ("void *$data, unsigned $slices, unsigned $slice"):gsub("%$", prefix)
       end
     end
   end
@@ -247,5 +245,5 @@ return function(program)
     write_role(out, role, index, region_of, working_warps)
   end
   out:add "} else {\nreturn;\n}"
-  return table.concat(out.lines, "\n") .. "\n" .. exit .. "\n"
+  return table.concat(out.lines, "\n") .. "\n" .. exit .. "\n", table.concat(parameters, ", ")
 end

@@ -1,0 +1,120 @@
+-- Turns a simulation's counts into pipe use, stall reasons and a sentence that names the bottleneck.
+local format = require "gpuexec.format"
+
+local explain = {}
+
+-- Below this use, no unit is what the warps are waiting for.
+local BUSY = 0.75
+
+local pipe_titles = {
+  fp32 = "the FP32 pipe",
+  int32 = "the integer multiplier",
+  alu = "the integer pipe",
+  fp64 = "the FP64 pipe",
+  sfu = "the special-function unit",
+  tensor = "the tensor core",
+}
+local pipe_order = { "tensor", "fp64", "sfu", "int32", "fp32", "alu" }
+
+local waits = {
+  wait = "Latency-bound: warps wait for the results of their own arithmetic",
+  short_scoreboard = "Latency-bound: warps wait for shared memory, shuffles or special functions",
+  long_scoreboard = "Latency-bound: warps wait for global memory",
+  barrier = "Bound by synchronisation: warps wait at barriers",
+  branch_resolving = "Bound by loop overhead: warps wait for their branches",
+  gmma = "Latency-bound: warps wait for their wgmma batches",
+  mio_throttle = "Bound by one scheduler's path to shared memory: warps wait for a place in its queue",
+  lg_throttle = "Bound by the path to global memory: warps wait for a place in its queue",
+  math_pipe_throttle = "Bound by arithmetic pipes that take turns: warps wait for one that is busy",
+  dispatch_stall = "Bound by the register file: warps wait while operands are read",
+  not_selected = "Bound by issue: ready warps wait for their scheduler",
+}
+
+---Each pipe's busy cycles on one scheduler, divided by the units that it has. FP32 counts both half pipes.
+---@param busy table<string, number>
+---@param device gpuexec.Device
+---@return table<string, number>
+local function unit_cycles(busy, device)
+  local cycles = {}
+  for _, pipe in ipairs(pipe_order) do
+    cycles[pipe] = busy[pipe] * device.schedulers / (device.units[pipe] or device.schedulers)
+  end
+  if device.major >= 7 and device.lanes.fp32 == 2 * device.lanes.int32 then
+    cycles.fp32 = (busy.fp32 + busy.int32) / 2
+  end
+  return cycles
+end
+
+---@param simulation gpuexec.core.Simulation
+---@param device gpuexec.Device
+---@param cycles number
+---@return table<string, number> pipes
+---@return string title of the busiest resource
+---@return number use
+local function find_busiest(simulation, device, cycles)
+  local pipes = { load_store = simulation.l1_cycles / cycles, issue = 0 }
+  local title, use = "", -1
+  local function consider(name, share)
+    -- Of two that are about as busy, the one that is met first says more.
+    if share > use * 1.03 then
+      title, use = name, share
+    end
+  end
+  consider("DRAM bandwidth", simulation.dram_cycles / cycles)
+  consider("L2 bandwidth", simulation.l2_cycles / cycles)
+  for index, busy in ipairs(simulation.schedulers) do
+    local own = unit_cycles(busy, device)
+    for _, pipe in ipairs(pipe_order) do
+      pipes[pipe] = (pipes[pipe] or 0) + own[pipe] / cycles / device.schedulers
+      if (device.units[pipe] or device.schedulers) == device.schedulers then
+        consider(("%s of scheduler %d"):format(pipe_titles[pipe], index - 1), own[pipe] / cycles)
+      end
+    end
+    if device.major == 9 and busy.fp64 > 0 and busy.tensor > 0 then
+      local shared = ("the path that FP64 and the tensor core of scheduler %d share"):format(index - 1)
+      consider(shared, (busy.fp64 + busy.tensor) / cycles)
+    end
+    pipes.issue = pipes.issue + busy.issue / cycles / device.schedulers
+    local ports = busy.frozen > 0.05 * cycles and " and register ports" or ""
+    consider(("the issue slots%s of scheduler %d"):format(ports, index - 1), (busy.issue + busy.frozen) / cycles)
+  end
+  for _, pipe in ipairs(pipe_order) do
+    consider(pipe_titles[pipe], pipes[pipe])
+  end
+  consider("the data path of shared memory and L1", pipes.load_store)
+  return pipes, title, use
+end
+
+---@class gpuexec.Explanation
+---@field pipes table<string, number> the share of cycles in which each is busy, over the SM
+---@field stalls table<string, number> the share of the warps' cycles in each state
+---@field bottleneck string
+---@field achieved_occupancy number
+
+---@param simulation gpuexec.core.Simulation
+---@param device gpuexec.Device
+---@return gpuexec.Explanation
+function explain.simulation(simulation, device)
+  local cycles = math.max(1, simulation.total_cycles)
+  local pipes, title, use = find_busiest(simulation, device, cycles)
+  local stalls, worst = {}, "wait"
+  for state, spent in pairs(simulation.states) do
+    stalls[state] = spent / math.max(1, simulation.warp_cycles)
+    local more = spent - simulation.states[worst]
+    if waits[state] and (more > 0 or more == 0 and state < worst) then
+      worst = state
+    end
+  end
+  local busy = format.percent(math.min(1, use))
+  local bottleneck = use >= BUSY and ("Bound by %s, in use for %s of the cycles."):format(title, busy)
+    or ("%s (%s of their cycles); the busiest resource is %s, at %s."):format(waits[worst],
+      format.percent(stalls[worst]), title, busy)
+  return {
+    pipes = pipes,
+    stalls = stalls,
+    bottleneck = bottleneck,
+    achieved_occupancy = simulation.warp_cycles / cycles / device.max_warps_per_sm,
+  }
+end
+
+return explain

@@ -1,0 +1,159 @@
+-- Joins a device's units to its generation's timing constants, as the machine that the simulator runs.
+local check = require "gpuexec.check"
+local core = require("gpuexec.core").model
+local memory = require "gpuexec.timing.memory"
+local sm = require "gpuexec.timing.sm"
+
+local timing = {}
+
+local MOST_UNITS = 16
+local coalescing_rules = { in_order = 0, segments = 1, lines = 2, cached_in_l2 = 3, sectors = 4 }
+local banking_rules = { half_warp = 0, fermi = 1, kepler = 2, paired = 3 }
+
+---@type table<gpuexec.Device, table<string, number>>
+local constants_of = setmetatable({}, { __mode = "k" })
+---@type table<gpuexec.Device, { clock_mhz: number, machine: gpuexec.core.Machine }>
+local latest_machine = setmetatable({}, { __mode = "k" })
+
+---@param device gpuexec.Device
+---@return table<string, number>
+local function shipped_constants(device)
+  local constants = sm.constants(device)
+  for name, value in pairs(memory.constants(device)) do
+    constants[name] = value
+  end
+  return constants
+end
+
+---The device's constants, with its own overrides. The table is shared: don't change it.
+---@param device gpuexec.Device
+---@return table<string, number>
+function timing.constants(device)
+  if not constants_of[device] then
+    local constants = shipped_constants(device)
+    for name, value in pairs(device.timing or {}) do
+      constants[name] = value
+    end
+    constants_of[device] = constants
+  end
+  return constants_of[device]
+end
+
+local counts = {
+  l0_instructions = { 1, 1000000 },
+  memory_queue = { 1, 32 },
+  register_read_cycles = { 0, 100 },
+  scheduler_wavefront_cycles = { 0, 100 },
+  barrier_arrival_cycles = { 0, 100 },
+  fp64_after_mma = { 0, 100 },
+  wgmma_queue = { 1, 32 },
+  wgmma_slot_cycles = { 1, 16 },
+  wgmma_sfu_cycles = { 0, 100 },
+}
+
+---Checks the `timing` table of a what-if device.
+---@param overrides table
+function timing.check_overrides(overrides)
+  local names, on_chip = {}, sm.constants(require("gpuexec.device").resolve "9.0")
+  for name in pairs(shipped_constants(require("gpuexec.device").resolve "9.0")) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  for name, value in pairs(check.keys(overrides, "timing", names)) do
+    local range = counts[name] or on_chip[name] and name:find "_latency$" and { 1, name:find "branch" and 255 or 10000 }
+    if range then
+      check.integer(value, "timing." .. name, range[1], range[2])
+    else
+      check.number(value, "timing." .. name, (on_chip[name] or name == "dram_gb_per_s") and 0.01 or 0, 1e6)
+    end
+  end
+end
+
+---@param device gpuexec.Device
+---@param constants table<string, number>
+---@return table pipes
+---@return table routes
+local function lay_out_units(device, constants)
+  local lanes, units, schedulers = device.lanes, device.units, device.schedulers
+  local pipes, routes = {}, {}
+  for _, name in ipairs { "fp32", "int32", "alu", "fp64", "sfu", "tensor", "uniform", "load_store" } do
+    local count = math.min(units[name] or schedulers, MOST_UNITS)
+    pipes[name] = { units = count, shared = count ~= schedulers }
+  end
+  local function route(op, pipe, per_cycle, latency)
+    if per_cycle > 0 then
+      routes[op] = { pipe = pipe, cycles = 32 * pipes[pipe].units / per_cycle, latency = latency }
+    end
+  end
+  -- Up to 6.x one kind of core does all 32-bit arithmetic. Later, multiply-adds and plain integer work part ways.
+  local has_integer_pipe = device.major >= 7
+  route("fp32", "fp32", lanes.fp32, constants.fp32_latency)
+  route("int32", "fp32", lanes.int32, constants.int32_latency)
+  route("alu", has_integer_pipe and "alu" or "fp32", lanes.alu, constants.fp32_latency)
+  if has_integer_pipe and lanes.fp32 == 2 * lanes.int32 then
+    -- Two half pipes: both do FP32, and one of them integer multiplies too.
+    route("fp32", "fp32", lanes.int32, constants.fp32_latency)
+    route("int32", "int32", lanes.int32, constants.int32_latency)
+    routes.fp32.alternate = "int32"
+  end
+  routes.fp16 = routes.fp32
+  routes.uniform = has_integer_pipe and { pipe = "uniform", cycles = 2, latency = 2 } or routes.alu
+  route("fp64", "fp64", lanes.fp64, constants.fp64_latency)
+  route("sfu", "sfu", lanes.sfu, constants.sfu_latency)
+  -- A unit of work is 128 multiply-adds.
+  route("mma", "tensor", device.tensor.f16 * constants.mma_peak_share / 4, constants.mma_latency)
+  route("wgmma", "tensor", device.tensor.f16 / 4, 0)
+  routes.constant = { cycles = 0, latency = constants.constant_latency }
+  local function access(cycles, latency)
+    return { pipe = "load_store", cycles = cycles, latency = latency }
+  end
+  routes.shuffle = access(32 / math.max(1, lanes.shuffle), constants.shuffle_latency)
+  routes.shared_load = access(constants.wavefront_cycles, constants.shared_latency)
+  routes.global_load = access(constants.wavefront_cycles, constants.l1_latency)
+  routes.shared_store, routes.global_store, routes.async_copy = routes.shared_load, routes.global_load, routes.global_load
+  return pipes, routes
+end
+
+---@param device gpuexec.Device
+---@param clock_mhz? number the device's own by default
+---@return gpuexec.core.Machine
+function timing.machine(device, clock_mhz)
+  clock_mhz = clock_mhz or device.clock_mhz
+  local latest = latest_machine[device]
+  if not latest or latest.clock_mhz ~= clock_mhz then
+    local constants = timing.constants(device)
+    local pipes, routes = lay_out_units(device, constants)
+    local machine = core.machine {
+      schedulers = device.schedulers,
+      dispatch = device.dispatch,
+      issue_interval = device.issue_interval,
+      banked = device.major >= 7,
+      tensor_shares_fp64 = device.major == 9 and not pipes.fp64.shared,
+      coalescing = coalescing_rules[device.coalescing],
+      banking = banking_rules[device.banking],
+      clock_mhz = clock_mhz,
+      sms = device.sms,
+      l2_bytes = device.l2_bytes,
+      pipes = pipes,
+      routes = routes,
+      constants = constants,
+    }
+    latest = { clock_mhz = clock_mhz, machine = machine }
+    latest_machine[device] = latest
+  end
+  return latest.machine
+end
+
+---How far predictions for the device have been checked against a card.
+---@param device gpuexec.Device
+---@return string
+function timing.validation(device)
+  local estimate = "its units are NVIDIA's figures, but its latencies are estimates"
+  if device.capability ~= "9.0" then
+    return ("%s is not validated: %s."):format(device.architecture,
+      device.timing and "its timing constants are your own" or estimate)
+  end
+  return "Hopper is validated against an H200" .. (device.timing and ", but these timing constants are your own." or ".")
+end
+
+return timing

@@ -1,0 +1,91 @@
+-- An experiment in which each warp of a block has a role.
+local check = require "gpuexec.check"
+local device = require "gpuexec.device"
+local experiment = require "gpuexec.experiment"
+local failure = require "gpuexec.failure"
+local format = require "gpuexec.format"
+local parse = require "gpuexec.workload.parse"
+local predict = require "gpuexec.workload.predict"
+local shape_of = require "gpuexec.workload.shape"
+
+local workload = {}
+
+-- A kernel can't be stopped once it runs, so one that would hold the card for longer is never started.
+local LONGEST_SECONDS = 60
+
+---@class gpuexec.Workload: gpuexec.Experiment
+---@field package program gpuexec.Program
+local Workload = {}
+Workload.__index = Workload
+
+---@param self any
+---@param method string
+---@return gpuexec.Program
+local function program_of(self, method)
+  if getmetatable(self) ~= Workload then
+    check.fail("call %s on a workload, with a colon: w:%s(...)", method, method)
+  end
+  return self.program
+end
+
+---@class gpuexec.WorkloadRole
+---@field name? string
+---@field warps integer|integer[] how many, or their ids
+---@field iterations? integer
+---@field body table[] entries such as { "fp32", count = 256, chains = 8 }
+
+---@param description { roles: gpuexec.WorkloadRole[], blocks: integer?, registers: integer?, shared: integer? }
+---@return gpuexec.Workload
+function workload.new(description)
+  return setmetatable({ program = parse(description) }, Workload)
+end
+
+---The CUDA source that measure() runs.
+---@return string
+function Workload:source()
+  local program = program_of(self, "source")
+  shape_of(program, device.resolve "9.0")
+  return (require "gpuexec.workload.source" (program))
+end
+
+---@param target gpuexec.DeviceLike
+---@param options? gpuexec.PredictOptions
+---@return gpuexec.Result
+function Workload:predict(target, options)
+  local program, resolved = program_of(self, "predict"), device.resolve(target)
+  return predict(program, resolved, experiment.predict_options(options, resolved))
+end
+
+---@param options? table as for a kernel's measure
+---@return gpuexec.Result
+function Workload:measure(options)
+  local program = program_of(self, "measure")
+  local card = experiment.live_card(options)
+  local seconds = self:predict(card).seconds
+  if seconds > LONGEST_SECONDS then
+    local message = "the model expects one launch to take %s, and the limit is %d s; use fewer iterations or blocks"
+    failure.raise("unfit", message:format(format.seconds(seconds), LONGEST_SECONDS))
+  end
+  return require("gpuexec.workload.measure").measure(program, shape_of(program, card), card, options)
+end
+
+Workload.compare = experiment.compare
+
+---The workload as plain data, with every default filled in.
+---@return table
+function Workload:describe()
+  local program, roles = program_of(self, "describe"), {}
+  for index, role in ipairs(program.roles) do
+    local body = {}
+    for position, entry in ipairs(role.body) do
+      body[position] = {}
+      for _, key in ipairs { "operation", "count", "chains", "after", "stride", "footprint", "type", "n", "id", "arrive" } do
+        body[position][key] = entry[key]
+      end
+    end
+    roles[index] = { name = role.name, warps = { table.unpack(role.warps) }, iterations = role.iterations, body = body }
+  end
+  return { kind = "workload", roles = roles, blocks = program.blocks, registers = program.registers, shared = program.shared }
+end
+
+return workload

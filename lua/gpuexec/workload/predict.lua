@@ -1,0 +1,111 @@
+-- Hands a workload to the simulator, and presents what comes back.
+local core = require("gpuexec.core").model
+local explain = require "gpuexec.explain"
+local failure = require "gpuexec.failure"
+local layout = require "gpuexec.workload.layout"
+local result = require "gpuexec.result"
+local shape_of = require "gpuexec.workload.shape"
+local timing = require "gpuexec.timing"
+
+-- Multiply-adds of one mma, in the simulator's units of 128.
+local mma_sizes = { f16 = 16, bf16 = 16, tf32 = 8, int8 = 32 }
+local SETUP_INSTRUCTIONS, CHECKSUM_INSTRUCTIONS = 40, 30
+
+---@param entries? gpuexec.Entry[]
+---@param trips integer
+---@param role gpuexec.Role
+---@param device gpuexec.Device
+---@param blocks integer
+---@return table?
+local function describe_body(entries, trips, role, device, blocks)
+  if not entries then
+    return nil
+  end
+  local body, indices = { trips = trips }, {}
+  for index, entry in ipairs(role.body) do
+    indices[entry] = index
+  end
+  for position, entry in ipairs(entries) do
+    local item = {
+      class = entry.arrive and "barrier_arrive" or entry.operation,
+      index = indices[entry.original or entry],
+      chains = entry.chains,
+      after = entry.after,
+      stride = entry.stride,
+      n = entry.n,
+      id = entry.id,
+      work = entry.expected,
+    }
+    item.trips, item.run, item.rest = layout.runs(entry)
+    if entry.operation == "mma" then
+      item.work = math.max(1, mma_sizes[entry.type] * device.tensor.f16 // device.tensor[entry.type])
+    elseif entry.footprint then
+      local slices, bytes = layout.slices(entry, blocks * #role.warps)
+      item.slices, item.slice_rows, item.uses_l1 = slices, bytes // layout.row(entry), layout.uses_l1(entry)
+    end
+    body[position] = item
+  end
+  return body
+end
+
+---@param role gpuexec.Role
+---@param device gpuexec.Device
+---@param blocks integer
+---@return table
+local function describe_role(role, device, blocks)
+  local loop, remainder, values = role.loops[1], role.loops[2] or {}, layout.values(role)
+  return {
+    warps = layout.warp_mask(role),
+    opening = describe_body(role.opening, 1, role, device, blocks),
+    loop = describe_body(loop.body, loop.trips, role, device, blocks),
+    remainder = describe_body(remainder.body, remainder.trips, role, device, blocks),
+    closing = describe_body(role.closing, 1, role, device, blocks),
+    setup_instructions = SETUP_INSTRUCTIONS + 3 * values,
+    checksum_instructions = CHECKSUM_INSTRUCTIONS + 2 * values,
+  }
+end
+
+---@param program gpuexec.Program
+---@param device gpuexec.Device
+---@param options gpuexec.PredictOptions
+---@return gpuexec.Result
+return function(program, device, options)
+  local shape, roles, role_of = shape_of(program, device), {}, {}
+  for index, role in ipairs(program.roles) do
+    roles[index] = describe_role(role, device, shape.blocks)
+    for _, id in ipairs(role.warps) do
+      role_of[id] = role.name
+    end
+  end
+  local resident = math.min(shape.occupancy.blocks, (shape.blocks + device.sms - 1) // device.sms)
+  local simulation, problem = core.workload(timing.machine(device, options.clock_mhz), {
+    roles = roles,
+    warps = program.warps,
+    blocks = shape.blocks,
+    resident_blocks = resident,
+    l1_bytes = math.max(0, device.l1_bytes - resident * shape.occupancy.allocated_shared),
+    warm = options.cache == "warm",
+    exact = options.exact,
+    timeline = options.timeline,
+  })
+  if not simulation then
+    return failure.raise("unfit", problem --[[@as string]])
+  end
+  for _, list in ipairs { simulation.warps, simulation.spans } do
+    for _, item in ipairs(list) do
+      item.role = role_of[item.id]
+    end
+  end
+  local predicted = explain.simulation(simulation, device) --[[@as table]]
+  predicted.device, predicted.clock_mhz, predicted.cache = device.name, options.clock_mhz, options.cache
+  predicted.cycles = math.tointeger(simulation.cycles) or simulation.cycles
+  predicted.seconds = 1e-6 * (simulation.total_cycles / options.clock_mhz + timing.constants(device).launch_us)
+  predicted.occupancy, predicted.warps = shape.occupancy, simulation.warps
+  predicted.instructions = simulation.instructions * shape.blocks / ((shape.blocks + device.sms - 1) // device.sms)
+  predicted.validation = timing.validation(device)
+  predicted.timeline = simulation.spans and { cycles = options.timeline, spans = simulation.spans }
+  if not program.fits_instruction_cache then
+    predicted.assumptions = { "The roles' code outgrows the instruction cache, whose misses are not modeled." }
+  end
+  return result.predicted(predicted)
+end

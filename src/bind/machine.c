@@ -1,0 +1,121 @@
+/* A machine from Lua, and a simulation's result back to it. */
+#include "bind/machine.h"
+
+#define MACHINE "gpuexec.machine"
+
+enum { MOST_CYCLES = 1000000 };
+
+static gx_pipe pipe_field(lua_State *L, const char *key) {
+  lua_getfield(L, -1, key);
+  gx_pipe pipe = (gx_pipe)luaL_checkoption(L, -1, "none", gx_pipe_names);
+  lua_pop(L, 1);
+  return pipe;
+}
+
+static void read_units(lua_State *L, gx_machine *machine) {
+  int pipes = gx_table_field(L, 1, "pipes");
+  for (int pipe = 0; pipe < GX_PIPE_COUNT; pipe++, lua_pop(L, 1)) {
+    int table = gx_table_field(L, pipes, gx_pipe_names[pipe]);
+    machine->pipes[pipe].units = (int)gx_integer_field(L, table, "units", 1, GX_MAX_UNITS);
+    machine->pipes[pipe].shared = gx_boolean_field(L, table, "shared");
+  }
+  int routes = gx_table_field(L, 1, "routes");
+  for (int op = 0; op < GX_OP_COUNT; op++, lua_pop(L, 1)) {
+    gx_route *route = &machine->routes[op];
+    *route = (gx_route){.pipe = GX_PIPE_NONE, .alternate = GX_PIPE_NONE};
+    if (lua_getfield(L, routes, gx_op_names[op]) != LUA_TTABLE) continue;
+    route->pipe = pipe_field(L, "pipe");
+    route->alternate = pipe_field(L, "alternate");
+    route->cycles = gx_number_field(L, -1, "cycles", 0, MOST_CYCLES);
+    route->latency = (int)gx_integer_field(L, -1, "latency", 0, MOST_CYCLES);
+  }
+  lua_pop(L, 2);
+}
+
+static void read_constants(lua_State *L, gx_machine *machine) {
+  int table = gx_table_field(L, 1, "constants");
+#define READ(name) machine->name = (int)gx_integer_field(L, table, #name, 0, MOST_CYCLES);
+  GX_MACHINE_COUNTS(READ)
+#undef READ
+#define READ(name) machine->name = gx_number_field(L, table, #name, 0, 1e9);
+  GX_MACHINE_AMOUNTS(READ)
+#undef READ
+#define READ(name) machine->memory.name = gx_number_field(L, table, #name, 0, 1e9);
+  GX_MEMORY_CONSTANTS(READ)
+#undef READ
+  gx_integer_field(L, table, "memory_queue", 1, GX_MAX_QUEUE);
+  gx_integer_field(L, table, "wgmma_queue", 1, GX_MAX_QUEUE);
+  gx_integer_field(L, table, "wgmma_slot_cycles", 1, 16);
+  gx_number_field(L, table, "dram_gb_per_s", 1e-3, 1e9);
+  lua_pop(L, 1);
+}
+
+int gx_lua_new_machine(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  gx_machine *machine = gx_push_scratch(L, 1, sizeof *machine);
+  machine->schedulers = (int)gx_integer_field(L, 1, "schedulers", 1, GX_MAX_SCHEDULERS);
+  machine->dispatch = (int)gx_integer_field(L, 1, "dispatch", 1, 8);
+  machine->issue_interval = (int)gx_integer_field(L, 1, "issue_interval", 1, 64);
+  machine->banked = gx_boolean_field(L, 1, "banked") && machine->dispatch == 1;
+  machine->tensor_shares_fp64 = gx_boolean_field(L, 1, "tensor_shares_fp64");
+  machine->coalescing = (gx_coalescing)gx_integer_field(L, 1, "coalescing", 0, GX_COALESCE_SECTORS);
+  machine->banking = (gx_banking)gx_integer_field(L, 1, "banking", 0, GX_BANKS_KEPLER_WIDE);
+  machine->clock_mhz = gx_number_field(L, 1, "clock_mhz", 1, 1e6);
+  machine->memory.sms = (int)gx_integer_field(L, 1, "sms", 1, 1 << 20);
+  machine->memory.l2_bytes = gx_number_field(L, 1, "l2_bytes", 0, 1e15);
+  read_units(L, machine);
+  read_constants(L, machine);
+  luaL_newmetatable(L, MACHINE);
+  lua_setmetatable(L, -2);
+  return 1;
+}
+
+const gx_machine *gx_check_machine(lua_State *L, int index) {
+  return luaL_checkudata(L, index, MACHINE);
+}
+
+static void set_schedulers(lua_State *L, const gx_machine *machine, const gx_sim_counters *counters) {
+  lua_createtable(L, machine->schedulers, 0);
+  for (int index = 0; index < machine->schedulers; index++) {
+    lua_createtable(L, 0, GX_PIPE_COUNT + 2);
+    for (int pipe = 0; pipe < GX_PIPE_COUNT; pipe++) {
+      gx_set_number(L, gx_pipe_names[pipe], counters->pipe_cycles[index][pipe]);
+    }
+    gx_set_number(L, "issue", counters->issue_cycles[index]);
+    gx_set_number(L, "frozen", counters->frozen_cycles[index]);
+    lua_rawseti(L, -2, index + 1);
+  }
+  lua_setfield(L, -2, "schedulers");
+}
+
+static void set_warps(lua_State *L, const gx_sim_result *result) {
+  lua_createtable(L, result->warp_count, 0);
+  for (int i = 0; i < result->warp_count; i++) {
+    const gx_warp_span *warp = &result->warps[i];
+    lua_createtable(L, 0, 6);
+    gx_set_integer(L, "block", warp->block);
+    gx_set_integer(L, "id", warp->id);
+    gx_set_integer(L, "scheduler", warp->scheduler);
+    gx_set_integer(L, "cycles", (lua_Integer)(warp->end - warp->start));
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, "warps");
+}
+
+void gx_push_sim_result(lua_State *L, const gx_machine *machine, const gx_sim_result *result) {
+  const gx_sim_counters *counters = &result->counters;
+  lua_createtable(L, 0, 12);
+  gx_set_number(L, "cycles", result->cycles);
+  gx_set_number(L, "total_cycles", result->total_cycles);
+  gx_set_number(L, "instructions", counters->instructions);
+  gx_set_number(L, "simulated_instructions", result->simulated_instructions);
+  gx_set_number(L, "warp_cycles", counters->warp_cycles);
+  gx_set_number(L, "l1_cycles", counters->l1_cycles);
+  gx_set_number(L, "l2_cycles", counters->l2_cycles);
+  gx_set_number(L, "dram_cycles", counters->dram_cycles);
+  lua_createtable(L, 0, GX_STATE_COUNT);
+  for (int state = 0; state < GX_STATE_COUNT; state++) gx_set_number(L, gx_state_names[state], counters->states[state]);
+  lua_setfield(L, -2, "states");
+  set_schedulers(L, machine, counters);
+  set_warps(L, result);
+}

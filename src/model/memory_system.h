@@ -1,0 +1,49 @@
+/* L2 and DRAM as one SM sees them: its share of their bandwidth, and their latency. */
+#ifndef GX_MODEL_MEMORY_SYSTEM_H
+#define GX_MODEL_MEMORY_SYSTEM_H
+
+#include "model/stream.h"
+
+/* The constants, by the names that lua/gpuexec/timing/memory.lua gives them. */
+#define GX_MEMORY_CONSTANTS(X)                                                                                         \
+  X(l2_latency)                                                                                                        \
+  X(l2_spread)                                                                                                         \
+  X(l2_read_sector)                                                                                                    \
+  X(l2_read_line)                                                                                                      \
+  X(l2_write_sector)                                                                                                   \
+  X(l2_write_line)                                                                                                     \
+  X(l2_usable)                                                                                                         \
+  X(dram_latency)                                                                                                      \
+  X(dram_spread)                                                                                                       \
+  X(dram_gb_per_s)                                                                                                     \
+  X(dram_read_queue)                                                                                                   \
+  X(dram_read_opening)                                                                                                 \
+  X(dram_write_opening)
+
+typedef struct {
+  int sms;
+  double l2_bytes;
+#define GX_DECLARE(name) double name;
+  GX_MEMORY_CONSTANTS(GX_DECLARE)
+#undef GX_DECLARE
+} gx_memory_timing;
+
+typedef struct {
+  const gx_memory_timing *timing;
+  double l2_share, dram_sector_cycles;
+  double l2_free, dram_free;
+  double l2_busy, dram_busy; /* cycles so far */
+  uint32_t draws;
+} gx_memory_system;
+
+typedef struct {
+  double accepted; /* when the request has left the SM's queues */
+  double done;     /* when its data is back in L1 */
+} gx_memory_times;
+
+void gx_start_memory_system(gx_memory_system *system, const gx_memory_timing *timing, double clock_mhz, int active_sms);
+
+/* Serves a request that misses L1. Requests come in order of issue. */
+gx_memory_times gx_request_memory(gx_memory_system *system, const gx_traffic *traffic, bool is_store, double now);
+
+#endif

@@ -1,0 +1,126 @@
+/* The life of a block: its warps' places on the schedulers, its barriers, and its successor. */
+#include "model/sm/state.h"
+
+#include <string.h>
+
+void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
+  memset(warp->states, 0, sizeof warp->states);
+  warp->started = time + sm->skipped;
+  warp->timed = true;
+  gx_forget_checkpoints(sm);
+}
+
+void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
+  if (!warp->timed) return;
+  int64_t end = time + sm->skipped;
+  warp->timed = false;
+  for (int state = 0; state < GX_STATE_COUNT; state++) sm->counters->states[state] += (double)warp->states[state];
+  sm->counters->warp_cycles += (double)(end - warp->started);
+  sm->first_start = gx_earlier(sm->first_start, warp->started);
+  sm->last_end = gx_later(sm->last_end, end);
+  if (warp->block->index < sm->input->resident_blocks) {
+    sm->result->warps[sm->result->warp_count++] =
+        (gx_warp_span){(int)warp->block->index, warp->id, warp->scheduler, (double)warp->started, (double)end};
+  }
+  gx_forget_checkpoints(sm);
+}
+
+static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
+  /* A full scheduler passes the warp on; one has room, since the input was checked. */
+  while (sm->schedulers[warp->scheduler].occupied == UINT64_MAX) {
+    warp->scheduler = (uint8_t)((warp->scheduler + 1) % sm->machine->schedulers);
+  }
+  gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
+  warp->slot = (uint8_t)__builtin_ctzll(~scheduler->occupied);
+  scheduler->occupied |= UINT64_C(1) << warp->slot;
+  scheduler->warps[warp->slot] = warp;
+  warp->priority = ++scheduler->priorities;
+  warp->accounted = warp->stalled_until = start;
+  warp->started = start + sm->skipped;
+  warp->live = warp->timed = true;
+  warp->block->live_warps++;
+  sm->live_warps++;
+}
+
+/* Warps go to the schedulers in turn, and a block begins where the last one ended. If that would be where the last
+   one began, it begins one further on. */
+void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest) {
+  const gx_sim_input *input = sm->input;
+  const gx_machine *machine = sm->machine;
+  int count = input->warps_per_block;
+  int64_t start = gx_later(earliest, gx_cycle_of(sm->next_dispatch));
+  sm->next_dispatch = (double)start + machine->block_interval_ns * machine->clock_mhz * 1e-3 * input->active_sms;
+  *block = (gx_block){.warps = block->warps, .index = sm->next_block++};
+  const gx_stream *streams = input->streams + block->index % input->block_kinds * count;
+  for (int id = count - 1; id >= 0; id--) {
+    gx_warp *warp = &block->warps[id];
+    int scheduler = (sm->rotation + id) % machine->schedulers;
+    *warp = (gx_warp){.id = (uint8_t)id, .scheduler = (uint8_t)scheduler, .block = block, .barrier = -1};
+    warp->number = sm->started_warps + id;
+    if (streams[id].length == 0 || scheduler < sm->first_scheduler || scheduler >= sm->scheduler_limit) continue;
+    warp->next = streams[id].instructions;
+    warp->end = warp->next + streams[id].length;
+    place_warp(sm, warp, start);
+  }
+  sm->started_warps = (sm->started_warps + count) % (1 << 30);
+  sm->rotation = (sm->rotation + count + (count % machine->schedulers == 0)) % machine->schedulers;
+  for (int id = 0; id < count; id++) {
+    if (block->warps[id].live) gx_wake_at(sm, &block->warps[id], start);
+  }
+  gx_forget_checkpoints(sm);
+}
+
+static void release_if_complete(gx_sm *sm, gx_block *block, int barrier) {
+  int expected = block->expected[barrier] ? block->expected[barrier] : block->live_warps;
+  if (block->arrived[barrier] == 0 || block->arrived[barrier] < expected) return;
+  int64_t index = block->index;
+  int64_t release = gx_later(block->last_arrival[barrier] + sm->machine->barrier_latency, sm->now + 1);
+  block->arrived[barrier] = 0;
+  for (int id = 0; id < sm->input->warps_per_block && block->index == index; id++) {
+    gx_warp *warp = &block->warps[id];
+    if (warp->live && warp->barrier == barrier) gx_wake_at(sm, warp, release);
+  }
+}
+
+/* An arrival queues behind its scheduler's loads and stores, and the SM counts one at a time. */
+void gx_arrive(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now) {
+  gx_block *block = warp->block;
+  int barrier = instruction->barrier;
+  int64_t reached = gx_later(now, gx_later(scheduler->memory_free, scheduler->last_served));
+  sm->barrier_free = gx_later(sm->barrier_free, now) + sm->machine->barrier_arrival_cycles;
+  reached = gx_later(reached + sm->machine->barrier_arrival_cycles, sm->barrier_free);
+  block->last_arrival[barrier] = gx_later(block->last_arrival[barrier], reached);
+  block->expected[barrier] = instruction->work;
+  block->arrived[barrier]++;
+  if (instruction->op == GX_OP_BARRIER_SYNC) {
+    warp->barrier = (int8_t)barrier;
+    warp->blocked_until = GX_NEVER;
+    warp->block_state = GX_BARRIER;
+  }
+  release_if_complete(sm, block, barrier);
+}
+
+void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
+  gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
+  gx_block *block = warp->block;
+  int64_t end = gx_wake_time(warp);
+  warp->states[warp->stall_state] += warp->stalled_until - warp->accounted;
+  warp->states[warp->block_state] += end - warp->stalled_until;
+  gx_stop_clock(sm, warp, end);
+  sm->last_exit = gx_later(sm->last_exit, end + sm->skipped);
+  warp->live = false;
+  scheduler->occupied &= ~(UINT64_C(1) << warp->slot);
+  if (scheduler->greedy == warp->slot) scheduler->greedy = -1;
+  sm->live_warps--;
+  gx_forget_checkpoints(sm);
+  if (--block->live_warps > 0) {
+    int64_t index = block->index;
+    for (int barrier = 0; barrier < GX_BARRIERS && block->index == index; barrier++) {
+      release_if_complete(sm, block, barrier);
+    }
+  } else if (sm->next_block < sm->input->blocks) {
+    if (!sm->input->exact) gx_skip_waves(sm);
+    double turnover = sm->machine->block_turnover + sm->machine->warp_turnover * sm->input->warps_per_block;
+    gx_start_block(sm, block, end + gx_cycle_of(turnover));
+  }
+}

@@ -1,0 +1,88 @@
+/* The register file's read ports. An instruction with a fixed latency can't wait once it has been issued, so when its
+   operands or its place on the result bus aren't there in time, its whole scheduler freezes until they are. */
+#ifndef GX_MODEL_SM_PORTS_H
+#define GX_MODEL_SM_PORTS_H
+
+#include "model/sm/state.h"
+
+/* Operands can be read this many cycles before their instruction's dispatch, which is therefore at this bit. */
+enum { GX_READ_AHEAD = 2, GX_LATEST_BIT = 48 };
+
+/* Dispatches after an FP64 or a tensor instruction whose results would meet its own. */
+enum { GX_FP64_RESULT = 1 << 2, GX_MMA_RESULT = 3 << 8 };
+
+static inline void gx_advance_ports(gx_ports *ports, int64_t now) {
+  int64_t elapsed = gx_earlier(now - GX_READ_AHEAD - ports->origin, 63);
+  ports->origin = now - GX_READ_AHEAD;
+  ports->busy[0] >>= elapsed;
+  ports->busy[1] >>= elapsed;
+  ports->taken >>= elapsed;
+}
+
+static inline int gx_first_clear_bit(uint64_t mask, int from) {
+  return from + __builtin_ctzll(~(mask >> from));
+}
+
+static inline int gx_take_port(gx_ports *ports, int bank, int from) {
+  int bit = gx_first_clear_bit(ports->busy[bank], from);
+  ports->busy[bank] |= (uint64_t)(bit < GX_LATEST_BIT) << bit;
+  return bit;
+}
+
+/* Whether the operand is still in its buffer. Either way it then stays only if the instruction asks. */
+static inline bool gx_reuses(gx_collector *collector, const gx_instruction *instruction, int slot, int bank, int warp) {
+  int32_t name = (warp + 1) << 8 | instruction->source[slot];
+  bool hit = collector->holds[bank][slot] == name;
+  collector->holds[bank][slot] = instruction->reuse >> slot & 1 ? name : 0;
+  return hit;
+}
+
+/* Reads each operand in the first cycle in which its bank and its buffer are free. Returns the freeze. */
+static inline int gx_collect(gx_ports *ports, gx_collector *collector, const gx_instruction *instruction, int warp,
+                             uint64_t forbidden) {
+  int dispatch = GX_READ_AHEAD, count = 0;
+  int64_t *used[GX_BANKS * GX_OPERANDS];
+  for (int slot = 0; slot < GX_OPERANDS; slot++) {
+    if (instruction->source[slot] == GX_NO_REGISTER) continue;
+    for (int half = 0; half <= (instruction->width[slot] > 1); half++) {
+      int bank = (instruction->source[slot] + half) & 1;
+      used[count++] = &collector->free[bank][slot];
+      if (gx_reuses(collector, instruction, slot, bank, warp)) continue;
+      int bit = gx_take_port(ports, bank, (int)gx_later(0, collector->free[bank][slot] - ports->origin));
+      if (bit > dispatch) dispatch = bit;
+    }
+  }
+  dispatch = gx_first_clear_bit(forbidden, dispatch);
+  while (count > 0) *used[--count] = ports->origin + dispatch + 1;
+  return dispatch - GX_READ_AHEAD;
+}
+
+/* A matrix product reads both banks in a fixed rhythm: half of A and B up to its dispatch, then A's rest and C. */
+static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruction, int warp) {
+  static const uint64_t rhythm[GX_OPERANDS][2] = {{0x02, 0x12}, {0x04, 0x04}, {0x20, 0x60}};
+  uint64_t reads[GX_BANKS] = {0};
+  for (int slot = 0; slot < GX_OPERANDS; slot++) {
+    for (int bank = 0; bank < GX_BANKS && instruction->source[slot] != GX_NO_REGISTER; bank++) {
+      if (!gx_reuses(&ports->wide, instruction, slot, bank, warp)) reads[bank] |= rhythm[slot][instruction->width[slot] > 2];
+    }
+  }
+  int freeze = 0;
+  while ((ports->busy[0] >> freeze & reads[0]) || (ports->busy[1] >> freeze & reads[1])) freeze++;
+  if (freeze < GX_LATEST_BIT - 16) {
+    ports->busy[0] |= reads[0] << freeze;
+    ports->busy[1] |= reads[1] << freeze;
+    ports->taken |= (uint64_t)GX_MMA_RESULT << (GX_READ_AHEAD + freeze);
+  }
+  return freeze;
+}
+
+/* Instructions with a scoreboard read their operands afterwards, one every other cycle, and never freeze. */
+static inline void gx_collect_later(gx_ports *ports, const gx_instruction *instruction) {
+  int bit = GX_READ_AHEAD + 2;
+  for (int slot = GX_OPERANDS - 1; slot >= 0; slot--) {
+    if (instruction->source[slot] == GX_NO_REGISTER) continue;
+    bit = gx_take_port(ports, instruction->source[slot] & 1, bit) + 2;
+  }
+}
+
+#endif

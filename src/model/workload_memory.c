@@ -1,0 +1,98 @@
+/* Where a workload's accesses are served. Each warp goes round its own slice, so a cache holds all of it or none. */
+#include "model/workload.h"
+
+#include <math.h>
+
+enum { WORD_BYTES = 4, LINE_SECTORS = GX_LINE_BYTES / GX_SECTOR_BYTES };
+
+static gx_access strided_access(const gx_entry *entry, uint64_t addresses[GX_WARP_LANES]) {
+  for (int lane = 0; lane < GX_WARP_LANES; lane++) addresses[lane] = (uint64_t)lane * (uint64_t)entry->stride;
+  bool store = entry->op == GX_OP_SHARED_STORE || entry->op == GX_OP_GLOBAL_STORE;
+  return (gx_access){.addresses = addresses, .active = UINT32_MAX, .bytes = WORD_BYTES, .store = store};
+}
+
+gx_traffic gx_shared_traffic(const gx_machine *machine, const gx_entry *entry) {
+  uint64_t addresses[GX_WARP_LANES];
+  gx_access access = strided_access(entry, addresses);
+  return (gx_traffic){.wavefronts = (float)gx_bank_conflicts(machine->banking, &access).cycles};
+}
+
+static gx_global_cost global_cost(const gx_machine *machine, const gx_entry *entry) {
+  uint64_t addresses[GX_WARP_LANES];
+  gx_access access = strided_access(entry, addresses);
+  gx_global_cost cost;
+  gx_coalesce(machine->coalescing, &access, &cost);
+  return cost;
+}
+
+static double accesses_per_trip(const gx_body *loop, const gx_entry *entry) {
+  double accesses = 0;
+  for (int i = 0; i < loop->count; i++) {
+    const gx_entry *copy = &loop->entries[i];
+    if (copy->index == entry->index) accesses += (double)copy->trips * copy->run + copy->rest;
+  }
+  return accesses;
+}
+
+double gx_first_pass_trips(const gx_body *loop, const gx_entry *entry) {
+  return entry->slice_rows / accesses_per_trip(loop, entry);
+}
+
+/* The bytes of whole lines that the blocks which run together go round, in all of the workload's global entries. */
+static double live_bytes(const gx_machine *machine, const gx_workload *workload, double blocks, bool only_l1) {
+  double bytes = 0;
+  for (int r = 0; r < workload->role_count; r++) {
+    const gx_role *role = &workload->roles[r];
+    const gx_body *body = &role->loops[role->loops[1].count > 0];
+    for (int i = 0; i < body->count; i++) {
+      const gx_entry *entry = &body->entries[i];
+      if (entry->slices == 0 || (only_l1 && !(entry->uses_l1 && entry->op == GX_OP_GLOBAL_LOAD))) continue;
+      double accesses = 0;
+      for (int loop = 0; loop < 2; loop++) {
+        accesses += (double)role->loops[loop].trips * accesses_per_trip(&role->loops[loop], entry);
+      }
+      double slices = fmin(entry->slices, blocks * __builtin_popcount(role->warps));
+      bytes += slices * fmin(entry->slice_rows, accesses) * global_cost(machine, entry).lines * GX_LINE_BYTES;
+    }
+  }
+  return bytes;
+}
+
+/* Sets fill unevenly, so misses begin before the nominal capacity and are complete at it. */
+static double miss_share(double bytes, double fits, double overflows) {
+  return bytes <= fits ? 0 : bytes >= overflows ? 1 : (bytes - fits) / (overflows - fits);
+}
+
+gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workload, const gx_role *role,
+                             const gx_entry *entry, double cold_share) {
+  const gx_memory_timing *memory = &machine->memory;
+  gx_global_cost cost = global_cost(machine, entry);
+  bool store = entry->op == GX_OP_GLOBAL_STORE;
+  double sectors = (double)cost.bytes_moved / GX_SECTOR_BYTES;
+  double grid = (double)workload->blocks, together = fmin(grid, (double)memory->sms * workload->resident_blocks);
+
+  double leaves_l1 = 1;
+  if (entry->uses_l1 && !store) {
+    double bytes = live_bytes(machine, workload, fmin(ceil(grid / memory->sms), workload->resident_blocks), true);
+    leaves_l1 = fmax(cold_share, miss_share(bytes, 0.9 * workload->l1_bytes, 1.1 * workload->l1_bytes));
+  }
+  double fits = (store ? 0.9 : 0.66) * memory->l2_bytes, overflows = (store ? 1.2 : 0.85) * memory->l2_bytes;
+  double overflow = miss_share(live_bytes(machine, workload, together, false), fits, overflows);
+  double grid_overflow = miss_share(live_bytes(machine, workload, grid, false), fits, overflows);
+  /* Warps that share a slice wait for the same misses, but DRAM serves each once. */
+  double sharers = fmax(1, grid * __builtin_popcount(role->warps) / entry->slices);
+  double first_pass = store || workload->warm ? grid_overflow : 1;
+  double leaves_l2 = fmin(leaves_l1, cold_share * first_pass + (1 - cold_share) * overflow);
+
+  double sector_cycles = store ? memory->l2_write_sector : memory->l2_read_sector;
+  double line_cycles = store ? memory->l2_write_line : memory->l2_read_line;
+  double dram_sectors = sectors;
+  if (store && cost.bytes_used < cost.bytes_moved) dram_sectors *= 2; /* a partly written sector is read first */
+  if (sectors < cost.lines * LINE_SECTORS) {
+    dram_sectors = fmax(dram_sectors, cost.lines * (store ? 1 + memory->dram_write_opening : 2.3));
+  }
+  return (gx_traffic){.wavefronts = (float)cost.wavefronts,
+                      .l2_sectors = (float)(sectors * leaves_l1),
+                      .dram_sectors = (float)(dram_sectors * leaves_l2 / sharers),
+                      .extra_cycles = (float)(leaves_l1 * fmax(0, cost.lines * line_cycles - sectors * sector_cycles))};
+}
