@@ -83,7 +83,7 @@ static void release_if_complete(gx_sm *sm, gx_block *block, int barrier) {
 }
 
 /* An arrival queues behind its scheduler's loads and stores, and the SM counts one at a time. */
-void gx_arrive(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now) {
+void gx_reach_barrier(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now) {
   gx_block *block = warp->block;
   int barrier = instruction->barrier;
   int64_t reached = gx_later(now, gx_later(scheduler->memory_free, scheduler->last_served));

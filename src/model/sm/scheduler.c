@@ -283,7 +283,7 @@ static inline bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
   warp->executed++;
   warp->next++;
   if (instruction->op == GX_OP_BARRIER_SYNC || instruction->op == GX_OP_BARRIER_ARRIVE) {
-    gx_arrive(sm, scheduler, warp, instruction, now);
+    gx_reach_barrier(sm, scheduler, warp, instruction, now);
     if (instruction->op == GX_OP_BARRIER_SYNC) return false;
   }
   return fetch(sm, warp);

@@ -186,7 +186,7 @@ void gx_close_group(gx_groups *groups);
 
 /* blocks.c */
 void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest);
-void gx_arrive(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now);
+void gx_reach_barrier(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now);
 void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time);
 void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time);
 void gx_exit_warp(gx_sm *sm, gx_warp *warp);
