@@ -18,6 +18,7 @@ typedef struct {
 /* One instruction's sectors that are new to the block, by the set of axes along which a neighbour has them too. */
 typedef struct {
   double by_axes[AXIS_SETS], total, everywhere;
+  double requests[AXIS_SETS]; /* by the axes along which neighbours have all of their new sectors */
   uint64_t addresses[2][COMPARED_TOUCHES]; /* its first sectors in the sample and in a witness */
   unsigned address_count[2];
   int buffer;
@@ -77,7 +78,8 @@ static bool gather_lines(const gx_trace *trace, gx_lines *lines) {
   return true;
 }
 
-static void tally_line(const neighbourhood *near, const gx_touch *touch, uint64_t number, unsigned fresh, tally *into) {
+/* Returns the axes along which neighbours have all of the fresh sectors. */
+static unsigned tally_line(const neighbourhood *near, const gx_touch *touch, uint64_t number, unsigned fresh, tally *into) {
   unsigned theirs[AXES] = {0}, everywhere = near->axes ? fresh : 0;
   for (int axis = 0; axis < AXES; axis++) {
     const gx_line *line = gx_lines_find(&near->witness_lines[axis], number);
@@ -90,6 +92,7 @@ static void tally_line(const neighbourhood *near, const gx_touch *touch, uint64_
   }
   into->total += (double)touch->weight * gx_sectors_in(fresh);
   into->everywhere += (double)touch->weight * gx_sectors_in(everywhere);
+  return !(fresh & ~theirs[0]) | !(fresh & ~theirs[1]) << 1 | !(fresh & ~theirs[2]) << 2;
 }
 
 static bool tally_sample(const neighbourhood *near, tally *tallies) {
@@ -98,14 +101,17 @@ static bool tally_sample(const neighbourhood *near, tally *tallies) {
   bool ok = true;
   for (const gx_touch *touch = trace->touches; ok && touch < trace->touches + trace->touch_count; touch++) {
     tallies[touch->origin].buffer = touch->buffer;
+    unsigned axes = AXIS_SETS - 1, any_fresh = 0;
     for (gx_line_part part = {0}; touch->buffer != GX_LOCAL_MEMORY && gx_next_line(trace, touch, &part);) {
       gx_line *line = gx_lines_enter(&own, part.number);
       ok = line != NULL;
       if (!ok) break;
       unsigned fresh = l2_mask(touch, part.mask) & ~line->in_l2;
       line->in_l2 |= fresh;
-      if (fresh) tally_line(near, touch, part.number, fresh, &tallies[touch->origin]);
+      any_fresh |= fresh;
+      if (fresh) axes &= tally_line(near, touch, part.number, fresh, &tallies[touch->origin]);
     }
+    if (any_fresh) tallies[touch->origin].requests[axes] += touch->weight;
   }
   gx_lines_free(&own);
   return ok;
@@ -134,9 +140,10 @@ static bool is_scattered(const gx_traffic_launch *launch, const tally *of) {
 /* For each set of axes, the chance that no neighbour along them has left a sector in L2. */
 static void miss_chances(const gx_traffic_launch *launch, double bytes_a_block, double chances[AXIS_SETS]) {
   double wave = (double)launch->sms * launch->resident_blocks, apart = 1, missed[AXES];
+  double capacity = launch->l2_bytes * launch->costs->l2_usable;
   for (int axis = 0; axis < AXES; axis++) {
     double together = fmax(0, 1 - apart / wave);
-    double kept = together + (1 - together) * gx_survival(fmax(apart, wave) * bytes_a_block / launch->l2_bytes);
+    double kept = together + (1 - together) * gx_survival(fmax(apart, wave) * bytes_a_block / capacity);
     missed[axis] = 1 - kept * (1 - 1.0 / launch->grid[axis]);
     apart *= launch->grid[axis];
   }
@@ -175,6 +182,12 @@ static void conclude(const gx_traffic_launch *launch, const tally *tallies, gx_s
   for (size_t i = 0; i < origins; i++) {
     const tally *of = &tallies[i];
     if (of->total <= 0) continue;
+    double requests = 0, waits = 0;
+    for (int set = 0; set < AXIS_SETS; set++) {
+      requests += of->requests[set];
+      waits += of->requests[set] * chances[set];
+    }
+    sharing[i].waits = (float)(waits / requests);
     sharing[i].scattered = is_scattered(launch, of);
     sharing[i].everywhere = (float)(of->everywhere / of->total);
     sharing[i].new_to_l1 = (float)(1 - sharing[i].everywhere * (1 - fetched));
@@ -185,7 +198,7 @@ static void conclude(const gx_traffic_launch *launch, const tally *tallies, gx_s
 bool gx_find_sharing(const gx_traffic_launch *launch, const gx_trace *traces, size_t trace_count, gx_sharing *sharing,
                      size_t origins) {
   for (size_t i = 0; i < origins; i++)
-    sharing[i] = (gx_sharing){.new_to_l1 = 1, .new_to_l2 = 1};
+    sharing[i] = (gx_sharing){.new_to_l1 = 1, .new_to_l2 = 1, .waits = 1};
   neighbourhood near = best_neighbourhood(traces, trace_count);
   if (!near.axes || !origins) return true;
 

@@ -14,7 +14,10 @@ typedef struct {
 typedef struct {
   const gx_sharing *sharing;
   const uint32_t *loop; /* for each instruction, a number that its outermost loop shares */
+  const gx_memory_timing *costs;
   gx_lines lines;
+  gx_lines stretches; /* of four lines, which share an atomic unit */
+  double hottest;
   gx_fill l1, l2;
   double l1_share, l2_share; /* bytes that one resident block can count on */
 } replay;
@@ -61,6 +64,7 @@ static double pass_l1(replay *r, const gx_touch *touch, gx_line *line, unsigned 
   if (touch->kind == GX_TOUCH_LOAD) {
     fresh = (double)gx_sectors_in(mask & ~line->in_l1) * r->sharing[touch->origin].new_to_l1;
     refetched = gx_sectors_in(mask & line->in_l1) * gone;
+    out->first_in_l1 |= (mask & ~line->in_l1) != 0;
   }
   if (touch->kind == GX_TOUCH_LOAD || (local && touch->kind == GX_TOUCH_STORE)) {
     bring(&r->l1, touch, gone * GX_LINE_BYTES * r->sharing[touch->origin].new_to_l1);
@@ -78,6 +82,7 @@ static void pass_l2(replay *r, const gx_touch *touch, gx_line *line, unsigned ma
   unsigned needed = gx_touch_reads(touch) ? gx_with_partners(mask) : mask;
   double fresh = gx_sectors_in(needed & ~line->in_l2) * unshared;
   double refetched = gx_sectors_in(needed & line->in_l2) * gone * unshared;
+  out->first_in_l2 |= (needed & ~line->in_l2) != 0;
   out->new_to_l2 += (float)fresh;
   out->lost_by_l2 += (float)refetched;
   if (gx_touch_writes(touch)) {
@@ -91,19 +96,38 @@ static void pass_l2(replay *r, const gx_touch *touch, gx_line *line, unsigned ma
   line->l2_fill = r->l2;
 }
 
-static bool replay_touch(replay *r, const gx_trace *trace, const gx_touch *touch, gx_reuse *out, double *hottest) {
+static bool is_isolated(const replay *r, const gx_line *line, gx_line_part part) {
+  if (line->in_l2) return false;
+  const gx_line *before = part.mask & 3 ? gx_lines_find(&r->lines, part.number - 1) : NULL;
+  return !before || !(before->in_l2 & 12);
+}
+
+static bool queue_atomic(replay *r, const gx_touch *touch, gx_line_part part) {
+  gx_line *stretch = gx_lines_enter(&r->stretches, part.number / 4);
+  if (!stretch) return false;
+  /* `repeats` is the worst of the warp's addresses; the other sectors have their share of its lanes. */
+  double rounds = fmin(fmax(1, touch->repeats), fmax(1, (double)touch->lanes * 4 / fmax(4, touch->bytes)) * 2);
+  if (touch->count > 1) rounds = fmin(rounds, (double)touch->lanes / touch->count);
+  double cycles = gx_sectors_in(part.mask) * r->costs->atomic_serial;
+  if (touch->floating) cycles = fmax(cycles, r->costs->atomic_serial_float);
+  stretch->atomics += (float)(touch->weight * rounds * cycles);
+  r->hottest = fmax(r->hottest, stretch->atomics);
+  return true;
+}
+
+static bool replay_touch(replay *r, const gx_trace *trace, const gx_touch *touch, gx_reuse *out) {
   *out = (gx_reuse){0};
   for (gx_line_part part = {0}; gx_next_line(trace, touch, &part);) {
     gx_line *line = gx_lines_enter(&r->lines, part.number);
     if (!line) return false;
     if (!line->in_l2) line->first_origin = touch->origin;
+    out->lines++;
+    out->isolated_lines += is_isolated(r, line, part);
     double reaching = pass_l1(r, touch, line, part.mask, out);
     /* Blocks take turns at the same local memory, which therefore stays in L2. */
     if (touch->buffer != GX_LOCAL_MEMORY) pass_l2(r, touch, line, part.mask, reaching, out);
-    if (gx_touch_is_atomic(touch) && r->sharing[line->first_origin].everywhere > 0.9) {
-      line->atomics += touch->weight;
-      *hottest = fmax(*hottest, line->atomics);
-    }
+    bool contended = gx_touch_is_atomic(touch) && r->sharing[line->first_origin].everywhere > 0.9;
+    if (contended && !queue_atomic(r, touch, part)) return false;
     line->weight = touch->weight;
     line->last_origin = touch->origin;
   }
@@ -114,13 +138,14 @@ bool gx_find_reuse(const gx_traffic_launch *launch, const gx_trace *trace, const
                    gx_reuse *reuse, double *hottest_atomics) {
   if (!trace->touch_count) return true;
   double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
-  double wave = fmin(blocks, (double)launch->sms * launch->resident_blocks), hottest = 0;
+  double wave = fmin(blocks, (double)launch->sms * launch->resident_blocks);
   moment *moments = calloc(trace->touch_count, sizeof *moments);
   uint32_t *loop = calloc(origins, sizeof *loop);
   replay r = {.sharing = sharing,
               .loop = loop,
+.costs = launch->costs,
               .l1_share = launch->l1_bytes / ceil(wave / launch->sms),
-              .l2_share = launch->l2_bytes / wave};
+              .l2_share = launch->l2_bytes * launch->costs->l2_usable / wave};
   bool ok = moments && loop;
   if (ok) {
     for (size_t i = 0; i < trace->touch_count; i++)
@@ -129,8 +154,9 @@ bool gx_find_reuse(const gx_traffic_launch *launch, const gx_trace *trace, const
     number_loops(trace, moments, loop, origins);
   }
   for (size_t i = 0; ok && i < trace->touch_count; i++)
-    ok = replay_touch(&r, trace, &trace->touches[moments[i].index], &reuse[moments[i].index], &hottest);
-  *hottest_atomics += hottest * trace->weight;
+    ok = replay_touch(&r, trace, &trace->touches[moments[i].index], &reuse[moments[i].index]);
+  *hottest_atomics += r.hottest * trace->weight;
+  gx_lines_free(&r.stretches);
   gx_lines_free(&r.lines);
   free(loop);
   free(moments);

@@ -9,10 +9,12 @@ typedef struct {
   float new_to_l1, lost_by_l1; /* the lost ones include all that pass L1 by */
   float new_to_l2, lost_by_l2;
   float dirtied;
+  bool first_in_l1, first_in_l2; /* it has sectors that the block has not had there */
+  uint8_t lines, isolated_lines; /* isolated: the block has nothing that lies just before it in DRAM */
 } gx_reuse;
 
-/* Fills in an entry for each touch. `hottest_atomics` is raised to the atomic requests that the trace's busiest line
-   gets from the blocks that the trace stands for. False when out of memory. */
+/* Fills in an entry for each touch. `hottest_atomics` grows by the cycles for which the blocks that the trace stands
+   for keep L2's busiest atomic unit busy. False when out of memory. */
 bool gx_find_reuse(const gx_traffic_launch *launch, const gx_trace *trace, const gx_sharing *sharing, size_t origins,
                    gx_reuse *reuse, double *hottest_atomics);
 

@@ -60,7 +60,11 @@ typedef struct {
   float wavefronts;   /* cycles of the L1 and shared-memory data stage */
   float l2_sectors;   /* sectors that cross between the SM and L2 */
   float dram_sectors; /* sectors that cross between L2 and DRAM */
-  float extra_cycles; /* of this SM's share of L2, for atomics that serialise there */
+  float extra_cycles; /* of this SM's share of L2, beyond what whole lines would take */
+  float dram_opposed; /* of dram_sectors, those that a load writes or a store reads */
+  float dram_pages;   /* DRAM pages that it waits for, where they are more than its bytes would fill */
+  float l1_hits;      /* the chance that it doesn't wait for L2, though some executions have l2_sectors */
+  float l2_hits;      /* the chance that it doesn't wait for DRAM, though some executions have dram_sectors */
 } gx_traffic;
 
 typedef struct {

@@ -12,13 +12,15 @@
 /* One buffer over the whole grid, in sectors. */
 typedef struct {
   double scattered, dirtied, bytes_stored, stored_blind; /* blind: stored to while absent from L2 */
-  double l1_misses, l2_misses, written_back, filled;     /* fractions */
+  double cached_sectors, cached_lines; /* of its loads through L1 */
+  double l1_misses, l2_misses, written_back, filled, sparseness; /* fractions */
 } buffer_use;
 
 typedef struct {
   const gx_traffic_launch *launch;
   gx_trace *traces;
   size_t trace_count, origins;
+  double first_wave; /* its share of the blocks */
   gx_sharing *sharing;
   gx_reuse *reuse; /* of all sampled traces, end to end */
   buffer_use *uses;
@@ -37,10 +39,23 @@ static void add_demand(analysis *a, const gx_touch *touch, const gx_reuse *reuse
   a->l2[touch->buffer].requests += times * reuse->new_to_l2;
   if (a->sharing[touch->origin].scattered) use->scattered += times * reuse->new_to_l2;
   use->dirtied += times * reuse->dirtied;
+  if (touch->kind == GX_TOUCH_LOAD) {
+    use->cached_sectors += times * touch->count;
+    use->cached_lines += times * reuse->lines;
+  }
   if (touch->kind == GX_TOUCH_STORE) {
     use->bytes_stored += times * touch->bytes;
     use->stored_blind += times * reuse->new_to_l2;
   }
+}
+
+/* L1 gives a whole line to a lone sector. A line that comes and goes is therefore mostly empty, and finding it is
+   not yet a hit. */
+static double l1_miss_ratio(const gx_demand *demand, const buffer_use *use, double lifetime) {
+  double misses = gx_miss_ratio(demand, lifetime, false);
+  if (!demand->scattered || lifetime >= 1 || use->cached_lines <= 0) return misses;
+  double found = 1 - misses, part = use->cached_sectors / use->cached_lines / GX_LINE_SECTORS;
+  return 1 - found * part / (1 - found * (1 - part));
 }
 
 static void share_caches(analysis *a) {
@@ -50,34 +65,89 @@ static void share_caches(analysis *a) {
     a->l1[i].scattered = a->l2[i].scattered = 2 * a->uses[i].scattered > a->l2[i].requests;
   }
   double l1_life = gx_cache_lifetime(a->l1, launch->buffer_count, launch->l1_bytes / GX_SECTOR_BYTES);
-  double l2_life = gx_cache_lifetime(a->l2, launch->buffer_count, launch->l2_bytes / GX_SECTOR_BYTES);
+  double l2_sectors = launch->l2_bytes * launch->costs->l2_usable / GX_SECTOR_BYTES;
+  double l2_life = gx_cache_lifetime(a->l2, launch->buffer_count, l2_sectors);
+  double dirty = 0;
+  for (size_t i = 0; i < launch->buffer_count; i++)
+    dirty += a->uses[i].dirtied * gx_miss_ratio(&a->l2[i], l2_life, false);
+  double lingering = dirty > 0 ? fmin(l2_life, l2_sectors * launch->costs->l2_dirty / dirty) : 0;
   for (size_t i = 0; i < launch->buffer_count; i++) {
     buffer_use *use = &a->uses[i];
-    use->l1_misses = gx_miss_ratio(&a->l1[i], l1_life, false);
+    use->l1_misses = l1_miss_ratio(&a->l1[i], use, l1_life);
     use->l2_misses = gx_miss_ratio(&a->l2[i], l2_life, launch->warm);
     /* What is written last is still in L2 when the launch ends; a warm launch inherits as much. */
-    use->written_back = use->l2_misses * (launch->warm ? 1 : fmax(0, 1 - l2_life));
+    use->written_back = use->l2_misses * (launch->warm ? 1 : fmax(0, 1 - lingering));
+    double density = a->l2[i].scattered ? 0 : fmin(1, a->l2[i].requests / fmax(1, a->l2[i].size));
+    use->sparseness = (1 - density) * (1 - density);
     /* A sector that leaves L2 partly written must first be read. */
     double blind_bytes = use->stored_blind * use->l2_misses * GX_SECTOR_BYTES;
     use->filled = blind_bytes > 0 ? fmin(1, 2 * fmax(0, 1 - use->bytes_stored / blind_bytes)) : 0;
   }
 }
 
-static float wavefronts_of(const gx_trace *trace, const gx_touch *touch) {
-  unsigned lines = 0;
-  for (gx_line_part part = {0}; gx_next_line(trace, touch, &part);)
-    lines++;
-  return (float)(lines ? lines : 1);
+/* Four tag banks each look up a line a cycle. Regular strides spread evenly over them, and random lines don't. */
+static double tag_cycles(unsigned lines, bool scattered) {
+  return scattered && lines > 1 ? lines / 4.0 + 0.55 * sqrt(lines) : ceil(lines / 4.0);
+}
+
+/* L2's cycles for each sector, beyond those of a plain load or store of whole lines. */
+static double l2_extra(const gx_memory_timing *c, const gx_touch *touch, double a_line) {
+  switch (touch->kind) {
+  case GX_TOUCH_STORE: return fmax(0, c->l2_write_line / a_line - c->l2_write_sector);
+  case GX_TOUCH_ATOMIC: return fmax(c->l2_atomic_sector, c->l2_atomic_line / a_line) - c->l2_read_sector;
+  case GX_TOUCH_REDUCTION: return fmax(c->l2_reduction_sector, c->l2_reduction_line / a_line) - c->l2_write_sector;
+  default: return fmax(0, c->l2_read_line / a_line - c->l2_read_sector);
+  }
+}
+
+/* The chance that a request waits for the next level. Random lines miss one by one; regular ones miss together. */
+static double waiting_chance(double line_misses, unsigned lines, bool scattered) {
+  line_misses = fmin(1, line_misses);
+  return scattered ? 1 - pow(1 - line_misses, lines) : line_misses;
+}
+
+/* Sectors' worth of DRAM time for each sector moved. Opening a page overlaps with longer transfers, and costs nothing
+   where a regular pattern comes for the rest of the page too. */
+static double dram_effort(double opening, double probed_sectors, double sectors_a_line, double sparseness) {
+  double overlapped = (8 - sectors_a_line) / (8 - probed_sectors);
+  return 1 + opening * overlapped * sparseness / sectors_a_line;
 }
 
 static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, const gx_reuse *reuse,
                    gx_traffic_totals *totals) {
+  if (!reuse->lines) return;
+  const gx_memory_timing *costs = a->launch->costs;
   buffer_use use = in_a_buffer(a, touch) ? a->uses[touch->buffer] : (buffer_use){.l1_misses = 1};
   double l2 = reuse->new_to_l1 * use.l1_misses + reuse->lost_by_l1;
   double absent = reuse->new_to_l2 * use.l2_misses + reuse->lost_by_l2;
   double written = reuse->dirtied * use.written_back;
   double read = gx_touch_reads(touch) ? absent : written * use.filled;
-  touch->traffic = (gx_traffic){wavefronts_of(trace, touch), (float)l2, (float)(read + written), 0};
+
+  double a_line = (double)touch->count / reuse->lines, read_a_line = fmax(a_line, gx_touch_reads(touch) ? 2 : 1);
+  double sparseness = use.sparseness * reuse->isolated_lines / reuse->lines;
+  double reading = read * dram_effort(costs->dram_read_opening, 2, read_a_line, sparseness);
+  double writing = written * dram_effort(costs->dram_write_opening, 1, a_line, sparseness);
+
+  const gx_sharing *sharing = &a->sharing[touch->origin];
+  double l1_misses = reuse->lost_by_l1 / touch->count, l2_misses = reuse->lost_by_l2 / (read_a_line * reuse->lines);
+  if (sharing->scattered) {
+    l1_misses = l2 / touch->count;
+    l2_misses = absent / (read_a_line * reuse->lines);
+  } else {
+    /* The first wave waits even for what another block has already asked for. */
+    l1_misses += reuse->first_in_l1 * fmax(a->first_wave, sharing->new_to_l1 * use.l1_misses);
+    l2_misses += reuse->first_in_l2 * fmax(a->launch->warm ? 0 : a->first_wave, sharing->waits * use.l2_misses);
+  }
+  touch->traffic = (gx_traffic){
+      .wavefronts = (float)fmax(touch->traffic.wavefronts, tag_cycles(reuse->lines, sharing->scattered)),
+      .l2_sectors = (float)l2,
+      .dram_sectors = (float)(reading + writing),
+      .extra_cycles = (float)(l2 * l2_extra(costs, touch, a_line)),
+      .dram_opposed = (float)(touch->kind == GX_TOUCH_STORE || touch->kind == GX_TOUCH_REDUCTION ? reading : writing),
+      .dram_pages = (float)(reuse->isolated_lines * (sharing->scattered ? fmin(1, l2_misses) : 1)),
+      .l1_hits = (float)(1 - waiting_chance(l1_misses, reuse->lines, sharing->scattered)),
+      .l2_hits = (float)(1 - waiting_chance(l2_misses, reuse->lines, sharing->scattered)),
+  };
 
   double times = trace->weight * touch->weight;
   totals->requests += times;
@@ -108,6 +178,8 @@ static bool analyse(analysis *a, gx_traffic_totals *totals) {
 bool gx_traffic_resolve(const gx_traffic_launch *launch, gx_trace *traces, size_t trace_count,
                         gx_traffic_totals *totals) {
   analysis a = {.launch = launch, .traces = traces, .trace_count = trace_count};
+  double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+  a.first_wave = fmin(1, (double)launch->sms * launch->resident_blocks / blocks);
   size_t touches = 0;
   for (const gx_trace *trace = traces; trace < traces + trace_count; trace++) {
     if (trace->weight > 0) touches += trace->touch_count;

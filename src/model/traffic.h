@@ -2,6 +2,7 @@
 #ifndef GX_MODEL_TRAFFIC_H
 #define GX_MODEL_TRAFFIC_H
 
+#include "model/memory_system.h"
 #include "model/stream.h"
 
 #include <stdbool.h>
@@ -54,13 +55,14 @@ typedef struct {
   bool warm; /* the same launch has just run */
   const uint64_t *buffer_bytes;
   size_t buffer_count;
+  const gx_memory_timing *costs;
 } gx_traffic_launch;
 
 /* Totals for the whole grid. */
 typedef struct {
   double requests, l1_sectors, l2_read_sectors, l2_write_sectors, dram_read_sectors, dram_write_sectors;
   double atomic_sectors;
-  double hottest_atomics; /* atomic requests that one sector receives, which L2 serves one after another */
+  double hottest_atomics; /* cycles of the busiest place in L2, which serves its atomics one after another */
 } gx_traffic_totals;
 
 /* The blocks worth executing as witnesses for `block`: its neighbour along each axis of the grid that has one.

@@ -94,5 +94,9 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
   return (gx_traffic){.wavefronts = (float)cost.wavefronts,
                       .l2_sectors = (float)(sectors * leaves_l1),
                       .dram_sectors = (float)(dram_sectors * leaves_l2 / sharers),
-                      .extra_cycles = (float)(leaves_l1 * fmax(0, cost.lines * line_cycles - sectors * sector_cycles))};
+                      .dram_opposed = (float)(store && cost.bytes_used < cost.bytes_moved ? dram_sectors * leaves_l2 / 2 : 0),
+.dram_pages = (float)ceil(entry->stride / 16.0),
+.l1_hits = (float)(1 - leaves_l1),
+.l2_hits = (float)(1 - leaves_l2),
+ .extra_cycles = (float)(leaves_l1 * fmax(0, cost.lines * line_cycles - sectors * sector_cycles))};
 }
