@@ -91,7 +91,7 @@ end
 ---@field ways integer the worst conflict among lanes that are served together; 1 is none
 ---@field wavefronts integer passes through the banks
 ---@field conflicts integer the wavefronts that are due to conflicts
----@field cycles integer for which it holds the pipe; more than the wavefronts for a wide load with idle lanes
+---@field cycles integer for which it holds the pipe; more than the wavefronts for a wide access with idle lanes
 
 local printable_conflicts = {
   ---@param r gpuexec.BankConflicts

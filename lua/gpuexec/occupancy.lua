@@ -6,7 +6,7 @@ local resolve = require("gpuexec.device").resolve
 
 local occupancy = {}
 
-local setmetatable, calculate, plain_query = setmetatable, core.calculate, core.plain_query
+local setmetatable, calculate = setmetatable, core.calculate
 
 local MOST_THREADS <const> = 1 << 20
 local MOST_REGISTERS <const> = 1 << 16
@@ -42,27 +42,20 @@ local NO_LIMIT = math.huge
 ---@field note? string
 ---@field min_grid? integer from best_block_size: the blocks that fill the card
 
----A device's figures as a plain table, which is quicker to read, with what the C core made of them.
----@class gpuexec.PreparedDevice: gpuexec.Device
----@field capacity gpuexec.core.Capacity
-
----@type table<gpuexec.Device, gpuexec.PreparedDevice>
-local prepared = setmetatable({}, { __mode = "k" })
----@type gpuexec.DeviceLike?, gpuexec.PreparedDevice
-local last_wanted, last_prepared
+---By device, and by the names that have been used for one.
+---@type table<gpuexec.DeviceLike, gpuexec.core.Capacity>
+local capacities = setmetatable({}, { __mode = "k" })
+local MOST_NAMES <const> = 1000
+local names = 0
 
 ---@param wanted gpuexec.DeviceLike
----@return gpuexec.PreparedDevice
+---@return gpuexec.Device
 local function prepare(wanted)
-  local device = resolve(wanted)
-  local dev = prepared[device]
-  if not dev then
-    dev = device:describe()
-    dev.capacity = core.capacity(dev, dev.register_allocation == "block", dev.carveout_overflow == "largest")
-    prepared[device] = dev
-  end
-  if type(wanted) ~= "table" or wanted == device then -- a what-if table may be edited before the next call
-    last_wanted, last_prepared = wanted, dev
+  local dev = resolve(wanted)
+  capacities[dev] = capacities[dev]
+    or core.capacity(dev:describe(), dev.register_allocation == "block", dev.carveout_overflow == "largest")
+  if type(wanted) ~= "table" and not capacities[wanted] and names < MOST_NAMES then
+    capacities[wanted], names = capacities[dev], names + 1
   end
   return dev
 end
@@ -89,7 +82,7 @@ end
 
 local printable = { __tostring = occupancy_text }
 
----@param dev gpuexec.PreparedDevice
+---@param dev gpuexec.Device
 ---@param r gpuexec.Occupancy
 ---@param registers_checked integer
 ---@return string
@@ -117,50 +110,6 @@ local function refusal(dev, r, registers_checked)
   return causes:sub(3)
 end
 
----@param dev gpuexec.PreparedDevice
----@param threads integer
----@param registers integer
----@param shared integer
----@param barriers integer
----@param carveout integer
----@return gpuexec.Occupancy
-local function evaluate(dev, threads, registers, shared, barriers, carveout)
-  local blocks, warps, by_warps, by_registers, by_shared, by_blocks, by_barriers, allocated_registers,
-  allocated_shared, shared_per_sm, registers_checked =
-    calculate(dev.capacity, threads, registers, shared, barriers, carveout)
-  local limited_by, count = { "" }, 0
-  if by_warps == blocks then
-    count, limited_by[count + 1] = count + 1, "warps"
-  end
-  if by_registers == blocks then
-    count, limited_by[count + 1] = count + 1, "registers"
-  end
-  if by_shared == blocks then
-    count, limited_by[count + 1] = count + 1, "shared"
-  end
-  if by_blocks == blocks then
-    count, limited_by[count + 1] = count + 1, "blocks"
-  end
-  if by_barriers == blocks then
-    limited_by[count + 1] = "barriers"
-  end
-  local r = setmetatable({
-    device = dev.name, threads = threads, registers = registers, shared = shared, barriers = barriers,
-    carveout = carveout, blocks = blocks, warps = warps, occupancy = warps / dev.max_warps_per_sm,
-    limited_by = limited_by,
-    limits = { warps = by_warps, registers = by_registers or NO_LIMIT, shared = by_shared or NO_LIMIT,
-      blocks = by_blocks, barriers = by_barriers or NO_LIMIT },
-    allocated_registers = allocated_registers, allocated_shared = allocated_shared, shared_per_sm = shared_per_sm,
-  }, printable)
-  if blocks == 0 then
-    r.reason = refusal(dev, r, registers_checked)
-  elseif registers > dev.max_registers_per_thread then
-    r.note = ("this is the toolkit's answer, but code for this card can't use more than %d registers"):format(
-      dev.max_registers_per_thread)
-  end
-  return r
-end
-
 ---The product of a number or of { x, y, z }.
 ---@param value any
 ---@param field string
@@ -185,38 +134,82 @@ local function volume(value, field, most, most_z)
   return product
 end
 
+---@class gpuexec.CheckedQuery
+---@field device gpuexec.Device
+---@field threads integer
+---@field registers integer
+---@field shared integer
+---@field barriers integer
+---@field carveout integer
+
 ---@param query any
 ---@param name string
 ---@param keys string[]
 ---@param default_threads? integer
----@return gpuexec.PreparedDevice dev
----@return integer threads
----@return integer registers
----@return integer shared
----@return integer barriers
----@return integer carveout
+---@return gpuexec.CheckedQuery
 local function read(query, name, keys, default_threads)
   check.keys(check.type(query, "the argument of " .. name, "table"), name, keys)
-  return prepare(query.device),
-    volume(check.default(query.threads, default_threads), "threads", MOST_THREADS, MOST_BLOCK_Z),
-    check.integer(check.default(query.registers, 0), "registers", 0, MOST_REGISTERS),
-    check.integer(check.default(query.shared, 0), "shared", 0, MOST_SHARED),
-    check.integer(check.default(query.barriers, 1), "barriers", 0, MOST_BARRIERS),
-    check.integer(check.default(query.carveout, 100), "carveout", 0, 100)
+  return {
+    device = prepare(query.device),
+    threads = volume(check.default(query.threads, default_threads), "threads", MOST_THREADS, MOST_BLOCK_Z),
+    registers = check.integer(check.default(query.registers, 0), "registers", 0, MOST_REGISTERS),
+    shared = check.integer(check.default(query.shared, 0), "shared", 0, MOST_SHARED),
+    barriers = check.integer(check.default(query.barriers, 1), "barriers", 0, MOST_BARRIERS),
+    carveout = check.integer(check.default(query.carveout, 100), "carveout", 0, 100),
+  }
 end
 
 local calculate_keys = { "device", "threads", "registers", "shared", "barriers", "carveout" }
 
 ---How many blocks an SM holds, and what stops it from holding more.
----@param query gpuexec.OccupancyQuery
+---@param query gpuexec.OccupancyQuery|gpuexec.CheckedQuery
 ---@return gpuexec.Occupancy
 function occupancy.calculate(query)
-  local device, threads, registers, shared, barriers, carveout = plain_query(query)
-  if device then
-    local dev = device == last_wanted and last_prepared or prepare(device)
-    return evaluate(dev, threads, registers, shared, barriers, carveout)
+  local dev, threads, registers, shared, barriers, carveout, blocks, warps, by_warps, by_registers, by_shared,
+  by_blocks, by_barriers, allocated_registers, allocated_shared, shared_per_sm, registers_checked =
+    calculate(query, capacities)
+  if not dev then
+    return occupancy.calculate(read(query, "occupancy", calculate_keys))
   end
-  return evaluate(read(query, "occupancy", calculate_keys))
+  local limited_by, count = { "" }, 0
+  if by_warps == blocks then
+    count, limited_by[count + 1] = count + 1, "warps"
+  end
+  if by_registers == blocks then
+    count, limited_by[count + 1] = count + 1, "registers"
+  end
+  if by_shared == blocks then
+    count, limited_by[count + 1] = count + 1, "shared"
+  end
+  if by_blocks == blocks then
+    count, limited_by[count + 1] = count + 1, "blocks"
+  end
+  if by_barriers == blocks then
+    limited_by[count + 1] = "barriers"
+  end
+  local r = setmetatable({
+    device = dev.name, threads = threads, registers = registers, shared = shared, barriers = barriers,
+    carveout = carveout, blocks = blocks, warps = warps, occupancy = warps / dev.max_warps_per_sm,
+    limited_by = limited_by,
+    limits = { warps = by_warps, registers = by_registers, shared = by_shared, blocks = by_blocks,
+      barriers = by_barriers },
+    allocated_registers = allocated_registers, allocated_shared = allocated_shared, shared_per_sm = shared_per_sm,
+  }, printable)
+  if blocks == 0 then
+    r.reason = refusal(dev, r, registers_checked)
+  elseif registers > dev.max_registers_per_thread then
+    r.note = ("this is the toolkit's answer, but code for this card can't use more than %d registers"):format(
+      dev.max_registers_per_thread)
+  end
+  return r
+end
+
+---@param find gpuexec.core.OccupancySearch
+---@param q gpuexec.CheckedQuery
+---@param goal integer
+---@return integer
+local function search(find, q, goal)
+  return find(capacities[q.device], q.threads, q.registers, q.shared, q.barriers, q.carveout, goal)
 end
 
 ---@class gpuexec.BlockSizeQuery: gpuexec.OccupancyQuery
@@ -230,13 +223,14 @@ local block_size_keys = { "device", "registers", "shared", "shared_per_thread", 
 ---@param query gpuexec.BlockSizeQuery
 ---@return gpuexec.Occupancy
 function occupancy.best_block_size(query)
-  local dev, most, registers, shared, barriers, carveout = read(query, "best_block_size", block_size_keys, MOST_THREADS)
-  most = check.integer(check.default(query.max_threads, most), "max_threads", 1, MOST_THREADS)
+  local q = read(query, "best_block_size", block_size_keys, MOST_THREADS)
+  q.threads = check.integer(check.default(query.max_threads, q.threads), "max_threads", 1, MOST_THREADS)
   local per_thread = check.integer(check.default(query.shared_per_thread, 0), "shared_per_thread", 0, 1 << 20)
-  local best = core.best_block_size(dev.capacity, most, registers, shared, barriers, carveout, per_thread)
-  local threads = best > 0 and best or math.min(most, 32) -- the smallest block tried says why none launches
-  local r = evaluate(dev, threads, registers, math.min(shared + per_thread * threads, MOST_SHARED), barriers, carveout)
-  r.threads, r.min_grid = best, r.blocks * dev.sms
+  local best = search(core.best_block_size, q, per_thread)
+  q.threads = best > 0 and best or math.min(q.threads, 32) -- the smallest block tried says why none launches
+  q.shared = math.min(q.shared + per_thread * q.threads, MOST_SHARED)
+  local r = occupancy.calculate(q)
+  r.threads, r.min_grid = best, r.blocks * q.device.sms
   return r
 end
 
@@ -249,14 +243,14 @@ end
 ---@return integer? most
 ---@return string? reason
 local function budget(name, query, keys)
-  local dev, threads, registers, shared, barriers, carveout = read(query, name, keys)
+  local q = read(query, name, keys)
   local blocks = check.integer(query.blocks, "blocks", 1, 1 << 20)
-  local most = core[name](dev.capacity, threads, registers, shared, barriers, carveout, blocks)
+  local most = search(core[name], q, blocks)
   if most >= 0 then
     return most
   end
-  local least = evaluate(dev, threads, name == "max_registers" and 1 or registers, shared, barriers, carveout)
-  return nil, least.reason or ("an SM of %s holds at most %d such blocks, not %d, limited by %s"):format(dev.name,
+  local least = occupancy.calculate(q)
+  return nil, least.reason or ("an SM of %s holds at most %d such blocks, not %d, limited by %s"):format(least.device,
     least.blocks, blocks, table.concat(least.limited_by, " and "))
 end
 
@@ -306,13 +300,13 @@ local waves_keys = { "device", "grid", "threads", "registers", "shared", "barrie
 ---@param query gpuexec.WavesQuery
 ---@return gpuexec.Waves
 function occupancy.waves(query)
-  local dev, threads, registers, shared, barriers, carveout = read(query, "waves", waves_keys)
+  local q = read(query, "waves", waves_keys)
   local grid = volume(query.grid, "grid", 1 << 53, 65535)
-  local r = evaluate(dev, threads, registers, shared, barriers, carveout)
+  local r = occupancy.calculate(q)
   if r.reason then
     failure.raise("unfit", r.reason)
   end
-  local waves, per_wave, tail = core.waves(grid, r.blocks, dev.sms)
+  local waves, per_wave, tail = core.waves(grid, r.blocks, q.device.sms)
   return setmetatable({
     waves = waves, full_waves = grid // per_wave, blocks_per_wave = per_wave, tail_blocks = tail,
     efficiency = grid / (waves * per_wave), occupancy = r,

@@ -2,7 +2,7 @@
 #include "bind/fields.h"
 #include "bind/topics.h"
 
-#include <string.h>
+#include <math.h>
 
 #define CAPACITY "gpuexec.capacity"
 
@@ -49,7 +49,10 @@ static void read_coarse_register_counts(lua_State *L, gx_sm_capacity *sm) {
 static int new_capacity(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   lua_settop(L, 3);
-  gx_sm_capacity *sm = gx_push_scratch(L, 1, sizeof *sm);
+  gx_sm_capacity *sm = lua_newuserdatauv(L, sizeof *sm, 1);
+  *sm = (gx_sm_capacity){0};
+  lua_pushvalue(L, 1);
+  lua_setiuservalue(L, -2, 1);
   sm->max_threads_per_block = (int)gx_integer_field(L, 1, "max_threads_per_block", 1, MOST_THREADS);
   sm->max_warps_per_sm = count_field(L, "max_warps_per_sm", 1);
   sm->max_blocks_per_sm = count_field(L, "max_blocks_per_sm", 1);
@@ -72,7 +75,7 @@ static int new_capacity(lua_State *L) {
   return 1;
 }
 
-/* Arguments 2 to 6 of every query. They are positional because this is the hot path of a sweep. */
+/* Arguments 2 to 6 of a search. */
 static gx_block_needs block_arguments(lua_State *L) {
   gx_block_needs block;
   block.threads = count_argument(L, 2, 1, MOST_THREADS);
@@ -83,52 +86,57 @@ static gx_block_needs block_arguments(lua_State *L) {
   return block;
 }
 
-/* Sweeps ask by the million, and walking a table costs far less here than in Lua. Returns the device and the block's
-   five numbers, or nothing if the query is anything but known keys with numbers in range: Lua then takes a close look.
- */
-static int plain_query(lua_State *L) {
-  static const struct {
-    char key[12];
-    size_t length;
-    lua_Integer most;
-  } fields[] = {{"threads", 7, MOST_THREADS},
-                {"registers", 9, MOST_REGISTERS},
-                {"shared", 6, MOST_BYTES},
-                {"barriers", 8, MOST_BARRIERS},
-                {"carveout", 8, 100}};
-  enum { FIELDS = sizeof fields / sizeof fields[0], DEVICE = 2, KEY, VALUE };
-  lua_Integer values[FIELDS] = {0, 0, 0, 1, 100};
-  if (lua_type(L, 1) != LUA_TTABLE || lua_getmetatable(L, 1)) return 0;
+/* The keys of a query, which are also the upvalues of calculate, in this order. */
+enum { THREADS, REGISTERS, SHARED, BARRIERS, CARVEOUT, DEVICE, KEY_COUNT };
+
+/* Lua keeps one copy of a short string, so a key is known by its address. */
+typedef struct {
+  const void *keys[KEY_COUNT];
+  const void *capacity_metatable;
+} known_addresses;
+
+/* Reads the query at 1 into `values`, and its device into slot 3. False unless all is plainly in order. */
+static bool read_query(lua_State *L, const known_addresses *known, int values[DEVICE]) {
+  static const int most[DEVICE] = {MOST_THREADS, MOST_REGISTERS, MOST_BYTES, MOST_BARRIERS, 100};
+  enum { DEVICE_SLOT = 3, KEY, VALUE };
+  if (lua_type(L, 1) != LUA_TTABLE || lua_getmetatable(L, 1)) return false;
   for (lua_settop(L, KEY); lua_next(L, 1); lua_settop(L, KEY)) {
-    if (lua_type(L, KEY) != LUA_TSTRING) return 0;
-    size_t length = 0;
-    const char *key = lua_tolstring(L, KEY, &length);
+    const void *key = lua_topointer(L, KEY);
     int i = 0;
-    while (i < FIELDS && (fields[i].key[0] != key[0] || fields[i].length != length))
+    while (i < KEY_COUNT && known->keys[i] != key)
       i++;
-    if (i == FIELDS && length == strlen("device") && strcmp(key, "device") == 0) {
-      lua_copy(L, VALUE, DEVICE);
+    if (i == DEVICE) {
+      lua_copy(L, VALUE, DEVICE_SLOT);
       continue;
     }
-    if (i == FIELDS || memcmp(key, fields[i].key, length) != 0 || !lua_isinteger(L, VALUE)) return 0;
-    values[i] = lua_tointeger(L, VALUE);
-    if (values[i] < 0 || values[i] > fields[i].most) return 0;
+    int whole = 0;
+    lua_Integer value = i < DEVICE && lua_type(L, VALUE) == LUA_TNUMBER ? lua_tointegerx(L, VALUE, &whole) : 0;
+    if (!whole || value < 0 || value > most[i]) return false;
+    values[i] = (int)value;
   }
-  if (values[0] == 0) return 0;
-  for (int i = 0; i < FIELDS; i++)
-    lua_pushinteger(L, values[i]);
-  return 1 + FIELDS;
+  return values[THREADS] > 0;
 }
 
+/* Sweeps ask by the million, so one call walks the query, finds its device among the capacities at 2 and answers.
+   It returns nothing for a new device or a doubtful query, at which Lua then takes a closer look. */
 static int calculate(lua_State *L) {
-  const gx_sm_capacity *sm = luaL_checkudata(L, 1, CAPACITY);
-  gx_block_needs block = block_arguments(L);
-  gx_occupancy occupancy = gx_occupancy_of(sm, &block);
+  const known_addresses *known = lua_touserdata(L, lua_upvalueindex(KEY_COUNT + 1));
+  int values[DEVICE] = {[BARRIERS] = 1, [CARVEOUT] = 100};
+  luaL_checktype(L, 2, LUA_TTABLE);
+  lua_settop(L, 2);
+  if (!read_query(L, known, values) || lua_rawget(L, 2) != LUA_TUSERDATA) return 0;
+  if (!lua_getmetatable(L, 3) || lua_topointer(L, -1) != known->capacity_metatable) return 0;
+
+  gx_block_needs block = {values[THREADS], values[REGISTERS], values[SHARED], values[BARRIERS], values[CARVEOUT]};
+  gx_occupancy occupancy = gx_occupancy_of(lua_touserdata(L, 3), &block);
+  lua_getiuservalue(L, 3, 1);
+  for (int i = 0; i < DEVICE; i++)
+    lua_pushinteger(L, values[i]);
   lua_pushinteger(L, occupancy.blocks);
   lua_pushinteger(L, (lua_Integer)occupancy.blocks * occupancy.warps_per_block);
   for (int i = 0; i < GX_LIMIT_COUNT; i++) {
     if (occupancy.limits[i] == GX_NO_LIMIT) {
-      lua_pushnil(L);
+      lua_pushnumber(L, HUGE_VAL);
     } else {
       lua_pushinteger(L, occupancy.limits[i]);
     }
@@ -137,7 +145,21 @@ static int calculate(lua_State *L) {
   lua_pushinteger(L, occupancy.shared_allocated);
   lua_pushinteger(L, occupancy.shared_configured);
   lua_pushinteger(L, occupancy.registers_checked);
-  return GX_LIMIT_COUNT + 6;
+  return 1 + DEVICE + 2 + GX_LIMIT_COUNT + 4;
+}
+
+static void push_calculate(lua_State *L) {
+  static const char *const keys[KEY_COUNT] = {"threads", "registers", "shared", "barriers", "carveout", "device"};
+  known_addresses known;
+  luaL_newmetatable(L, CAPACITY);
+  known.capacity_metatable = lua_topointer(L, -1);
+  lua_pop(L, 1);
+  for (int i = 0; i < KEY_COUNT; i++) {
+    lua_pushstring(L, keys[i]);
+    known.keys[i] = lua_topointer(L, -1);
+  }
+  *(known_addresses *)gx_push_scratch(L, 1, sizeof known) = known;
+  lua_pushcclosure(L, calculate, KEY_COUNT + 1);
 }
 
 static int search(lua_State *L, int (*find)(const gx_sm_capacity *, const gx_block_needs *, int)) {
@@ -172,14 +194,13 @@ static int waves(lua_State *L) {
 
 void gx_open_occupancy(lua_State *L) {
   static const luaL_Reg functions[] = {{"capacity", new_capacity},
-                                       {"plain_query", plain_query},
-                                       {"calculate", calculate},
+
                                        {"best_block_size", best_block_size},
                                        {"max_registers", max_registers},
                                        {"max_shared", max_shared},
                                        {"waves", waves},
                                        {NULL, NULL}};
-  luaL_newmetatable(L, CAPACITY);
-  lua_pop(L, 1);
   luaL_newlib(L, functions);
+  push_calculate(L);
+  lua_setfield(L, -2, "calculate");
 }

@@ -51,7 +51,7 @@ typedef struct {
   int ways;       /* the worst conflict among lanes that are served together */
   int wavefronts; /* passes through the banks */
   int conflicts;  /* the wavefronts that are due to conflicts */
-  int cycles;     /* for which it holds the pipe: a wide load returns data even to lanes that are inactive */
+  int cycles; /* for which it holds the pipe: wide data takes its time to or from the registers, idle lanes or not */
 } gx_shared_cost;
 
 gx_shared_cost gx_bank_conflicts(gx_banking rules, const gx_access *access);

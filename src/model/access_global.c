@@ -88,13 +88,13 @@ static void serve_request(gx_coalescing rules, const gx_access *access, uint32_t
 }
 
 /* L1 looks up one line a cycle in each of four tag banks, chosen by two parities of the line's number (measured on
-   Hopper). Its data lies in the banks of shared memory, but lanes never pair up as they do there. */
+   Hopper, for lines within 16 MiB of each other). Its data lies in the banks of shared memory, but lanes never pair up
+   as they do there. */
 static int l1_cycles(const gx_access *access, const gx_global_cost *cost) {
-  static const uint64_t parity_masks[2] = {0x6F, 0xB5};
+  static const uint64_t parity_masks[2] = {0x1AF6F, 0x17AB5};
   gx_access unpaired = *access;
   unpaired.store = true;
-  int cycles = gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).wavefronts;
-  if (access->active && !access->store && cycles < access->bytes / 4) cycles = access->bytes / 4;
+  int cycles = gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).cycles;
   if (cost->lines <= cycles) return cycles;
   int lookups[4] = {0};
   for (int i = 0; i < cost->lines; i++) {

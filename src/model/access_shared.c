@@ -100,7 +100,7 @@ gx_shared_cost gx_bank_conflicts(gx_banking rules, const gx_access *access) {
     cost.wavefronts += repeats * ways;
     cost.conflicts += repeats * (ways - 1);
   }
-  int return_cycles = rules == GX_BANKS_PAIRED && access->active && !access->store ? GX_WARP_LANES / group : 0;
-  cost.cycles = cost.wavefronts > return_cycles ? cost.wavefronts : return_cycles;
+  int transfer_cycles = rules == GX_BANKS_PAIRED && access->active ? GX_WARP_LANES / group : 0;
+  cost.cycles = cost.wavefronts > transfer_cycles ? cost.wavefronts : transfer_cycles;
   return cost;
 }

@@ -1,7 +1,7 @@
 -- Cards, as NVIDIA specifies its reference boards; partners' boards clock a little differently.
 -- Columns: name, capability, SMs, boost clock in MHz (the shader clock on 1.x and 2.x), memory GB/s, L2 KiB.
 -- `also` lists other names, `differs` what the card changes in its capability, and `estimated` the columns
--- that NVIDIA doesn't publish.
+-- that NVIDIA doesn't publish, or, like a laptop's clock, publishes as a range, of which this takes the top.
 
 local quarter_rate_fp64 = { lanes = { fp64 = 4 } }
 local geforce_kepler = { lanes = { fp64 = 8 }, units = { fp64 = 1 } }
@@ -12,6 +12,7 @@ local geforce = { tensor = { f16 = 256, bf16 = 256, tf32 = 128 } }
 
 local clock = { "clock_mhz" }
 local l2 = { "l2_bytes" }
+local clock_and_l2 = { "clock_mhz", "l2_bytes" }
 
 ---@class gpuexec.CardRow
 ---@field [integer] any
@@ -43,8 +44,8 @@ return {
   { "Tesla C2050", "2.0", 14, 1150, 144, 768, also = { "C2070", "C2075" } },
   { "Tesla M2090", "2.0", 16, 1300, 177.6, 768 },
   { "GT 430", "2.1", 2, 1400, 28.8, 128, estimated = l2 },
-  { "GT 520", "2.1", 1, 1620, 14.4, 64, estimated = l2 },
-  { "GT 610", "2.1", 1, 1620, 14.4, 64, estimated = l2 },
+  { "GT 520", "2.1", 1, 1620, 14.4, 128, estimated = l2 },
+  { "GT 610", "2.1", 1, 1620, 14.4, 128, estimated = l2 },
   { "GTX 460", "2.1", 7, 1350, 115.2, 512 },
   { "GTX 550 Ti", "2.1", 4, 1800, 98.4, 384 },
   { "GTX 560 Ti", "2.1", 8, 1645, 128.3, 512 },
@@ -99,10 +100,10 @@ return {
   { "V100 PCIe", "7.0", 80, 1380, 900, 6144, also = { "V100-PCIE-16GB", "V100-PCIE-32GB" } },
   { "Titan V", "7.0", 80, 1455, 652.8, 4608 },
   { "Jetson AGX Xavier", "7.2", 8, 1377, 136.5, 512, also = { "Xavier" } },
-  { "Jetson Xavier NX", "7.2", 6, 1100, 59.7, 512 },
+  { "Jetson Xavier NX", "7.2", 6, 1100, 59.7, 512, estimated = l2 },
 
   { "GTX 1650", "7.5", 14, 1665, 128, 1024, differs = no_tensor_cores },
-  { "GTX 1650 Mobile", "7.5", 16, 1560, 128, 1024, differs = no_tensor_cores },
+  { "GTX 1650 Mobile", "7.5", 16, 1560, 128, 1024, differs = no_tensor_cores, estimated = clock },
   { "GTX 1650 Super", "7.5", 20, 1725, 192, 1024, differs = no_tensor_cores },
   { "GTX 1660", "7.5", 22, 1785, 192, 1536, differs = no_tensor_cores },
   { "GTX 1660 Super", "7.5", 22, 1785, 336, 1536, differs = no_tensor_cores },
@@ -123,9 +124,9 @@ return {
   { "A100 80GB PCIe", "8.0", 108, 1410, 1935, 40960 },
   { "A30", "8.0", 56, 1440, 933, 24576 },
   { "RTX 3050", "8.6", 20, 1777, 224, 2048, differs = geforce },
-  { "RTX 3050 Mobile", "8.6", 16, 1740, 192, 2048, differs = geforce, estimated = l2 },
+  { "RTX 3050 Mobile", "8.6", 16, 1740, 192, 2048, differs = geforce, estimated = clock_and_l2 },
   { "RTX 3060", "8.6", 28, 1777, 360, 2304, differs = geforce, estimated = l2 },
-  { "RTX 3060 Mobile", "8.6", 30, 1703, 336, 3072, differs = geforce },
+  { "RTX 3060 Mobile", "8.6", 30, 1703, 336, 3072, differs = geforce, estimated = clock },
   { "RTX 3060 Ti", "8.6", 38, 1665, 448, 4096, differs = geforce, estimated = l2 },
   { "RTX 3070", "8.6", 46, 1725, 448, 4096, differs = geforce },
   { "RTX 3070 Ti", "8.6", 48, 1770, 608, 4096, differs = geforce },
@@ -142,19 +143,19 @@ return {
   { "Jetson AGX Orin", "8.7", 16, 1300, 204.8, 4096, also = { "Orin" } },
   { "Jetson Orin Nano", "8.7", 8, 1020, 102, 2048, estimated = l2 },
 
-  { "RTX 4050 Mobile", "8.9", 20, 2370, 192, 24576, differs = geforce, estimated = l2 },
+  { "RTX 4050 Mobile", "8.9", 20, 2370, 192, 24576, differs = geforce, estimated = clock_and_l2 },
   { "RTX 4060", "8.9", 24, 2460, 272, 24576, differs = geforce },
-  { "RTX 4060 Mobile", "8.9", 24, 2370, 256, 32768, differs = geforce },
+  { "RTX 4060 Mobile", "8.9", 24, 2370, 256, 32768, differs = geforce, estimated = clock },
   { "RTX 4060 Ti", "8.9", 34, 2535, 288, 32768, differs = geforce },
   { "RTX 4070", "8.9", 46, 2475, 504, 36864, differs = geforce },
-  { "RTX 4070 Mobile", "8.9", 36, 2175, 256, 32768, differs = geforce },
+  { "RTX 4070 Mobile", "8.9", 36, 2175, 256, 32768, differs = geforce, estimated = clock },
   { "RTX 4070 Super", "8.9", 56, 2475, 504, 49152, differs = geforce },
   { "RTX 4070 Ti", "8.9", 60, 2610, 504, 49152, differs = geforce },
   { "RTX 4070 Ti Super", "8.9", 66, 2610, 672, 49152, differs = geforce },
   { "RTX 4080", "8.9", 76, 2505, 716.8, 65536, differs = geforce },
   { "RTX 4080 Super", "8.9", 80, 2550, 736, 65536, differs = geforce },
   { "RTX 4090", "8.9", 128, 2520, 1008, 73728, differs = geforce },
-  { "RTX 4090 Mobile", "8.9", 76, 2040, 576, 65536, differs = geforce },
+  { "RTX 4090 Mobile", "8.9", 76, 2040, 576, 65536, differs = geforce, estimated = clock },
   { "RTX 6000 Ada", "8.9", 142, 2505, 960, 98304, also = { "RTX 6000 Ada Generation" } },
   { "L4", "8.9", 58, 2040, 300, 49152 },
   { "L40", "8.9", 142, 2490, 864, 98304, differs = geforce },
@@ -163,14 +164,15 @@ return {
   { "H100", "9.0", 132, 1980, 3350, 51200, also = { "H100 SXM", "H100 SXM5", "H100 80GB HBM3" } },
   { "H100 PCIe", "9.0", 114, 1755, 2000, 51200 },
   { "H100 NVL", "9.0", 132, 1785, 3900, 61440, estimated = l2 },
-  { "H800", "9.0", 132, 1980, 3350, 51200, differs = { lanes = { fp64 = 2 }, units = { fp64 = 1 } } },
+  { "H800", "9.0", 132, 1980, 3350, 51200, differs = { lanes = { fp64 = 2 }, units = { fp64 = 1 } },
+    estimated = clock },
   { "H200", "9.0", 132, 1980, 4800, 61440, also = { "H200 SXM" } },
-  { "H200 NVL", "9.0", 132, 1785, 4800, 61440 },
-  { "GH200", "9.0", 132, 1980, 4000, 61440, also = { "GH200 480GB" } },
+  { "H200 NVL", "9.0", 132, 1785, 4800, 61440, estimated = l2 },
+  { "GH200", "9.0", 132, 1980, 4000, 61440, also = { "GH200 480GB" }, estimated = l2 },
 
-  { "B200", "10.0", 148, 1965, 8000, 129536, estimated = clock },
+  { "B200", "10.0", 148, 1965, 7700, 129536, estimated = clock },
   { "GB200", "10.0", 152, 2062, 8000, 132352, estimated = { "sms", "clock_mhz", "l2_bytes" } },
-  { "B300", "10.3", 148, 2032, 8000, 129536, estimated = { "sms", "clock_mhz", "l2_bytes" } },
+  { "B300", "10.3", 148, 2032, 7700, 129536, estimated = { "sms", "clock_mhz", "l2_bytes" } },
   { "Jetson AGX Thor", "11.0", 20, 1575, 273, 32768, also = { "Thor" }, estimated = l2 },
   { "RTX 5060", "12.0", 30, 2497, 448, 24576, differs = geforce, estimated = l2 },
   { "RTX 5060 Ti", "12.0", 36, 2572, 448, 32768, differs = geforce },
@@ -179,5 +181,5 @@ return {
   { "RTX 5080", "12.0", 84, 2617, 960, 65536, differs = geforce },
   { "RTX 5090", "12.0", 170, 2407, 1792, 98304, differs = geforce },
   { "RTX PRO 6000", "12.0", 188, 2617, 1792, 131072, also = { "RTX PRO 6000 Blackwell Workstation Edition" } },
-  { "GB10", "12.1", 48, 2418, 273, 24576, also = { "DGX Spark" }, estimated = { "clock_mhz", "l2_bytes" } },
+  { "GB10", "12.1", 48, 2418, 273, 24576, also = { "DGX Spark" }, estimated = clock_and_l2 },
 }

@@ -17,35 +17,27 @@ local occupancy = {}
 ---@return gpuexec.core.Capacity
 function occupancy.capacity(device, registers_by_block, overflow_to_largest) end
 
----Reads a query that has only known keys and integers in range; returns nothing for any other.
+---Returns nothing unless the query has only known keys, whole numbers in range and a device in `capacities`.
 ---@param query any
----@return any device
+---@param capacities table<any, gpuexec.core.Capacity>
+---@return gpuexec.Device? device the table that its capacity was made from
 ---@return integer threads
 ---@return integer registers
 ---@return integer shared
 ---@return integer barriers
 ---@return integer carveout
-function occupancy.plain_query(query) end
-
----A limit is nil where the block takes none of the resource.
----@param sm gpuexec.core.Capacity
----@param threads integer
----@param registers integer
----@param shared integer
----@param barriers integer
----@param carveout integer
 ---@return integer blocks
 ---@return integer warps
 ---@return integer by_warps
----@return integer? by_registers
----@return integer? by_shared
+---@return number by_registers
+---@return number by_shared
 ---@return integer by_blocks
----@return integer? by_barriers
+---@return number by_barriers
 ---@return integer registers_allocated
 ---@return integer shared_allocated
 ---@return integer shared_configured
 ---@return integer registers_checked
-function occupancy.calculate(sm, threads, registers, shared, barriers, carveout) end
+function occupancy.calculate(query, capacities) end
 
 ---@param grid_blocks integer
 ---@param blocks_per_sm integer

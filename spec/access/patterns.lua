@@ -1,4 +1,4 @@
--- Access patterns for the card's counters: { name, bytes, addresses = 32 byte addresses, -1 for an inactive lane }.
+-- Access patterns for the card's counters: { name, bytes, span, addresses = 32 offsets, -1 for an inactive lane }.
 local patterns = {}
 
 patterns.SPAN = 32768
@@ -9,7 +9,7 @@ local function pattern(name, bytes, element)
     local index = element(lane)
     addresses[lane + 1] = index and index * bytes % patterns.SPAN or -1
   end
-  return { name = name, bytes = bytes, addresses = addresses }
+  return { name = name, bytes = bytes, span = patterns.SPAN, addresses = addresses }
 end
 
 local classic = {
@@ -74,6 +74,22 @@ function patterns.random(seed, count)
       local active = lane == always_active or quarters >> lane // 8 & 1 == 1 and math.random() < share_active
       return active and elements[lane == odd_one_out and lane or lane & ~shared_bits]
     end)
+  end
+  return list
+end
+
+-- Rows of a matrix with any pitch, and gathers, over 16 MiB.
+function patterns.far_apart(seed, count)
+  math.randomseed(seed)
+  local list = {}
+  for i = 1, count do
+    local bytes, reach = 4 << math.random(0, 2), math.random(16, 24)
+    local pitch = i % 2 == 0 and (math.random(4) << math.random(7, reach - 7)) + bytes * math.random(0, 1)
+    list[i] = { name = ("far apart %d.%d"):format(seed, i), bytes = bytes, span = 1 << 24, addresses = {} }
+    for lane = 0, 31 do
+      local scattered = 128 * math.random(0, (1 << reach - 7) - 1) + lane * bytes % 128
+      list[i].addresses[lane + 1] = pitch and lane * pitch % (1 << 24) or scattered
+    end
   end
   return list
 end
