@@ -263,6 +263,8 @@ static void judge_skipping(walk *w) {
     const gx_code *code = code_at(w, index);
     has_barrier |= code->action == GX_DO_BARRIER;
     loads |= a->notes[index].needed && gx_accesses_memory(code);
+    bool is_shared = code->space & a->kept & ~GX_SPACE_LOCAL && code->action != GX_DO_STORE;
+    w->loop->listens |= a->notes[index].needed && gx_accesses_memory(code) && is_shared && !gx_has(code, GX_MOD_CAST);
     GX_EACH_NEXT(next, a, index) {
       if (gx_in_loop(a, *next, w->index)) continue;
       GX_EACH_SLOT(slot, &a->live[*next]) {

@@ -247,7 +247,7 @@ gx_loop_verdict gx_at_loop_head(gx_executor *executor, gx_warp *warp, gx_group *
   int32_t index = executor->analysis.notes[group->next].heads;
   visit v = {executor, warp, &executor->analysis.loops.items[index], warp->loops[index], index};
   bool skips = v.loop->counted && !executor->launch->exact;
-  if (!skips && !v.loop->polls) return GX_LOOP_GO;
+  if (!skips && (v.loop->counted || !(v.loop->polls || v.loop->listens))) return GX_LOOP_GO;
   if (!v.state) {
     size_t size = sizeof *v.state + v.loop->counter_count * sizeof(progression);
     v.state = warp->loops[index] = gx_zeroed(executor->problem, 1, size);

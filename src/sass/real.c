@@ -195,7 +195,7 @@ static void convert(gx_operation *op) {
     GX_EACH_LANE values[lane] = integer_source(op, lane);
   }
   bool to_whole = code->function || !gx_element_is_float(code->type);
-  if (to_whole) GX_EACH_LANE values[lane] = rint(values[lane]);
+  if (to_whole) GX_EACH_LANE values[lane] = nearbyint(values[lane]);
   if (gx_element_is_float(code->type)) {
     write_result(op, 0, values);
     return;

@@ -165,9 +165,17 @@ static bool update(const gx_issue *issue, const gx_places *places, gx_operation 
    negated. Each arrival adds 1, so the last one carries into the phase. */
 static uint64_t after_arrival(const gx_issue *issue, uint64_t state, uint32_t arrivals) {
   bool is_hopper = issue->executor->program->architecture >= 90;
-  unsigned pending_at = is_hopper ? 43 : 32, expected_at = is_hopper ? 1 : 0;
-  uint64_t next = state + ((uint64_t)arrivals << pending_at), field = (1ULL << (63 - pending_at)) - 1;
-  return (next ^ state) >> 63 ? next | (state >> expected_at & field) << pending_at : next;
+  unsigned pending_at = is_hopper ? 43 : 32;
+  uint64_t expected = is_hopper ? state >> 1 & 0xfffff : (state & 0x3fffffff) | 0x40000000;
+  uint64_t next = state + ((uint64_t)arrivals << pending_at);
+  return (next ^ state) >> 63 ? next | expected << pending_at : next;
+}
+
+/* A test that a loop repeats until it passes is a wait too. */
+static bool is_wait(const gx_issue *issue) {
+  const gx_analysis *analysis = &issue->executor->analysis;
+  int32_t loop = analysis->notes[issue->index].loop;
+  return gx_text_contains(issue->code->text, "TRYWAIT") || (loop != GX_NONE && !analysis->loops.items[loop].counted);
 }
 
 static gx_outcome use_mbarrier(const gx_issue *issue, const gx_places *places, gx_operation *op) {
@@ -179,7 +187,7 @@ static gx_outcome use_mbarrier(const gx_issue *issue, const gx_places *places, g
     gx_doubt given = read_registers(issue, &code->sources[0], lane, operand);
     if (gx_has(code, GX_MOD_PHASECHK)) {
       bool passed = (words[1] ^ operand[0]) >> 31;
-      if (!passed && gx_text_contains(code->text, "TRYWAIT") && !issue->warp->stops_waiting) return GX_RETRY;
+      if (!passed && is_wait(issue) && !issue->warp->stops_waiting) return GX_RETRY;
       op->flags[0].lanes[lane] = passed || issue->warp->stops_waiting;
       add_doubt(op, 1U << lane, given);
       continue;

@@ -1,0 +1,96 @@
+local core = require "gpuexec.core"
+local gx = require "gpuexec"
+local support = require "spec.support"
+local wording = require "gpuexec.sass.wording"
+
+local function control(stall, keeps, write, read, wait)
+  return (stall | keeps << 4 | write << 5 | read << 8 | wait << 11) << 41
+end
+
+-- Each entry is a line of its own, an instruction's text, or { text, control bits }.
+local function listing(entries)
+  local lines, offset = { "\t.target\tsm_90", '\t.section\t.text.k,"ax",@progbits', "k:" }, 0
+  for _, entry in ipairs(entries) do
+    local text, bits = entry[1] or entry, entry[2] or control(1, 1, 7, 7, 0)
+    if text:find "^//" or text:find ":$" then
+      lines[#lines + 1] = text
+    else
+      lines[#lines + 1] = ("  /*%04x*/  %s ;  /* 0x%016x */\n  /* 0x%016x */"):format(offset, text, 0, bits)
+      offset = offset + 16
+    end
+  end
+  return table.concat(lines, "\n")
+end
+
+local function model(entries)
+  local code = assert(core.sass.read(listing(entries), "k"))
+  local result, problem = code:model({
+    grid = { 1, 1, 1 }, block = { 32, 1, 1 }, buffers = {}, pointers = {}, constants = {}, parameters = "",
+    parameter_base = 0x210, shared_base = 0, static_shared = 1024, dynamic_shared = 0, budget = 1000, clock_mhz = 1000,
+    sms = 1, resident_blocks = 1, l1_bytes = 65536, l2_bytes = 1 << 20,
+  }, require("gpuexec.timing").machine(gx.device "H200"))
+  if not result then
+    wording.raise(problem, { name = "k" }, code, {})
+  end
+  return wording.assumptions(result.assumed, code)
+end
+
+describe("the disassembly's parser", function()
+  it("reads control bits and reuse flags", function()
+    local code = assert(core.sass.read(listing {
+      { "FFMA R0, R1.reuse, R2, R3.reuse", control(4, 1, 7, 7, 0x21) },
+      { "LDS R0, [R1+0x10]", control(2, 0, 3, 5, 0) },
+    }, "k"))
+    assert.same({ offset = 0, text = "FFMA R0, R1.reuse, R2, R3.reuse", stall = 4, yields = false, wait_mask = 0x21, reuse = 5,
+      understood = "yes" }, code:instruction(0))
+    assert.same({ offset = 16, text = "LDS R0, [R1+0x10]", stall = 2, yields = true, wait_mask = 0, reuse = 0,
+      write_scoreboard = 3, read_scoreboard = 5, understood = "yes" }, code:instruction(1))
+  end)
+
+  it("attributes inlined code to the innermost line of the user's file, with either line ending", function()
+    local text = listing {
+      '//## File "/cuda/half.h", line 900 inlined at "/my/k.cu", line 3',
+      '//## File "/my/k.cu", line 3 inlined at "/my/k.cu", line 20', '//## File "/my/k.cu", line 20', "NOP", "NOP",
+      '//## File "/my/k.cu", line 21', "EXIT",
+    }
+    for _, variant in ipairs { text, (text:gsub("\n", "\r\n")) } do
+      local code = assert(core.sass.read(variant, "k"))
+      assert.same({ "/my/k.cu", 3, 21 }, { code:instruction(0).file, code:instruction(1).line, code:instruction(2).line })
+    end
+  end)
+
+  it("says what is wrong with a listing", function()
+    assert.matches("lacks the kernel", select(2, core.sass.read(listing { "EXIT" }, "other")).message)
+    assert.matches("line 5 .* encoding", select(2, core.sass.read(listing { "EXIT" }:sub(1, -25), "k")).message)
+  end)
+
+  it("survives a seeded run of the fuzzer", function()
+    support.need("toolkit", "nvdisasm")
+    local unparsed, refused, finished = require("spec.support.sass_fuzzer").run(1, 1500)
+    assert.is_true(unparsed > 20 and refused > 100 and finished > 100)
+  end)
+end)
+
+describe("an unknown instruction", function()
+  it("is an assumption where it can't steer", function()
+    assert.matches("doesn't know .*`FROB.X R1, R2`", model { "FROB.X R1, R2", "STS [RZ], R1", "EXIT" }[1])
+    assert.same({}, model { "EXIT", "FROB R1, R2" })
+  end)
+
+  it("is an error where its result decides an address or a branch, even through memory", function()
+    assert.error_matches(function() model { "FROB R1, R2", "IADD3 R3, R1, 0x4, RZ", "LDS R0, [R3]", "EXIT" } end,
+      "result of `FROB R1, R2`.*decides the access `LDS")
+    assert.error_matches(function()
+      model { "FROB R1, R2", "STS [RZ], R1", "LDS R2, [RZ]", "ISETP.GT.AND P0, PT, R2, RZ, PT", "@P0 EXIT", "EXIT" }
+    end, "result of `FROB R1, R2`.*decides the branch `@P0 EXIT`")
+  end)
+
+  it("includes a known one with an unknown modifier", function()
+    assert.error_matches(function() model { "IADD3.ODD R1, R2, R2, RZ", "LDS R0, [R1]", "EXIT" } end, "result of `IADD3.ODD")
+  end)
+
+  it("is an error where it may move data", function()
+    assert.error_matches(function() model { "UTMALDG.2D [UR8], [UR4]", "EXIT" } end,
+      "reaches `UTMALDG.2D.*doesn't understand it")
+  end)
+end)
