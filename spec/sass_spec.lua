@@ -96,7 +96,7 @@ describe("predicting from machine code", function()
     it("a few blocks of an even grid, whatever its size", function()
       local result = predict("image", { grid = { 40000, 60000 }, args = { floats(32 * 40000 * 60000), 32 * 40000, 60000 } })
       assert.equal(40000 * 60000, result.memory.global_requests)
-      assert.is_true(result.sampled.blocks <= 6)
+      assert.is_true(result.sampled.blocks <= 30)
     end)
 
     it("the edges", function()

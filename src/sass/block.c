@@ -94,7 +94,7 @@ static void start_block(gx_executor *executor) {
     executor->buffers[i].unkept_from = UINT64_MAX;
     executor->buffers[i].unkept_to = 0;
   }
-  executor->skipped = executor->reread_own_store = false;
+  executor->skipped = executor->went_stale = executor->reread_own_store = false;
 }
 
 /* Warps that skipped different iterations have lost count of one another, which says nothing about the kernel. */
@@ -140,19 +140,33 @@ void gx_free_block_run(gx_block_run *run) {
   *run = (gx_block_run){.block = {run->block[0], run->block[1], run->block[2]}, .weight = run->weight};
 }
 
-bool gx_run_block(gx_executor *executor, gx_block_run *run) {
-  executor->run = run;
+static bool attempt(gx_executor *executor, bool skips) {
+  executor->problem->kind = GX_PROBLEM_NONE;
+  executor->skips = skips;
+  gx_free_block_run(executor->run);
   start_block(executor);
   bool finished = run_warps(executor);
-  if (executor->reread_own_store && !executor->keeps_global_stores) {
-    /* The block steered by a place that it had written, so it starts again with its stores carried out. */
-    executor->keeps_global_stores = true;
-    executor->problem->kind = GX_PROBLEM_NONE;
-    gx_free_block_run(run);
-    if (!gx_find_slice(&executor->analysis, true, executor->problem)) return false;
-    gx_find_counters(&executor->analysis);
-    return gx_run_block(executor, run);
-  }
+  if (!executor->reread_own_store || executor->keeps_global_stores) return finished;
+  /* The block steered by a place that it had written, so it starts again with its stores carried out. */
+  executor->keeps_global_stores = true;
+  if (!gx_find_slice(&executor->analysis, true, executor->problem)) return false;
+  gx_find_counters(&executor->analysis);
+  return attempt(executor, skips);
+}
+
+/* A fault that stale values may have caused stands only if a run without skipping doesn't clear it. */
+static bool run_carefully(gx_executor *executor) {
+  if (attempt(executor, !executor->launch->exact)) return true;
+  gx_problem first = *executor->problem;
+  if (first.kind != GX_PROBLEM_FAULT || !executor->went_stale) return false;
+  if (attempt(executor, false)) return true;
+  if (executor->problem->kind == GX_PROBLEM_BUDGET) *executor->problem = first;
+  return false;
+}
+
+bool gx_run_block(gx_executor *executor, gx_block_run *run) {
+  executor->run = run;
+  bool finished = run_carefully(executor);
   const uint32_t *grid = executor->launch->grid;
   for (size_t i = 0; (grid[0] > 1 || grid[1] > 1 || grid[2] > 1) && i <= executor->launch->buffer_count; i++) {
     const gx_buffer_state *buffer = &executor->buffers[i];

@@ -39,12 +39,9 @@ static void read_special(const gx_issue *issue, gx_operation *op) {
     op->results[0].lanes[lane] = (uint32_t)value;
     op->results[1].lanes[lane] = (uint32_t)(value >> 32);
   }
-  if (special == GX_SPECIAL_UNKNOWN) {
-    op->unknown = GX_ALL_LANES;
-    op->doubt = GX_DOUBT_FATAL | ((gx_doubt)issue->index + 1);
-  } else if (special >= GX_SPECIAL_SM) {
-    gx_assume(issue->executor, issue->index, GX_ASSUME_PLACEMENT);
-  }
+  if (special < GX_SPECIAL_CLOCK) return;
+  op->unknown = GX_ALL_LANES;
+  op->doubt = (special == GX_SPECIAL_UNKNOWN ? GX_DOUBT_FATAL : 0) | ((gx_doubt)issue->index + 1);
 }
 
 static void pack_predicates(const gx_issue *issue, gx_operation *op) {

@@ -279,6 +279,7 @@ static void judge_skipping(walk *w) {
   GX_EACH_SLOT(slot, &a->live[w->loop->head]) {
     carries |= gx_has_slot(&w->written, slot) && !gx_has_slot(&w->candidates, slot);
   }
+  w->loop->carries = carries || w->stored;
   w->loop->typical = !w->loop->straight || loads || carries;
   w->loop->builds = carries_out || (w->stored && !has_barrier);
 }

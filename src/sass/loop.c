@@ -154,6 +154,7 @@ static void plan(const visit *v, uint64_t iterations) {
   state->lead_in = lead_in;
   state->trips_left = iterations / window;
   v->executor->skipped = true;
+  v->executor->went_stale |= loop->carries;
   if (loop->typical)
     gx_assume(v->executor, loop->head, loop->builds ? GX_ASSUME_SKIPPED_VALUES : GX_ASSUME_TYPICAL_ITERATIONS);
 }
@@ -246,7 +247,7 @@ static gx_loop_verdict poll(const visit *v, bool repeated) {
 gx_loop_verdict gx_at_loop_head(gx_executor *executor, gx_warp *warp, gx_group *group) {
   int32_t index = executor->analysis.notes[group->next].heads;
   visit v = {executor, warp, &executor->analysis.loops.items[index], warp->loops[index], index};
-  bool skips = v.loop->counted && !executor->launch->exact;
+  bool skips = v.loop->counted && executor->skips;
   if (!skips && (v.loop->counted || !(v.loop->polls || v.loop->listens))) return GX_LOOP_GO;
   if (!v.state) {
     size_t size = sizeof *v.state + v.loop->counter_count * sizeof(progression);

@@ -53,7 +53,7 @@ static gx_doubt load_global(const gx_issue *issue, uint64_t address, unsigned by
   gx_buffer_state *buffer = buffer_at(executor, address);
   gx_doubt doubt = 0;
   buffer->steering_load = issue->index;
-  if (address < buffer->unkept_to && address + bytes > buffer->unkept_from) executor->reread_own_store = true;
+  executor->reread_own_store |= address < buffer->unkept_to && address + bytes > buffer->unkept_from;
   read_recipe(&buffer->recipe, address, bytes, words);
   for (unsigned i = 0; executor->written_count > 0 && buffer->written && i < bytes / 4; i++) {
     const gx_written_word *written = find_written(executor, address + 4ULL * i);

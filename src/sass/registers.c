@@ -9,10 +9,15 @@ bool gx_blame(const gx_issue *issue, unsigned lane) {
   return false;
 }
 
+static gx_assumption stand_in_for(const gx_code *cause) {
+  if (cause->action != GX_DO_SPECIAL) return GX_ASSUME_UNINITIALISED;
+  return cause->sources[0].value >= GX_SPECIAL_SM ? GX_ASSUME_PLACEMENT : GX_ASSUME_CLOCK;
+}
+
 bool gx_settle_doubt(const gx_issue *issue, gx_doubt doubt) {
-  int32_t cause = (int32_t)(doubt & ~GX_DOUBT_FATAL) - 1;
+  int32_t cause = doubt ? (int32_t)(doubt & ~GX_DOUBT_FATAL) - 1 : issue->index;
   if (!(doubt & GX_DOUBT_FATAL)) {
-    gx_assume(issue->executor, cause < 0 ? issue->index : cause, GX_ASSUME_UNINITIALISED);
+    gx_assume(issue->executor, cause, stand_in_for(&issue->executor->program->codes.items[cause]));
     return true;
   }
   gx_report(issue->executor->problem, GX_PROBLEM_UNKNOWN, "%s", gx_accesses_memory(issue->code) ? "access" : "branch");

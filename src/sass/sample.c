@@ -10,6 +10,8 @@ enum {
   MIN_SPREAD = 8,
   MAX_SPREAD = 96,
   SPREAD_ALLOWANCE = 1500000, /* executed instructions and sectors */
+  MAX_PILOTS = 24,
+  PILOT_ALLOWANCE = 60000,
   MAX_KINDS = 8,
 };
 
@@ -83,19 +85,19 @@ static bool alike(const gx_counts *a, const gx_counts *b) {
   return true;
 }
 
-static bool execute_all(sampler *s, const box *b) {
+static bool execute_all(sampler *s, const box *b, double weight) {
   for (uint32_t i = 0; i < (uint32_t)volume(b); i++) {
     uint32_t block[3] = {b->first[0] + i % b->size[0], b->first[1] + i / b->size[0] % b->size[1],
                          b->first[2] + i / b->size[0] / b->size[1]};
-    if (execute(s, block, 1) == GX_NONE) return false;
+    if (execute(s, block, weight) == GX_NONE) return false;
   }
   return true;
 }
 
 /* One block in each slab of the longest axis; irrational steps keep clear of any period in the grid. */
-static bool spread(sampler *s, const box *b, int count) {
+static bool spread(sampler *s, const box *b, int count, double weight) {
   static const double steps[3] = {0.6180339887498949, 0.7548776662466927, 0.5698402909980532};
-  if (volume(b) <= count) return execute_all(s, b);
+  if (volume(b) <= count) return execute_all(s, b, weight);
   int longest = b->size[1] > b->size[0];
   if (b->size[2] > b->size[longest]) longest = 2;
   for (int i = 0; i < count; i++) {
@@ -103,7 +105,7 @@ static bool spread(sampler *s, const box *b, int count) {
     for (int turn = 0; turn < 3; turn++)
       place[(longest + 1 + turn) % 3] = fmod(0.5 + i * steps[turn], 1);
     place[longest] = (i + fmod(0.5 + i * steps[2], 1)) / count;
-    if (execute_at(s, b, place, volume(b) / count) == GX_NONE) return false;
+    if (execute_at(s, b, place, weight * volume(b) / count) == GX_NONE) return false;
   }
   return true;
 }
@@ -117,6 +119,15 @@ static int send_pilots(sampler *s, const box *b, const double (*places)[3], int 
     *even = *even && alike(&kind(s, first)->counts, &kind(s, other)->counts);
   }
   return first;
+}
+
+/* Where blocks are cheap to execute, more of them have a chance to show the odd one. */
+static bool send_more_pilots(sampler *s, const box *b, int inside, bool *even) {
+  int before = (int)s->sample->kinds.count;
+  double count = fmin(PILOT_ALLOWANCE / (s->cost / before + 1), MAX_PILOTS);
+  if (count >= 2 && !spread(s, b, (int)count, 0)) return false;
+  for (int i = before; i < (int)s->sample->kinds.count; i++) *even &= alike(&kind(s, inside)->counts, &kind(s, i)->counts);
+  return true;
 }
 
 /* Along each axis a box is the first layer, the inside or the last layer; an axis of one or two has no inside. */
@@ -139,9 +150,9 @@ static bool sample_parts(sampler *s, const uint32_t grid[3], int inside, bool ev
     double share = volume(&b) / all;
     bool is_inside = number == 0 || share > 0.5;
     if (share == 0) continue;
-    if (even && (is_inside || share < 0.002)) {
+    if (even && (is_inside || (share < 0.002 && volume(&b) > 1))) {
       kind(s, inside)->weight += volume(&b);
-    } else if (!spread(s, &b, all <= count ? (int)all : (int)ceil(count * share))) {
+    } else if (!spread(s, &b, all <= count ? (int)all : (int)ceil(count * share), 1)) {
       return false;
     }
   }
@@ -152,7 +163,7 @@ static bool sample_parts(sampler *s, const uint32_t grid[3], int inside, bool ev
 static bool choose_blocks(sampler *s, const uint32_t grid[3]) {
   static const double within[][3] = {{0.47, 0.53, 0.5}, {0, 0, 0}, {1, 1, 1}, {0.81, 0.19, 0.3}};
   box whole = {{0}, {grid[0], grid[1], grid[2]}}, inner = whole;
-  if (volume(&whole) <= SMALL_GRID) return execute_all(s, &whole);
+  if (volume(&whole) <= SMALL_GRID) return execute_all(s, &whole, 1);
   for (int axis = 0; axis < 3; axis++) {
     inner.first[axis] = grid[axis] > 2;
     inner.size[axis] -= 2 * inner.first[axis];
@@ -160,7 +171,7 @@ static bool choose_blocks(sampler *s, const uint32_t grid[3]) {
   bool even = true, edges_alike = true;
   int corner = send_pilots(s, &whole, within + 1, 2, &edges_alike);
   int inside = corner == GX_NONE ? GX_NONE : send_pilots(s, &inner, within, 4, &even);
-  if (inside == GX_NONE) return false;
+  if (inside == GX_NONE || (even && !send_more_pilots(s, &inner, inside, &even))) return false;
   if (!even || !edges_alike || !alike(&kind(s, corner)->counts, &kind(s, inside)->counts)) {
     return sample_parts(s, grid, inside, even);
   }

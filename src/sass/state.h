@@ -12,8 +12,7 @@
 
 enum { GX_STACK_TOP = 0xfffc00, GX_MAX_STACK_BYTES = 512 * 1024 };
 
-/* Why a value isn't known: 0 if it is, else 1 + the instruction to blame. Without GX_DOUBT_FATAL the value is an
-   uninitialised one, for which 0 stands in. Where two doubts meet, the greater is kept. */
+/* Why a value isn't known: 0 if it is, else 1 + the instruction to blame. Without GX_DOUBT_FATAL the value has a stand-in, such as 0 for uninitialised memory, whose use is an assumption. Where two doubts meet, the greater is kept. */
 typedef uint32_t gx_doubt;
 #define GX_DOUBT_FATAL 0x80000000U
 
@@ -101,7 +100,9 @@ struct gx_executor {
   gx_written_word *written;
   size_t written_count, written_capacity;
   uint64_t changes; /* to memory, so that a wait can tell whether anything happened */
-  bool skipped;     /* some loop iteration */
+  bool skips;       /* loop iterations, in this run */
+  bool skipped;     /* some iteration */
+  bool went_stale;  /* skipping has left values behind that the skipped iterations would have changed */
 };
 
 /* One instruction's inputs and outputs, for all lanes. */
