@@ -85,7 +85,7 @@ static void read_launch(lua_State *L, int table, gx_sass_launch *launch, gx_traf
   launch->clock_mhz = gx_number_field(L, table, "clock_mhz", 1e-3, 1e9);
   launch->budget = (uint64_t)gx_integer_field(L, table, "budget", 1, INT32_MAX);
   launch->exact = gx_boolean_field(L, table, "exact");
-  memory->sms = (uint32_t)gx_integer_field(L, table, "sms", 1, INT32_MAX);
+  memory->sms = launch->sms = (uint32_t)gx_integer_field(L, table, "sms", 1, INT32_MAX);
   memory->resident_blocks = (uint32_t)gx_integer_field(L, table, "resident_blocks", 1, UINT16_MAX);
   memory->l1_bytes = gx_number_field(L, table, "l1_bytes", 0, 1e15);
   memory->l2_bytes = gx_number_field(L, table, "l2_bytes", 0, 1e15);

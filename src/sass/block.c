@@ -154,11 +154,11 @@ static bool attempt(gx_executor *executor, bool skips) {
   return attempt(executor, skips);
 }
 
-/* A fault that stale values may have caused stands only if a run without skipping doesn't clear it. */
+/* A fault or an endless wait that stale values may have caused stands only if a run without skipping doesn't clear it. */
 static bool run_carefully(gx_executor *executor) {
   if (attempt(executor, !executor->launch->exact)) return true;
   gx_problem first = *executor->problem;
-  if (first.kind != GX_PROBLEM_FAULT || !executor->went_stale) return false;
+  if ((first.kind != GX_PROBLEM_FAULT && first.kind != GX_PROBLEM_BUDGET) || !executor->went_stale) return false;
   if (attempt(executor, false)) return true;
   if (executor->problem->kind == GX_PROBLEM_BUDGET) *executor->problem = first;
   return false;

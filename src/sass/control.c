@@ -114,7 +114,7 @@ static flow call_system(const gx_issue *issue) {
                         : (uint32_t)code->sources[0].value;
   if (callee == GX_CALL_ASSERT) return stop(issue, GX_PROBLEM_FAULT, "fails an assertion");
   if (callee != GX_CALL_PRINTF)
-    return stop(issue, GX_PROBLEM_UNSUPPORTED, "it calls the device runtime (malloc, free or a launch)");
+    return stop(issue, GX_PROBLEM_UNSUPPORTED, "the function that it calls is outside its own code (as with malloc, a launch, -G or -rdc)");
   gx_assume(issue->executor, issue->index, GX_ASSUME_PRINTF);
   return CONTINUES;
 }
@@ -131,6 +131,15 @@ static uint32_t first_value(const gx_issue *issue, const gx_operand *operand, ui
 static flow gather_lanes(const gx_issue *issue) {
   if (!gx_decide(issue, issue->code->sources[0].slot, issue->lanes)) return FAILED;
   uint32_t lanes = first_value(issue, &issue->code->sources[0], issue->code->action == GX_DO_BRANCH ? 0 : GX_ALL_LANES);
+  gx_group *group = top(issue->warp);
+  if (gx_has(issue->code, GX_MOD_EXCLUSIVE) && group->lanes & lanes && group->lanes & ~lanes) {
+    /* Lanes that named other masks come to this instruction again, in their own turn. */
+    group[1] = *group;
+    group[1].lanes &= lanes;
+    *group = (gx_group){issue->index, issue->index, group->lanes & ~lanes, .admitted = true};
+    issue->warp->group_count++;
+    return wait_for(issue->warp, GX_AT_WARP_SYNC, lanes);
+  }
   return lanes & issue->warp->live & ~top(issue->warp)->lanes ? wait_for(issue->warp, GX_AT_WARP_SYNC, lanes)
                                                               : CONTINUES;
 }
@@ -250,8 +259,7 @@ static bool apply_guards(gx_issue *issue, const gx_note *note) {
   }
   if (code->action >= GX_DO_LOAD)
     return gx_decide(issue, code->guard.slot, lanes) && gx_decide(issue, condition, lanes);
-  make_unknown(issue, unknown, warp->doubts[code->guard.slot]);
-  issue->lanes &= ~unknown;
+  make_unknown(issue, unknown & ~issue->lanes, warp->doubts[code->guard.slot]);
   return true;
 }
 

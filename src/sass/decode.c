@@ -223,7 +223,7 @@ static void settle_control(decoder *d) {
     scheduling->op = GX_OP_WGMMA_WAIT;
     scheduling->work = (uint16_t)code->sources[1].value;
   }
-  code->fence = named(d, "MEMBAR") && !gx_has(code, GX_MOD_CTA);
+  code->fence = named(d, "MEMBAR") && !gx_has(code, GX_MOD_CTA) && !gx_has(code, GX_MOD_SM);
   code->sleeps = named(d, "NANOSLEEP");
 }
 

@@ -3,12 +3,24 @@
 
 #include <stdlib.h>
 
-enum { USER_BANK = 3, SHARED_GRANULE = 128, MAX_BANK_BYTES = 1 << 17 };
+enum { USER_BANK = 3, SHARED_GRANULE = 128, RESERVED_SHARED = 1024, MAX_BANK_BYTES = 1 << 17 };
 
-/* Where the driver puts a launch's description in constant bank 0. */
+/* Where the driver puts a launch's description in constant bank 0, as the compiler's output shows. */
 typedef struct {
-  uint32_t block, grid, shared_window, local_window, stack_top, dynamic_shared;
+  uint32_t block, grid, shared_window, local_window, stack_top, dynamic_shared, sms;
+  uint32_t scratch;               /* the offset of cooperative groups' part of the reserved shared memory */
+  uint32_t constants, parameters; /* their generic addresses */
+  bool from_bank_start;           /* the latter is the bank's address */
 } bank_layout;
+
+#define ABSENT (UINT32_MAX / 2)
+
+static const bank_layout *layout_of(const gx_program *program) {
+  static const bank_layout turing = {0x0, 0xc, 0x18, 0x20, 0x28, 0x2c, 0x10c, 0x124, 0x50, 0x40, true},
+                           hopper = {0x0, 0xc, ABSENT, 0x20, 0x28, 0x2c, 0x10c, 0x6c, 0xd0, 0x198, false},
+                           blackwell = {0x360, 0x370, ABSENT, 0x2f8, 0x37c, 0x2ac, 0x2d0, 0x27c, 0x120, 0x348, false};
+  return program->architecture < 90 ? &turing : program->architecture < 100 ? &hopper : &blackwell;
+}
 
 static void put_words(gx_executor *executor, uint32_t offset, const uint32_t *words, size_t count) {
   if (offset + count * sizeof *words > executor->launch->parameter_base) return;
@@ -16,18 +28,22 @@ static void put_words(gx_executor *executor, uint32_t offset, const uint32_t *wo
   memset(executor->driver_word_known + offset / 4, true, count);
 }
 
+static uint32_t own_shared_bytes(const gx_sass_launch *launch) {
+  uint32_t bytes = launch->shared_base + launch->static_shared + launch->dynamic_shared;
+  return (bytes + SHARED_GRANULE - 1) / SHARED_GRANULE * SHARED_GRANULE;
+}
+
 static void describe_launch(gx_executor *executor) {
-  static const bank_layout to_hopper = {0x0, 0xc, 0x18, 0x20, 0x28, 0x2c},
-                           blackwell = {0x360, 0x370, 0x2f0, 0x2f8, 0x37c, 0x36c};
-  const bank_layout *layout = executor->program->architecture < 100 ? &to_hopper : &blackwell;
+  const bank_layout *layout = layout_of(executor->program);
   const gx_sass_launch *launch = executor->launch;
   put_words(executor, layout->block, launch->block, 3);
   put_words(executor, layout->grid, launch->grid, 3);
+  put_words(executor, layout->shared_window, (const uint32_t[]){0, GX_SHARED_WINDOW}, 2);
   put_words(executor, layout->local_window, (const uint32_t[]){0, GX_LOCAL_WINDOW}, 2);
   put_words(executor, layout->stack_top, (const uint32_t[]){GX_STACK_TOP}, 1);
-  if (layout == &blackwell) return;
-  put_words(executor, layout->shared_window, (const uint32_t[]){0, GX_SHARED_WINDOW}, 2);
   put_words(executor, layout->dynamic_shared, &launch->dynamic_shared, 1);
+  put_words(executor, layout->sms, &launch->sms, 1);
+  put_words(executor, layout->scratch, (const uint32_t[]){launch->shared_base ? 0 : own_shared_bytes(launch)}, 1);
 }
 
 static bool put_bytes(gx_executor *executor, unsigned bank, uint64_t offset, const void *bytes, size_t size) {
@@ -67,28 +83,51 @@ static bool fill_banks(gx_executor *executor) {
   return fits;
 }
 
-uint64_t gx_variable_bytes(const gx_program *program) {
-  return gx_zeroed_offset(program) + program->data[GX_SECTION_ZEROED].size;
+static bool reads_driver_word(const gx_program *program, uint32_t offset) {
+  for (size_t i = 0; i < program->codes.count; i++) {
+    for (const gx_operand *s = program->codes.items[i].sources; s < program->codes.items[i].sources + GX_SOURCES; s++) {
+      if (s->kind == GX_OPERAND_CONSTANT && s->bank == 0 && s->value == offset) return true;
+    }
+  }
+  return false;
+}
+
+/* A kernel that takes the address of a constant or a parameter finds a copy of its bank after the variables. */
+static void expose_bank(gx_executor *executor, unsigned bank, uint32_t pointer_offset, uint32_t start) {
+  if (!reads_driver_word(executor->program, pointer_offset)) return;
+  gx_recipe *variables = &executor->buffers[0].recipe;
+  uint64_t offset = (variables->bytes + 255) / 256 * 256, address = gx_buffer_address(0) + offset + start;
+  const gx_data *data = &executor->banks[bank];
+  executor->variable_patches[variables->patch_count++] = (gx_patch){offset, data->size, data->bytes};
+  variables->bytes = variables->count = offset + data->size;
+  put_words(executor, pointer_offset, (const uint32_t[]){(uint32_t)address, (uint32_t)(address >> 32)}, 2);
 }
 
 static void list_buffers(gx_executor *executor) {
-  const gx_data *initial = &executor->program->data[GX_SECTION_INITIALISED];
-  uint64_t bytes = gx_variable_bytes(executor->program);
-  executor->initial_variables = (gx_patch){0, initial->size, initial->bytes};
-  gx_recipe variables = {gx_fill_constant(GX_TYPE_U8, 0), bytes, bytes, &executor->initial_variables,
-                         initial->size > 0};
+  const gx_program *program = executor->program;
+  const gx_data *initial = &program->data[GX_SECTION_INITIALISED];
+  const bank_layout *layout = layout_of(program);
+  uint64_t bytes = gx_zeroed_offset(program) + program->data[GX_SECTION_ZEROED].size;
+  executor->variable_patches[0] = (gx_patch){0, initial->size, initial->bytes};
+  gx_recipe variables = {gx_fill_constant(GX_TYPE_U8, 0), bytes, bytes, executor->variable_patches, initial->size > 0};
   for (size_t i = 0; i <= executor->launch->buffer_count; i++) {
-    executor->buffers[i] =
-        (gx_buffer_state){i ? executor->launch->buffers[i - 1] : variables, .steering_load = GX_NONE};
+    executor->buffers[i] = (gx_buffer_state){i ? executor->launch->buffers[i - 1] : variables, .steering_load = GX_NONE};
   }
+  expose_bank(executor, USER_BANK, layout->constants, 0);
+  expose_bank(executor, 0, layout->parameters, layout->from_bank_start ? 0 : executor->launch->parameter_base);
+}
+
+uint64_t gx_buffer_bytes(const gx_executor *executor, size_t buffer) {
+  return executor->buffers[buffer].recipe.bytes;
 }
 
 static bool allocate(gx_executor *executor) {
   const gx_sass_launch *launch = executor->launch;
   gx_problem *problem = executor->problem;
   size_t codes = executor->program->codes.count;
-  uint32_t shared_bytes = launch->shared_base + launch->static_shared + launch->dynamic_shared;
-  executor->shared_bytes = (shared_bytes + SHARED_GRANULE - 1) / SHARED_GRANULE * SHARED_GRANULE;
+  /* Before 9.0 the reserved shared memory comes after the kernel's own. */
+  bool uses_reserve = !launch->shared_base && reads_driver_word(executor->program, layout_of(executor->program)->scratch);
+  executor->shared_bytes = own_shared_bytes(launch) + (uses_reserve ? RESERVED_SHARED : 0);
   executor->warp_count = gx_warps_per_block(launch);
   executor->assumed = gx_zeroed(problem, codes, sizeof *executor->assumed);
   executor->patterns = gx_zeroed(problem, 2 * codes, sizeof(gx_pattern *));

@@ -27,6 +27,7 @@ typedef struct {
   const gx_pointer *pointers;
   const gx_constant *constants;
   size_t buffer_count, pointer_count, constant_count;
+  uint32_t sms;
   uint64_t concurrent_blocks; /* on the whole card */
   double clock_mhz;
   uint64_t budget; /* warp instructions that one block may execute */
@@ -96,8 +97,8 @@ bool gx_run_block(gx_executor *executor, gx_block_run *run);
 void gx_free_block_run(gx_block_run *run);
 /* For each instruction, a bit for each gx_assumption made so far. */
 const uint16_t *gx_assumptions(const gx_executor *executor);
-/* Of buffer 0, which holds the __device__ variables. */
-uint64_t gx_variable_bytes(const gx_program *program);
+/* Buffer 0 holds the __device__ variables, and the launch's own follow. */
+uint64_t gx_buffer_bytes(const gx_executor *executor, size_t buffer);
 
 static inline uint32_t gx_warps_per_block(const gx_sass_launch *launch) {
   return (launch->block[0] * launch->block[1] * launch->block[2] + GX_LANES - 1) / GX_LANES;

@@ -7,7 +7,8 @@ enum {
   MAX_WINDOW = 32,
   UNEVEN_WINDOWS = 4,
   BUILDING_INSTRUCTIONS = 16384, /* a loop that builds values for later runs whole up to this */
-  FUTILE_POLLS = 4,
+  POLLS_BEFORE_BREAKING = 2,
+  POLLS_BEFORE_LEAVING = 6,
 };
 
 typedef enum { LEARNING, WAITING, LEADING_IN, IN_WINDOW } phase;
@@ -237,9 +238,13 @@ static gx_loop_verdict poll(const visit *v, bool repeated) {
   gx_loop_state *state = v->state;
   state->futile_polls = repeated && state->changes == v->executor->changes ? state->futile_polls + 1 : 0;
   state->changes = v->executor->changes;
-  if (state->futile_polls >= FUTILE_POLLS && v->loop->polls & GX_SPACE_GLOBAL) {
+  if (state->futile_polls >= POLLS_BEFORE_LEAVING && v->loop->polls & GX_SPACE_GLOBAL) {
     v->warp->abandoned_loop = v->index;
     gx_assume(v->executor, v->loop->head, GX_ASSUME_OTHER_BLOCK);
+  }
+  /* The lane that holds a lock may be waiting for the very lanes that spin on it, and the hardware lets it go. */
+  for (int i = 0; v->loop->polls && state->futile_polls >= POLLS_BEFORE_BREAKING && i < v->warp->group_count; i++) {
+    if (v->warp->groups[i].wait == GX_AT_CONVERGE) v->warp->groups[i].wait = GX_RUNS;
   }
   return repeated ? GX_LOOP_YIELD : GX_LOOP_GO;
 }

@@ -128,7 +128,7 @@ static const opcode opcodes[] = {
 static const char modifier_names[] =
     "X EX HI WIDE SX32 L W SH AND OR XOR PAND H_AND FTZ SAT RELU NAN BF MIN MAX ADD INC "
     "DEC EXCH CAS CAST POPC ALL ANY UP DOWN BFLY STRONG BYPASS ZFILL MT88 CLEAR ARV "
-    "RED ARRIVE PHASECHK DIV CONV ABS 2A ACC CTA";
+    "RED ARRIVE PHASECHK DIV CONV ABS 2A ACC CTA SM EXCLUSIVE";
 
 static const opcode *find_opcode(gx_text name) {
   for (size_t i = 0; i < sizeof opcodes / sizeof *opcodes; i++) {

@@ -12,13 +12,11 @@ static gx_trace trace_of(const gx_block_run *run) {
                     .sectors = run->sectors.items};
 }
 
-static bool describe_memory(const gx_program *program, const gx_sass_launch *launch, gx_traffic_launch *memory,
+static bool describe_memory(const gx_sass_launch *launch, gx_traffic_launch *memory,
                             gx_sass_model *model, gx_problem *problem) {
   model->buffer_bytes = gx_zeroed(problem, launch->buffer_count + 1, sizeof *model->buffer_bytes);
   if (!model->buffer_bytes) return false;
-  model->buffer_bytes[0] = gx_variable_bytes(program);
-  for (size_t i = 0; i < launch->buffer_count; i++)
-    model->buffer_bytes[i + 1] = launch->buffers[i].bytes;
+  for (size_t i = 0; i <= launch->buffer_count; i++) model->buffer_bytes[i] = gx_buffer_bytes(model->executor, i);
   memcpy(memory->grid, launch->grid, sizeof memory->grid);
   memory->buffer_bytes = model->buffer_bytes;
   memory->buffer_count = launch->buffer_count + 1;
@@ -64,7 +62,7 @@ bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, gx
                      gx_sass_model *model, gx_problem *problem) {
   model->executor = gx_open_executor(program, launch, problem);
   return model->executor && gx_sample_grid(model->executor, launch, &model->sample, problem) &&
-         describe_memory(program, launch, memory, model, problem) && resolve_traffic(memory, model, problem) &&
+         describe_memory(launch, memory, model, problem) && resolve_traffic(memory, model, problem) &&
          build_streams(program, gx_warps_per_block(launch), model, problem);
 }
 

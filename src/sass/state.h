@@ -87,7 +87,7 @@ struct gx_executor {
   gx_data banks[GX_CONSTANT_BANKS];
   uint8_t *driver_word_known; /* for the words of bank 0 before the parameters */
   gx_buffer_state *buffers;
-  gx_patch initial_variables;
+  gx_patch variable_patches[3];
   bool keeps_global_stores, reread_own_store;
 
   gx_block_run *run;
