@@ -21,7 +21,10 @@ bool gx_take_digits(gx_text *text, unsigned base, uint64_t *value) {
 }
 
 bool gx_take_number(gx_text *text, uint64_t *value) {
-  return gx_take_digits(text, gx_take(text, "0x") ? 16 : 10, value);
+  gx_text rest = *text;
+  if (!gx_take_digits(&rest, gx_take(&rest, "0x") ? 16 : 10, value)) return false;
+  *text = rest;
+  return true;
 }
 
 static bool in_name(char c) {
