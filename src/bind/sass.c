@@ -1,6 +1,7 @@
 /* gpuexec.core.sass: programs read from a disassembly. */
 #include "bind/sass.h"
 #include "bind/topics.h"
+#include "model/sim.h"
 
 #define PROGRAM "gpuexec.sass.program"
 
@@ -102,4 +103,10 @@ void gx_open_sass(lua_State *L) {
   lua_newtable(L);
   lua_pushcfunction(L, read_program);
   lua_setfield(L, -2, "read");
+  lua_newtable(L);
+  for (int state = 0; state < GX_STATE_COUNT; state++) {
+    lua_pushstring(L, gx_state_names[state]);
+    lua_rawseti(L, -2, state + 1);
+  }
+  lua_setfield(L, -2, "states");
 }

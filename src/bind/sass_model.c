@@ -1,4 +1,5 @@
 /* program:model(launch): executes a launch's sampled blocks and times them. */
+#include "bind/machine.h"
 #include "bind/recipe.h"
 #include "bind/sass.h"
 #include "sass/predict.h"
@@ -149,16 +150,58 @@ static void set_assumptions(lua_State *L, const gx_program *program, const uint1
   lua_setfield(L, -2, "assumed");
 }
 
+static void set_spent(lua_State *L, const double (*origins)[GX_STATE_COUNT], size_t count) {
+  double total = 0;
+  for (size_t i = 0; i < count; i++) {
+    for (int state = 0; state < GX_STATE_COUNT; state++) total += origins[i][state];
+  }
+  lua_newtable(L);
+  for (size_t i = 0; i < count; i++) {
+    if (origins[i][GX_SELECTED] == 0) continue;
+    lua_createtable(L, 0, 2);
+    gx_set_integer(L, "instruction", (lua_Integer)i);
+    lua_newtable(L);
+    for (int state = 0; state < GX_STATE_COUNT; state++) {
+      if (origins[i][state] > 0) gx_set_number(L, gx_state_names[state], origins[i][state] / total);
+    }
+    lua_setfield(L, -2, "stalls");
+    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+  }
+  lua_setfield(L, -2, "spent");
+}
+
 int gx_lua_model_launch(lua_State *L) {
   const gx_program *program = gx_check_program(L, 1);
   luaL_checktype(L, 2, LUA_TTABLE);
+  const gx_machine *machine = gx_check_machine(L, 3);
   gx_sass_launch launch = {0};
   gx_traffic_launch memory = {0};
   gx_problem problem = {0};
   read_launch(L, 2, &launch, &memory);
   gx_sass_model *model = push_model(L);
   if (!gx_model_launch(program, &launch, &memory, model, &problem)) return gx_return_problem(L, &problem);
+  gx_sim_result *result = gx_push_scratch(L, 1, sizeof *result);
+  double blocks = (double)launch.grid[0] * launch.grid[1] * launch.grid[2];
+  gx_sim_input input = {.streams = model->streams, .warps_per_block = (int)gx_warps_per_block(&launch), .block_kinds = 1,
+    .blocks = (int64_t)((blocks + launch.sms - 1) / launch.sms), .resident_blocks = (int)memory.resident_blocks,
+    .active_sms = blocks < launch.sms ? (int)blocks : (int)launch.sms, .exact = launch.exact, .origin_count = program->codes.count};
+  input.origins = gx_push_scratch(L, program->codes.count, sizeof *input.origins);
+  const char *refusal = gx_simulate(machine, &input, result);
+  if (refusal) {
+    gx_report(&problem, GX_PROBLEM_UNSUPPORTED, "%s", refusal);
+    return gx_return_problem(L, &problem);
+  }
   lua_newtable(L);
+  gx_push_sim_result(L, machine, result);
+  if (lua_getfield(L, 2, "timeline") != LUA_TNIL) {
+    gx_push_timeline(L, machine, &input, gx_integer_field(L, 2, "timeline", 1, INT32_MAX));
+    lua_setfield(L, -3, "spans");
+  }
+  lua_pop(L, 1);
+  lua_setfield(L, -2, "simulation");
+  gx_set_number(L, "cycles", result->cycles);
+  gx_set_number(L, "seconds", 1e-6 * result->cycles / launch.clock_mhz);
+  set_spent(L, (const double (*)[GX_STATE_COUNT])input.origins, input.origin_count);
   set_counts(L, model);
   set_sample(L, &model->sample);
   set_assumptions(L, program, gx_assumptions(model->executor));

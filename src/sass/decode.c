@@ -277,10 +277,16 @@ static void read_control_bits(gx_code *code, uint64_t high_word) {
   if (scheduling->op == GX_OP_UNIFORM && scheduling->write_scoreboard != GX_NO_SCOREBOARD) {
     scheduling->op = GX_OP_CONSTANT;
   }
-  if (scheduling->op > GX_OP_MMA) return;
-  for (int i = 0; i < GX_OPERANDS && i < code->source_count; i++) {
-    const gx_operand *source = &code->sources[i];
-    if (source->kind != GX_OPERAND_REGISTER || source->slot >= GX_ZERO) continue;
+  }
+
+/* The simulator charges for reading registers: an access's addresses, then the values. */
+static void list_operands(gx_code *code) {
+  gx_instruction *scheduling = &code->scheduling;
+  if (scheduling->op > GX_OP_MMA && (scheduling->op < GX_OP_SHUFFLE || scheduling->op > GX_OP_ASYNC_COPY)) return;
+  int addresses = (code->addresses[0].kind != GX_OPERAND_NONE) + (code->addresses[1].kind != GX_OPERAND_NONE);
+  for (int i = 0; i < GX_OPERANDS && i < addresses + code->source_count; i++) {
+    const gx_operand *source = i < addresses ? &code->addresses[i] : &code->sources[i - addresses];
+    if (source->slot >= GX_ZERO) continue;
     scheduling->source[i] = (uint8_t)source->slot;
     scheduling->width[i] = source->width;
     scheduling->reuse |= (uint8_t)(source->reuse << i);
@@ -349,5 +355,6 @@ bool gx_decode(const gx_program *program, gx_code *code, uint64_t offset, const 
   }
   code->scheduling.origin = (uint32_t)(offset / GX_CODE_BYTES);
   read_control_bits(code, encoding[1]);
+  list_operands(code);
   return true;
 }
