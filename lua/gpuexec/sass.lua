@@ -83,7 +83,7 @@ function sass.predict(plan, device, given)
     return wording.raise(problem --[[@as gpuexec.core.SassProblem]], plan, code, buffers)
   end
   local predicted = present(modeled, plan, code, device)
-  predicted.seconds = predicted.seconds + 1e-6 * timing.constants(device).launch_us
+  predicted.bottleneck = wording.bottleneck(modeled, predicted.bottleneck, plan, device, options.clock_mhz)
   predicted.clock_mhz, predicted.cache, predicted.occupancy = options.clock_mhz, options.cache, occupancy
   predicted.timeline = options.timeline and { cycles = options.timeline, spans = modeled.simulation.spans }
   return result.predicted(predicted)

@@ -124,6 +124,10 @@ static void set_counts(lua_State *L, const gx_sass_model *model) {
   gx_set_number(L, "l2_sectors", model->traffic.l2_read_sectors + model->traffic.l2_write_sectors);
   gx_set_number(L, "dram_bytes",
                 (model->traffic.dram_read_sectors + model->traffic.dram_write_sectors) * GX_SECTOR_BYTES);
+  gx_set_number(L, "l2_read_sectors", model->traffic.l2_read_sectors);
+  gx_set_number(L, "l2_write_sectors", model->traffic.l2_write_sectors);
+  gx_set_number(L, "dram_read_bytes", model->traffic.dram_read_sectors * GX_SECTOR_BYTES);
+  gx_set_number(L, "dram_write_bytes", model->traffic.dram_write_sectors * GX_SECTOR_BYTES);
   lua_setfield(L, -2, "memory");
 }
 
@@ -150,10 +154,13 @@ static void set_assumptions(lua_State *L, const gx_program *program, const uint1
   lua_setfield(L, -2, "assumed");
 }
 
-static void set_spent(lua_State *L, const double (*origins)[GX_STATE_COUNT], size_t count) {
+static void set_spent(lua_State *L, const gx_grid *grid) {
+  double(*origins)[GX_STATE_COUNT] = grid->origins;
+  size_t count = grid->origin_count;
   double total = 0;
   for (size_t i = 0; i < count; i++) {
-    for (int state = 0; state < GX_STATE_COUNT; state++) total += origins[i][state];
+    for (int state = 0; state < GX_STATE_COUNT; state++)
+      total += origins[i][state];
   }
   lua_newtable(L);
   for (size_t i = 0; i < count; i++) {
@@ -170,40 +177,45 @@ static void set_spent(lua_State *L, const double (*origins)[GX_STATE_COUNT], siz
   lua_setfield(L, -2, "spent");
 }
 
+/* A timeline shows the first cycles of an SM full of the commonest blocks. */
+static void set_spans(lua_State *L, const gx_machine *machine, const gx_sass_model *model, int64_t cycles) {
+  gx_sim_input input = {.streams = model->streams,
+                        .warps_per_block = model->grid.warps_per_block,
+                        .block_kinds = 1,
+                        .blocks = model->timed.blocks,
+                        .resident_blocks = model->grid.resident_blocks,
+                        .active_sms = model->active_sms};
+  gx_push_timeline(L, machine, &input, cycles);
+  lua_setfield(L, -2, "spans");
+}
+
+static void set_time(lua_State *L, const gx_machine *machine, const gx_sass_model *model, int64_t timeline_cycles) {
+  static const char *const ends[] = {"sm", "longest_block", "memory", "atomics"};
+  gx_set_number(L, "cycles", model->timed.cycles);
+  gx_set_number(L, "seconds", model->timed.seconds);
+  gx_set_string(L, "ends_with", ends[model->timed.end]);
+  gx_push_sim_result(L, machine, &model->timed.sm);
+  if (timeline_cycles > 0) set_spans(L, machine, model, timeline_cycles);
+  lua_setfield(L, -2, "simulation");
+}
+
 int gx_lua_model_launch(lua_State *L) {
   const gx_program *program = gx_check_program(L, 1);
   luaL_checktype(L, 2, LUA_TTABLE);
   const gx_machine *machine = gx_check_machine(L, 3);
   gx_sass_launch launch = {0};
-  gx_traffic_launch memory = {0};
+  gx_traffic_launch memory = {.costs = &machine->memory};
   gx_problem problem = {0};
+  bool wants_timeline = lua_getfield(L, 2, "timeline") != LUA_TNIL;
+  int64_t timeline_cycles = wants_timeline ? gx_integer_field(L, 2, "timeline", 1, INT32_MAX) : 0;
   read_launch(L, 2, &launch, &memory);
   gx_sass_model *model = push_model(L);
-  if (!gx_model_launch(program, &launch, &memory, model, &problem)) return gx_return_problem(L, &problem);
-  gx_sim_result *result = gx_push_scratch(L, 1, sizeof *result);
-  double blocks = (double)launch.grid[0] * launch.grid[1] * launch.grid[2];
-  gx_sim_input input = {.streams = model->streams, .warps_per_block = (int)gx_warps_per_block(&launch), .block_kinds = 1,
-    .blocks = (int64_t)((blocks + launch.sms - 1) / launch.sms), .resident_blocks = (int)memory.resident_blocks,
-    .active_sms = blocks < launch.sms ? (int)blocks : (int)launch.sms, .exact = launch.exact, .origin_count = program->codes.count};
-  input.origins = gx_push_scratch(L, program->codes.count, sizeof *input.origins);
-  const char *refusal = gx_simulate(machine, &input, result);
-  if (refusal) {
-    gx_report(&problem, GX_PROBLEM_UNSUPPORTED, "%s", refusal);
-    return gx_return_problem(L, &problem);
-  }
+  if (!gx_model_launch(program, &launch, machine, &memory, model, &problem)) return gx_return_problem(L, &problem);
   lua_newtable(L);
-  gx_push_sim_result(L, machine, result);
-  if (lua_getfield(L, 2, "timeline") != LUA_TNIL) {
-    gx_push_timeline(L, machine, &input, gx_integer_field(L, 2, "timeline", 1, INT32_MAX));
-    lua_setfield(L, -3, "spans");
-  }
-  lua_pop(L, 1);
-  lua_setfield(L, -2, "simulation");
-  gx_set_number(L, "cycles", result->cycles);
-  gx_set_number(L, "seconds", 1e-6 * result->cycles / launch.clock_mhz);
-  set_spent(L, (const double (*)[GX_STATE_COUNT])input.origins, input.origin_count);
+  set_time(L, machine, model, timeline_cycles);
   set_counts(L, model);
   set_sample(L, &model->sample);
+  set_spent(L, &model->grid);
   set_assumptions(L, program, gx_assumptions(model->executor));
   return 1;
 }

@@ -25,7 +25,7 @@ typedef struct {
   bool builds;   /* later code needs values that only running every iteration gives */
   double weight; /* a guess at one iteration's instructions */
 
-  bool listens; /* it steers by memory that other warps can change, so they get a turn in each iteration */
+  bool listens;  /* it steers by memory that other warps can change, so they get a turn in each iteration */
   uint8_t polls; /* the gx_space of a fixed address that it reads until the value lets it out, or 0 */
 } gx_loop;
 

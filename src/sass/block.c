@@ -154,7 +154,8 @@ static bool attempt(gx_executor *executor, bool skips) {
   return attempt(executor, skips);
 }
 
-/* A fault or an endless wait that stale values may have caused stands only if a run without skipping doesn't clear it. */
+/* A fault or an endless wait that stale values may have caused stands only if a run without skipping doesn't clear it.
+ */
 static bool run_carefully(gx_executor *executor) {
   if (attempt(executor, !executor->launch->exact)) return true;
   gx_problem first = *executor->problem;

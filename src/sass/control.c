@@ -114,7 +114,8 @@ static flow call_system(const gx_issue *issue) {
                         : (uint32_t)code->sources[0].value;
   if (callee == GX_CALL_ASSERT) return stop(issue, GX_PROBLEM_FAULT, "fails an assertion");
   if (callee != GX_CALL_PRINTF)
-    return stop(issue, GX_PROBLEM_UNSUPPORTED, "the function that it calls is outside its own code (as with malloc, a launch, -G or -rdc)");
+    return stop(issue, GX_PROBLEM_UNSUPPORTED,
+                "the function that it calls is outside its own code (as with malloc, a launch, -G or -rdc)");
   gx_assume(issue->executor, issue->index, GX_ASSUME_PRINTF);
   return CONTINUES;
 }

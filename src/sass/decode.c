@@ -277,7 +277,7 @@ static void read_control_bits(gx_code *code, uint64_t high_word) {
   if (scheduling->op == GX_OP_UNIFORM && scheduling->write_scoreboard != GX_NO_SCOREBOARD) {
     scheduling->op = GX_OP_CONSTANT;
   }
-  }
+}
 
 /* The simulator charges for reading registers: an access's addresses, then the values. */
 static void list_operands(gx_code *code) {

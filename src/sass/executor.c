@@ -111,7 +111,8 @@ static void list_buffers(gx_executor *executor) {
   executor->variable_patches[0] = (gx_patch){0, initial->size, initial->bytes};
   gx_recipe variables = {gx_fill_constant(GX_TYPE_U8, 0), bytes, bytes, executor->variable_patches, initial->size > 0};
   for (size_t i = 0; i <= executor->launch->buffer_count; i++) {
-    executor->buffers[i] = (gx_buffer_state){i ? executor->launch->buffers[i - 1] : variables, .steering_load = GX_NONE};
+    executor->buffers[i] =
+        (gx_buffer_state){i ? executor->launch->buffers[i - 1] : variables, .steering_load = GX_NONE};
   }
   expose_bank(executor, USER_BANK, layout->constants, 0);
   expose_bank(executor, 0, layout->parameters, layout->from_bank_start ? 0 : executor->launch->parameter_base);
@@ -126,7 +127,8 @@ static bool allocate(gx_executor *executor) {
   gx_problem *problem = executor->problem;
   size_t codes = executor->program->codes.count;
   /* Before 9.0 the reserved shared memory comes after the kernel's own. */
-  bool uses_reserve = !launch->shared_base && reads_driver_word(executor->program, layout_of(executor->program)->scratch);
+  bool uses_reserve =
+      !launch->shared_base && reads_driver_word(executor->program, layout_of(executor->program)->scratch);
   executor->shared_bytes = own_shared_bytes(launch) + (uses_reserve ? RESERVED_SHARED : 0);
   executor->warp_count = gx_warps_per_block(launch);
   executor->assumed = gx_zeroed(problem, codes, sizeof *executor->assumed);

@@ -25,7 +25,8 @@ static gx_touch_kind kind_of(const gx_code *code) {
   if (code->action == GX_DO_STORE) return GX_TOUCH_STORE;
   if (code->action == GX_DO_ATOMIC)
     return code->scheduling.op == GX_OP_GLOBAL_STORE ? GX_TOUCH_REDUCTION : GX_TOUCH_ATOMIC;
-  bool passes_l1 = gx_has(code, GX_MOD_BYPASS) || (gx_has(code, GX_MOD_STRONG) && !gx_has(code, GX_MOD_CTA) && !gx_has(code, GX_MOD_SM));
+  bool passes_l1 = gx_has(code, GX_MOD_BYPASS) ||
+                   (gx_has(code, GX_MOD_STRONG) && !gx_has(code, GX_MOD_CTA) && !gx_has(code, GX_MOD_SM));
   return passes_l1 ? GX_TOUCH_LOAD_L2 : GX_TOUCH_LOAD;
 }
 

@@ -12,11 +12,12 @@ static gx_trace trace_of(const gx_block_run *run) {
                     .sectors = run->sectors.items};
 }
 
-static bool describe_memory(const gx_sass_launch *launch, gx_traffic_launch *memory,
-                            gx_sass_model *model, gx_problem *problem) {
+static bool describe_memory(const gx_sass_launch *launch, gx_traffic_launch *memory, gx_sass_model *model,
+                            gx_problem *problem) {
   model->buffer_bytes = gx_zeroed(problem, launch->buffer_count + 1, sizeof *model->buffer_bytes);
   if (!model->buffer_bytes) return false;
-  for (size_t i = 0; i <= launch->buffer_count; i++) model->buffer_bytes[i] = gx_buffer_bytes(model->executor, i);
+  for (size_t i = 0; i <= launch->buffer_count; i++)
+    model->buffer_bytes[i] = gx_buffer_bytes(model->executor, i);
   memcpy(memory->grid, launch->grid, sizeof memory->grid);
   memory->buffer_bytes = model->buffer_bytes;
   memory->buffer_count = launch->buffer_count + 1;
@@ -58,12 +59,39 @@ static bool build_streams(const gx_program *program, uint32_t warps, gx_sass_mod
   return model->streams != NULL;
 }
 
-bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, gx_traffic_launch *memory,
-                     gx_sass_model *model, gx_problem *problem) {
+static bool describe_grid(const gx_program *program, const gx_sass_launch *launch, uint32_t resident_blocks,
+                          gx_sass_model *model, gx_problem *problem) {
+  uint32_t warps = gx_warps_per_block(launch);
+  gx_block_kind *kinds = gx_zeroed(problem, model->sample.kinds.count, sizeof *kinds);
+  model->grid = (gx_grid){.kinds = kinds,
+                          .kind_count = (int)model->sample.kinds.count,
+                          .warps_per_block = (int)warps,
+                          .resident_blocks = (int)resident_blocks,
+                          .hottest_atomics = model->traffic.hottest_atomics,
+                          .exact = launch->exact,
+                          .origins = gx_zeroed(problem, program->codes.count, sizeof *model->grid.origins),
+                          .origin_count = program->codes.count};
+  model->active_sms = (int)(launch->concurrent_blocks < launch->sms ? launch->concurrent_blocks : launch->sms);
+  for (size_t i = 0; kinds && i < model->sample.kinds.count; i++) {
+    const gx_block_run *run = &model->sample.kinds.items[i];
+    double position = run->block[0] + launch->grid[0] * (run->block[1] + (double)launch->grid[1] * run->block[2]);
+    kinds[i] = (gx_block_kind){model->streams + i * warps, run->weight, position};
+  }
+  return kinds && model->grid.origins;
+}
+
+static bool simulate(const gx_machine *machine, gx_sass_model *model, gx_problem *problem) {
+  const char *refusal = gx_simulate_grid(machine, &model->grid, &model->timed);
+  return !refusal || gx_report(problem, GX_PROBLEM_UNSUPPORTED, "%s", refusal);
+}
+
+bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, const gx_machine *machine,
+                     gx_traffic_launch *memory, gx_sass_model *model, gx_problem *problem) {
   model->executor = gx_open_executor(program, launch, problem);
   return model->executor && gx_sample_grid(model->executor, launch, &model->sample, problem) &&
          describe_memory(launch, memory, model, problem) && resolve_traffic(memory, model, problem) &&
-         build_streams(program, gx_warps_per_block(launch), model, problem);
+         build_streams(program, gx_warps_per_block(launch), model, problem) &&
+         describe_grid(program, launch, memory->resident_blocks, model, problem) && simulate(machine, model, problem);
 }
 
 void gx_free_sass_model(gx_sass_model *model) {
@@ -74,6 +102,8 @@ void gx_free_sass_model(gx_sass_model *model) {
   for (size_t i = 0; i < model->stream_count; i++)
     free((void *)model->streams[i].instructions);
   free(model->streams);
+  free((void *)model->grid.kinds);
+  free(model->grid.origins);
   free(model->buffer_bytes);
   *model = (gx_sass_model){0};
 }

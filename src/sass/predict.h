@@ -1,7 +1,8 @@
-/* From a kernel's code and a launch to the streams of its sampled blocks, with every access placed in the caches. */
+/* From a kernel's code and a launch to its time: sample blocks, place their accesses in the caches, simulate. */
 #ifndef GX_SASS_PREDICT_H
 #define GX_SASS_PREDICT_H
 
+#include "model/grid.h"
 #include "sass/sample.h"
 
 typedef struct {
@@ -12,12 +13,15 @@ typedef struct {
   gx_traffic_totals traffic;
   gx_stream *streams; /* one for each warp of each of the sample's kinds */
   size_t stream_count;
+  gx_grid grid;
+  gx_grid_result timed;
+  int active_sms;
 } gx_sass_model;
 
 /* Fills in the grid and the buffers of `memory`. `model` starts zeroed, and needs gx_free_sass_model whatever the
    outcome. */
-bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, gx_traffic_launch *memory,
-                     gx_sass_model *model, gx_problem *problem);
+bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, const gx_machine *machine,
+                     gx_traffic_launch *memory, gx_sass_model *model, gx_problem *problem);
 void gx_free_sass_model(gx_sass_model *model);
 
 #endif

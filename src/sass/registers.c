@@ -105,7 +105,8 @@ void gx_gather(const gx_issue *issue, gx_operation *operation) {
   if (code->action != GX_DO_SELECT || code->result.width != 1 || operation->unknown == GX_ALL_LANES) return;
   uint32_t first = gx_predicate_lanes(warp, &code->conditions[0]);
   operation->unknown = (warp->unknown[code->sources[0].slot] & first) |
-                       (warp->unknown[code->sources[1].slot] & ~first) | warp->unknown[code->conditions[0].slot] | warp->unknown[code->guard.slot];
+                       (warp->unknown[code->sources[1].slot] & ~first) | warp->unknown[code->conditions[0].slot] |
+                       warp->unknown[code->guard.slot];
 }
 
 void gx_write(gx_warp *warp, unsigned slot, const gx_vector *values, uint32_t lanes, uint32_t unknown, gx_doubt doubt) {

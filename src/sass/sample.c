@@ -126,7 +126,8 @@ static bool send_more_pilots(sampler *s, const box *b, int inside, bool *even) {
   int before = (int)s->sample->kinds.count;
   double count = fmin(PILOT_ALLOWANCE / (s->cost / before + 1), MAX_PILOTS);
   if (count >= 2 && !spread(s, b, (int)count, 0)) return false;
-  for (int i = before; i < (int)s->sample->kinds.count; i++) *even &= alike(&kind(s, inside)->counts, &kind(s, i)->counts);
+  for (int i = before; i < (int)s->sample->kinds.count; i++)
+    *even &= alike(&kind(s, inside)->counts, &kind(s, i)->counts);
   return true;
 }
 

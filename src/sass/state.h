@@ -12,7 +12,9 @@
 
 enum { GX_STACK_TOP = 0xfffc00, GX_MAX_STACK_BYTES = 512 * 1024 };
 
-/* Why a value isn't known: 0 if it is, else 1 + the instruction to blame. Without GX_DOUBT_FATAL the value has a stand-in, such as 0 for uninitialised memory, whose use is an assumption. Where two doubts meet, the greater is kept. */
+/* Why a value isn't known: 0 if it is, else 1 + the instruction to blame. Without GX_DOUBT_FATAL the value has a
+ * stand-in, such as 0 for uninitialised memory, whose use is an assumption. Where two doubts meet, the greater is kept.
+ */
 typedef uint32_t gx_doubt;
 #define GX_DOUBT_FATAL 0x80000000U
 

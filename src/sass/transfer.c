@@ -195,7 +195,8 @@ static gx_outcome use_mbarrier(const gx_issue *issue, const gx_places *places, g
     memcpy(&state, words, sizeof state);
     for (int i = 0; i < 2; i++)
       op->results[i].lanes[lane] = words[i];
-    bool counts = gx_text_contains(code->text, "ART0"), none = gx_text_contains(code->text, "A0T") || gx_text_contains(code->text, "TRANSCNT");
+    bool counts = gx_text_contains(code->text, "ART0"),
+         none = gx_text_contains(code->text, "A0T") || gx_text_contains(code->text, "TRANSCNT");
     state = after_arrival(issue, state, counts ? operand[0] : !none);
     memcpy(words, &state, sizeof state);
     bool replaces = gx_has(code, GX_MOD_EXCH);

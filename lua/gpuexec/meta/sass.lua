@@ -31,7 +31,7 @@ local sass = {}
 ---@field simulation gpuexec.core.Simulation of the busiest SM
 ---@field cycles number
 ---@field seconds number
----@field limit? string what bounds the grid, where the SM's simulation doesn't
+---@field ends_with "sm"|"longest_block"|"memory"|"atomics"
 ---@field instructions number
 ---@field thread_instructions number
 ---@field memory table<string, number>
