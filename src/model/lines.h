@@ -4,7 +4,7 @@
 
 #include "model/traffic.h"
 
-enum { GX_LINE_SECTORS = 4, GX_LINE_BYTES = GX_LINE_SECTORS * GX_SECTOR_BYTES };
+enum { GX_LINE_SECTORS = GX_LINE_BYTES / GX_SECTOR_BYTES };
 
 /* Bytes that a block has brought into a cache: by the touches of its trace, and by all those they stand for. */
 typedef struct {

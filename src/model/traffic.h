@@ -2,6 +2,7 @@
 #ifndef GX_MODEL_TRAFFIC_H
 #define GX_MODEL_TRAFFIC_H
 
+#include "model/access.h"
 #include "model/memory_system.h"
 #include "model/stream.h"
 
@@ -9,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { GX_SECTOR_BYTES = 32, GX_LOCAL_MEMORY = -1 };
+enum { GX_LOCAL_MEMORY = -1 };
 
 typedef enum {
   GX_TOUCH_LOAD,      /* allocates in L1 */
