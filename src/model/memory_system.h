@@ -12,6 +12,7 @@
   X(l2_read_sector) \
   X(l2_read_line) \
   X(l2_write_sector) \
+  X(l2_partial_sector) \
   X(l2_write_line) \
   X(l2_reduction_sector) \
   X(l2_reduction_line) \
@@ -43,7 +44,7 @@ typedef struct {
   double l2_share, dram_sector_cycles;
   double port_free, l2_free, dram_free;
   double recent_reads, recent_writes, recent_time; /* DRAM cycles asked for, fading with age */
-  double delay, page_filled; /* of the DRAM page that consecutive requests are going through */
+  double delay, page_filled, page_closes; /* of the DRAM page that consecutive requests are going through */
   double l2_busy, dram_busy; /* cycles so far */
   uint32_t draws;
 } gx_memory_system;

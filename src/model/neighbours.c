@@ -92,7 +92,7 @@ static unsigned tally_line(const neighbourhood *near, const gx_touch *touch, uin
   }
   into->total += (double)touch->weight * gx_sectors_in(fresh);
   into->everywhere += (double)touch->weight * gx_sectors_in(everywhere);
-  return !(fresh & ~theirs[0]) | !(fresh & ~theirs[1]) << 1 | !(fresh & ~theirs[2]) << 2;
+  return (fresh & ~theirs[0] ? 0 : 1) | (fresh & ~theirs[1] ? 0 : 2) | (fresh & ~theirs[2] ? 0 : 4);
 }
 
 static bool tally_sample(const neighbourhood *near, tally *tallies) {

@@ -92,8 +92,10 @@ static double tag_cycles(unsigned lines, bool scattered) {
 
 /* L2's cycles for each sector, beyond those of a plain load or store of whole lines. */
 static double l2_extra(const gx_memory_timing *c, const gx_touch *touch, double a_line) {
+  bool whole = 4 * touch->bytes > 3 * touch->count * GX_SECTOR_BYTES;
   switch (touch->kind) {
-  case GX_TOUCH_STORE: return fmax(0, c->l2_write_line / a_line - c->l2_write_sector);
+  case GX_TOUCH_STORE:
+    return fmax(whole ? c->l2_write_sector : c->l2_partial_sector, c->l2_write_line / a_line) - c->l2_write_sector;
   case GX_TOUCH_ATOMIC: return fmax(c->l2_atomic_sector, c->l2_atomic_line / a_line) - c->l2_read_sector;
   case GX_TOUCH_REDUCTION: return fmax(c->l2_reduction_sector, c->l2_reduction_line / a_line) - c->l2_write_sector;
   default: return fmax(0, c->l2_read_line / a_line - c->l2_read_sector);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { WORD_BYTES = 4, LINE_SECTORS = GX_LINE_BYTES / GX_SECTOR_BYTES };
+enum { WORD_BYTES = 4, MERGED_LINES = 16, LINE_SECTORS = GX_LINE_BYTES / GX_SECTOR_BYTES };
 
 static gx_access strided_access(const gx_entry *entry, uint64_t addresses[GX_WARP_LANES]) {
   for (int lane = 0; lane < GX_WARP_LANES; lane++) addresses[lane] = (uint64_t)lane * (uint64_t)entry->stride;
@@ -63,11 +63,22 @@ static double miss_share(double bytes, double fits, double overflows) {
   return bytes <= fits ? 0 : bytes >= overflows ? 1 : (bytes - fits) / (overflows - fits);
 }
 
+/* Groups of SMs share a path for their stores, and the busiest SM is in one of the largest: 18 against 16 on average. */
+static const double CROWDING = 18.0 / 16;
+
+static double l2_extra(const gx_memory_timing *memory, gx_global_cost cost, bool store, bool partial) {
+  double sectors = (double)cost.bytes_moved / GX_SECTOR_BYTES;
+  if (!store) return fmax(0, cost.lines * memory->l2_read_line - sectors * memory->l2_read_sector);
+  double cycles = sectors * (partial ? memory->l2_partial_sector : memory->l2_write_sector);
+  return CROWDING * fmax(cycles, cost.lines * memory->l2_write_line) - sectors * memory->l2_write_sector;
+}
+
 gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workload, const gx_role *role,
                              const gx_entry *entry, double cold_share) {
   const gx_memory_timing *memory = &machine->memory;
   gx_global_cost cost = global_cost(machine, entry);
   bool store = entry->op == GX_OP_GLOBAL_STORE;
+  bool partial = store && cost.bytes_used < cost.bytes_moved;
   double sectors = (double)cost.bytes_moved / GX_SECTOR_BYTES;
   double grid = (double)workload->blocks, together = fmin(grid, (double)memory->sms * workload->resident_blocks);
 
@@ -76,7 +87,11 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
     double bytes = live_bytes(machine, workload, fmin(ceil(grid / memory->sms), workload->resident_blocks), true);
     leaves_l1 = fmax(cold_share, miss_share(bytes, 0.9 * workload->l1_bytes, 1.1 * workload->l1_bytes));
   }
-  double fits = (store ? 0.9 : 0.66) * memory->l2_bytes, overflows = (store ? 1.2 : 0.85) * memory->l2_bytes;
+  /* L1 merges stores that keep coming back to a few lines. */
+  if (store && ceil(together / memory->sms) * __builtin_popcount(role->warps) * entry->slice_rows * cost.lines <= MERGED_LINES) leaves_l1 = 0;
+  /* Both halves of L2 keep a copy of what is read, and a partly written sector is read first. */
+  bool copied = !store || partial;
+  double fits = (copied ? 0.66 : 0.9) * memory->l2_bytes, overflows = (copied ? 0.85 : 1.2) * memory->l2_bytes;
   double overflow = miss_share(live_bytes(machine, workload, together, false), fits, overflows);
   double grid_overflow = miss_share(live_bytes(machine, workload, grid, false), fits, overflows);
   /* Warps that share a slice wait for the same misses, but DRAM serves each once. */
@@ -84,19 +99,18 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
   double first_pass = store || workload->warm ? grid_overflow : 1;
   double leaves_l2 = fmin(leaves_l1, cold_share * first_pass + (1 - cold_share) * overflow);
 
-  double sector_cycles = store ? memory->l2_write_sector : memory->l2_read_sector;
-  double line_cycles = store ? memory->l2_write_line : memory->l2_read_line;
   double dram_sectors = sectors;
-  if (store && cost.bytes_used < cost.bytes_moved) dram_sectors *= 2; /* a partly written sector is read first */
+  if (partial) dram_sectors *= 2;
   if (sectors < cost.lines * LINE_SECTORS) {
     dram_sectors = fmax(dram_sectors, cost.lines * (store ? 1 + memory->dram_write_opening : 2.3));
   }
+  dram_sectors *= leaves_l2 / sharers;
   return (gx_traffic){.wavefronts = (float)cost.wavefronts,
                       .l2_sectors = (float)(sectors * leaves_l1),
-                      .dram_sectors = (float)(dram_sectors * leaves_l2 / sharers),
-                      .dram_opposed = (float)(store && cost.bytes_used < cost.bytes_moved ? dram_sectors * leaves_l2 / 2 : 0),
-.dram_pages = (float)ceil(entry->stride / 16.0),
-.l1_hits = (float)(1 - leaves_l1),
-.l2_hits = (float)(1 - leaves_l2),
- .extra_cycles = (float)(leaves_l1 * fmax(0, cost.lines * line_cycles - sectors * sector_cycles))};
+                      .dram_sectors = (float)dram_sectors,
+                      .extra_cycles = (float)(leaves_l1 * l2_extra(memory, cost, store, partial)),
+                      .dram_opposed = (float)(partial ? dram_sectors / 2 : 0),
+                      .dram_pages = (float)floor(entry->stride / 32.0),
+                      .l1_hits = (float)(1 - leaves_l1),
+                      .l2_hits = (float)(1 - leaves_l2)};
 }
