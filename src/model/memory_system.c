@@ -6,12 +6,12 @@
 
 enum {
   BACKLOG_CYCLES = 800, /* of requests that can be under way before the SM's own queues fill */
-  BURST_CYCLES = 250,    /* of its share that an SM can use at once, since the others don't all ask then */
-  LOAD_WINDOW = 3000,    /* cycles over which DRAM's load is judged */
-  LONGEST_QUEUE = 1100,  /* cycles; beyond this, requests wait for bandwidth instead */
-  PAGE_SECTORS = 24,     /* that are delayed alike */
-  PAGE_CYCLES = 150, /* for which they are */
-  FIRST_DRAW = 1765, /* from here on the sequence keeps close to its mean, so short runs are typical too */
+  BURST_CYCLES = 250,   /* of its share that an SM can use at once, since the others don't all ask then */
+  LOAD_WINDOW = 3000,   /* cycles over which DRAM's load is judged */
+  LONGEST_QUEUE = 1100, /* cycles; beyond this, requests wait for bandwidth instead */
+  PAGE_SECTORS = 24,    /* that are delayed alike */
+  PAGE_CYCLES = 150,    /* for which they are */
+  FIRST_DRAW = 1765,    /* from here on the sequence keeps close to its mean, so short runs are typical too */
 };
 
 /* An SM's own link takes a sector a cycle, and brings four. */

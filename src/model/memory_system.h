@@ -5,30 +5,30 @@
 #include "model/stream.h"
 
 /* The constants, by the names that lua/gpuexec/timing/memory.lua gives them. */
-#define GX_MEMORY_CONSTANTS(X) \
-  X(launch_us) \
-  X(l2_latency) \
-  X(l2_spread) \
-  X(l2_read_sector) \
-  X(l2_read_line) \
-  X(l2_write_sector) \
-  X(l2_partial_sector) \
-  X(l2_write_line) \
-  X(l2_reduction_sector) \
-  X(l2_reduction_line) \
-  X(l2_atomic_sector) \
-  X(l2_atomic_line) \
-  X(l2_usable) \
-  X(l2_dirty) \
-  X(atomic_serial) \
-  X(atomic_serial_float) \
-  X(dram_latency) \
-  X(dram_spread) \
-  X(dram_gb_per_s) \
-  X(dram_mix_loss) \
-  X(dram_read_queue) \
-  X(dram_mixed_queue) \
-  X(dram_read_opening) \
+#define GX_MEMORY_CONSTANTS(X)                                                                                         \
+  X(launch_us)                                                                                                         \
+  X(l2_latency)                                                                                                        \
+  X(l2_spread)                                                                                                         \
+  X(l2_read_sector)                                                                                                    \
+  X(l2_read_line)                                                                                                      \
+  X(l2_write_sector)                                                                                                   \
+  X(l2_partial_sector)                                                                                                 \
+  X(l2_write_line)                                                                                                     \
+  X(l2_reduction_sector)                                                                                               \
+  X(l2_reduction_line)                                                                                                 \
+  X(l2_atomic_sector)                                                                                                  \
+  X(l2_atomic_line)                                                                                                    \
+  X(l2_usable)                                                                                                         \
+  X(l2_dirty)                                                                                                          \
+  X(atomic_serial)                                                                                                     \
+  X(atomic_serial_float)                                                                                               \
+  X(dram_latency)                                                                                                      \
+  X(dram_spread)                                                                                                       \
+  X(dram_gb_per_s)                                                                                                     \
+  X(dram_mix_loss)                                                                                                     \
+  X(dram_read_queue)                                                                                                   \
+  X(dram_mixed_queue)                                                                                                  \
+  X(dram_read_opening)                                                                                                 \
   X(dram_write_opening)
 
 typedef struct {
@@ -44,8 +44,8 @@ typedef struct {
   double l2_share, dram_sector_cycles;
   double port_free, l2_free, dram_free;
   double recent_reads, recent_writes, recent_time; /* DRAM cycles asked for, fading with age */
-  double delay, page_filled, page_closes; /* of the DRAM page that consecutive requests are going through */
-  double l2_busy, dram_busy; /* cycles so far */
+  double delay, page_filled, page_closes;          /* of the DRAM page that consecutive requests are going through */
+  double l2_busy, dram_busy;                       /* cycles so far */
   uint32_t draws;
 } gx_memory_system;
 

@@ -18,7 +18,7 @@ typedef struct {
 /* One instruction's sectors that are new to the block, by the set of axes along which a neighbour has them too. */
 typedef struct {
   double by_axes[AXIS_SETS], total, everywhere;
-  double requests[AXIS_SETS]; /* by the axes along which neighbours have all of their new sectors */
+  double requests[AXIS_SETS];              /* by the axes along which neighbours have all of their new sectors */
   uint64_t addresses[2][COMPARED_TOUCHES]; /* its first sectors in the sample and in a witness */
   unsigned address_count[2];
   int buffer;
@@ -79,7 +79,8 @@ static bool gather_lines(const gx_trace *trace, gx_lines *lines) {
 }
 
 /* Returns the axes along which neighbours have all of the fresh sectors. */
-static unsigned tally_line(const neighbourhood *near, const gx_touch *touch, uint64_t number, unsigned fresh, tally *into) {
+static unsigned tally_line(const neighbourhood *near, const gx_touch *touch, uint64_t number, unsigned fresh,
+                           tally *into) {
   unsigned theirs[AXES] = {0}, everywhere = near->axes ? fresh : 0;
   for (int axis = 0; axis < AXES; axis++) {
     const gx_line *line = gx_lines_find(&near->witness_lines[axis], number);

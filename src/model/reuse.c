@@ -143,7 +143,7 @@ bool gx_find_reuse(const gx_traffic_launch *launch, const gx_trace *trace, const
   uint32_t *loop = calloc(origins, sizeof *loop);
   replay r = {.sharing = sharing,
               .loop = loop,
-.costs = launch->costs,
+              .costs = launch->costs,
               .l1_share = launch->l1_bytes / ceil(wave / launch->sms),
               .l2_share = launch->l2_bytes * launch->costs->l2_usable / wave};
   bool ok = moments && loop;

@@ -11,8 +11,8 @@
 
 /* One buffer over the whole grid, in sectors. */
 typedef struct {
-  double scattered, dirtied, bytes_stored, stored_blind; /* blind: stored to while absent from L2 */
-  double cached_sectors, cached_lines; /* of its loads through L1 */
+  double scattered, dirtied, bytes_stored, stored_blind;         /* blind: stored to while absent from L2 */
+  double cached_sectors, cached_lines;                           /* of its loads through L1 */
   double l1_misses, l2_misses, written_back, filled, sparseness; /* fractions */
 } buffer_use;
 

@@ -6,7 +6,8 @@
 enum { WORD_BYTES = 4, MERGED_LINES = 16, LINE_SECTORS = GX_LINE_BYTES / GX_SECTOR_BYTES };
 
 static gx_access strided_access(const gx_entry *entry, uint64_t addresses[GX_WARP_LANES]) {
-  for (int lane = 0; lane < GX_WARP_LANES; lane++) addresses[lane] = (uint64_t)lane * (uint64_t)entry->stride;
+  for (int lane = 0; lane < GX_WARP_LANES; lane++)
+    addresses[lane] = (uint64_t)lane * (uint64_t)entry->stride;
   bool store = entry->op == GX_OP_SHARED_STORE || entry->op == GX_OP_GLOBAL_STORE;
   return (gx_access){.addresses = addresses, .active = UINT32_MAX, .bytes = WORD_BYTES, .store = store};
 }
@@ -63,7 +64,8 @@ static double miss_share(double bytes, double fits, double overflows) {
   return bytes <= fits ? 0 : bytes >= overflows ? 1 : (bytes - fits) / (overflows - fits);
 }
 
-/* Groups of SMs share a path for their stores, and the busiest SM is in one of the largest: 18 against 16 on average. */
+/* Groups of SMs share a path for their stores, and the busiest SM is in one of the largest: 18 against 16 on average.
+ */
 static const double CROWDING = 18.0 / 16;
 
 static double l2_extra(const gx_memory_timing *memory, gx_global_cost cost, bool store, bool partial) {
@@ -88,7 +90,9 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
     leaves_l1 = fmax(cold_share, miss_share(bytes, 0.9 * workload->l1_bytes, 1.1 * workload->l1_bytes));
   }
   /* L1 merges stores that keep coming back to a few lines. */
-  if (store && ceil(together / memory->sms) * __builtin_popcount(role->warps) * entry->slice_rows * cost.lines <= MERGED_LINES) leaves_l1 = 0;
+  if (store &&
+      ceil(together / memory->sms) * __builtin_popcount(role->warps) * entry->slice_rows * cost.lines <= MERGED_LINES)
+    leaves_l1 = 0;
   /* Both halves of L2 keep a copy of what is read, and a partly written sector is read first. */
   bool copied = !store || partial;
   double fits = (copied ? 0.66 : 0.9) * memory->l2_bytes, overflows = (copied ? 0.85 : 1.2) * memory->l2_bytes;
