@@ -32,6 +32,7 @@ typedef struct {
   uint8_t lanes;   /* active lanes */
   uint8_t repeats; /* of an atomic: the most lanes on one address */
   bool floating;   /* of an atomic: it adds floating-point numbers */
+  uint8_t offset;  /* of the first active lane's address within its sector */
   uint8_t warp;
   uint8_t kind; /* a gx_touch_kind */
 
