@@ -13,7 +13,7 @@ describe("the executor, beside a card,", function()
     assert.is_nil(expressions.disagreement(selected, answers, card))
   end)
 
-  for _, name in ipairs { "collatz", "calls", "cases", "spaces", "matrices" } do
+  for _, name in ipairs { "collatz", "calls", "cases", "spaces", "matrices", "phases" } do
     it("issues as many instructions in " .. name, function()
       support.need("gpu", "nvdisasm")
       local run = steering.self_checking(name, gx.gpu())

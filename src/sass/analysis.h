@@ -57,6 +57,8 @@ typedef struct {
   GX_LIST(gx_routine) functions;
   GX_LIST(gx_loop) loops;
   gx_slots *live;     /* the needed registers before each instruction */
+  gx_slots *live_stack; /* likewise, the words of the kernel's own stack frame, as far as there are slots */
+  bool reads_stack; /* one of those is needed */
   uint8_t kept;       /* the gx_space bits whose stores are carried out */
   bool shares_values; /* warps can steer one another, so barriers must order them */
 } gx_analysis;

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { MAX_PRODUCTS = 20000 /* computed for one prediction */ };
+
 typedef enum { FAILED, CONTINUES, REGROUPS, YIELDS, RETRIES } flow;
 
 static gx_group *top(gx_warp *warp) {
@@ -213,7 +215,8 @@ static void make_unknown(const gx_issue *issue, uint32_t lanes, gx_doubt doubt) 
 
 static void compute(const gx_issue *issue, const gx_note *note) {
   const gx_code *code = issue->code;
-  if (code->action == GX_DO_OPAQUE) {
+  /* The slice can't tell apart what shares memory, so most products that it asks for steer nothing. */
+  if (code->action == GX_DO_OPAQUE || (code->action == GX_DO_MMA && issue->executor->products++ >= MAX_PRODUCTS)) {
     make_unknown(issue, issue->lanes, GX_DOUBT_FATAL | ((gx_doubt)issue->index + 1));
     return;
   }

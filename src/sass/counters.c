@@ -313,7 +313,7 @@ static bool survey(walk *w) {
     if (a->notes[index].needed && gx_writes_memory(code)) w->stored |= code->space;
     bool calls_user_code = code->action == GX_DO_CALL && !gx_has(code, GX_MOD_ABS) &&
                            (code->source_count > 0 || !code_at(w, code->target)->slow_path);
-    if (calls_user_code) w->stored |= a->kept;
+    if (calls_user_code) w->stored |= a->kept | (a->reads_stack ? GX_SPACE_LOCAL : 0);
     recursive |= calls_user_code && a->notes[index].function > 0;
   }
   return !recursive;

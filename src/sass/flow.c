@@ -198,5 +198,6 @@ void gx_free_analysis(gx_analysis *a) {
   free(a->functions.items);
   free(a->loops.items);
   free(a->live);
+  free(a->live_stack);
   *a = (gx_analysis){0};
 }

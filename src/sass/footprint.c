@@ -14,8 +14,10 @@ bool gx_record_shared(const gx_issue *issue, const gx_places *places, gx_step *s
   if (!pattern) return false;
   gx_cost_shared(issue->code, places->places, places->shared, pattern);
   gx_counts *counts = &issue->executor->run->counts;
-  counts->shared_wavefronts += pattern->wavefronts * issue->warp->weight;
-  counts->bank_conflicts += pattern->conflicts * issue->warp->weight;
+  /* Like the card's counters, these leave asynchronous copies out. */
+  double weight = issue->code->action == GX_DO_COPY ? 0 : issue->warp->weight;
+  counts->shared_wavefronts += pattern->wavefronts * weight;
+  counts->bank_conflicts += pattern->conflicts * weight;
   step->kind = GX_STEP_SHARED;
   step->detail = pattern->cycles;
   return true;

@@ -72,7 +72,8 @@ static void write_result(gx_operation *op, int part, reals values) {
 
 static double min_max(const gx_operation *op, int lane, double a, double b) {
   if (gx_has(op->code, GX_MOD_NAN) && (isnan(a) || isnan(b))) return NAN;
-  return op->conditions[0][lane] ? fmin(a, b) : fmax(a, b);
+  bool a_is_less = a < b || (a == b && signbit(a));
+  return isnan(b) || (!isnan(a) && a_is_less == (op->conditions[0][lane] != 0)) ? a : b;
 }
 
 /* A double holds the sum or product of two shorter floats well enough that rounding twice does no harm. */
@@ -168,10 +169,11 @@ static void special_function(gx_operation *op) {
   write_result(op, 0, values);
 }
 
-static uint64_t saturated(gx_element_type type, double value) {
+static uint64_t saturated(const gx_code *code, double value) {
+  gx_element_type type = code->type;
   int bits = 8 * (int)gx_element_size(type) - gx_is_signed(type);
   double limit = ldexp(1, bits);
-  if (isnan(value)) return gx_element_size(type) == 8 ? 1ULL << 63 : 0;
+  if (isnan(value)) return gx_element_size(type) == 8 || code->source_type == GX_TYPE_F64 ? 1ULL << (8 * gx_element_size(type) - 1) : 0;
   if (value >= limit) return UINT64_MAX >> (64 - bits);
   if (value >= 0) return (uint64_t)value;
   return gx_is_signed(type) ? (uint64_t)(int64_t)fmax(value, -limit) : 0;
@@ -201,7 +203,7 @@ static void convert(gx_operation *op) {
     return;
   }
   GX_EACH_LANE {
-    uint64_t bits = saturated(code->type, values[lane]);
+    uint64_t bits = saturated(code, values[lane]);
     op->results[0].lanes[lane] = (uint32_t)bits;
     op->results[1].lanes[lane] = (uint32_t)(bits >> 32);
   }

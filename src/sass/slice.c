@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { WORDS = sizeof(gx_slots) / sizeof(uint64_t) };
+enum { WORDS = sizeof(gx_slots) / sizeof(uint64_t), STACK_POINTER = 1, MAX_ACCESS_WORDS = 8, LOOK_AHEAD = 512 };
 
 /* Returns whether the set grew. */
 static bool include(gx_slots *set, const gx_slots *more) {
@@ -73,6 +73,64 @@ static bool follow_calls(gx_analysis *a, int32_t index, gx_slots *live) {
   return changed;
 }
 
+/* The words that an access names at a fixed place in the kernel's own frame; false for any other instruction. */
+static bool find_frame_words(const gx_analysis *a, int32_t index, gx_slots *words) {
+  const gx_code *code = &a->program->codes.items[index];
+  const gx_operand *address = &code->addresses[0];
+  bool is_fixed = gx_accesses_memory(code) && code->space == GX_SPACE_LOCAL && a->notes[index].function == 0 &&
+                  address->slot == STACK_POINTER && address->uniform == GX_ZERO;
+  if (!is_fixed || address->value / 4 >= GX_SLOTS - MAX_ACCESS_WORDS) return false;
+  for (unsigned word = 0; word < (code->bytes + 3U) / 4; word++) gx_add_slot(words, (unsigned)address->value / 4 + word);
+  return true;
+}
+
+/* Spills are followed like registers, so that one spilled address doesn't make every spilled sum needed. Returns
+   whether the instruction may store something that such a load needs. */
+static bool follow_stack(gx_analysis *a, int32_t index, const gx_slots *words, bool feeds, bool *changed) {
+  const gx_code *code = &a->program->codes.items[index];
+  bool is_fixed = gx_next_slot(words, 0) < GX_SLOTS, stores = gx_writes_memory(code) && code->space & GX_SPACE_LOCAL;
+  if (is_fixed && feeds && !a->reads_stack) a->reads_stack = *changed = true;
+  if (!a->reads_stack) return false;
+  gx_slots live = {0};
+  GX_EACH_NEXT(next, a, index) {
+    include(&live, &a->live_stack[*next]);
+  }
+  gx_slots wanted = common(live, words);
+  for (int i = 0; stores && code->bytes >= 4 && gx_is_true(&code->guard) && i < WORDS; i++) live.words[i] &= ~words->words[i];
+  if (feeds) include(&live, words);
+  *changed |= include(&a->live_stack[index], &live);
+  return stores && (!is_fixed || gx_next_slot(&wanted, 0) < GX_SLOTS);
+}
+
+/* Whether the lanes that a guard keeps from writing a register can still need what it held. They can't if it is read
+   only under the same guard until the other lanes write it too. Compilers reuse registers that way all the time. */
+static bool outlives_guarded_write(const gx_analysis *a, int32_t index, unsigned slot) {
+  const gx_operand *guard = &a->program->codes.items[index].guard;
+  int32_t last = index + LOOK_AHEAD < (int32_t)a->program->codes.count ? index + LOOK_AHEAD : (int32_t)a->program->codes.count - 1;
+  for (int32_t at = index + 1; at <= last && gx_has_slot(&a->live[at], slot); at++) {
+    const gx_code *code = &a->program->codes.items[at];
+    bool same_predicate = code->guard.slot == guard->slot, same_lanes = same_predicate && code->guard.invert == guard->invert;
+    bool crosses_lanes = code->action >= GX_DO_TO_UNIFORM && code->action <= GX_DO_MMA;
+    if (gx_has_slot(&code->reads, slot) && (!same_lanes || crosses_lanes)) return true;
+    if (gx_has_slot(&code->writes, slot) && same_predicate && !same_lanes) return code->action == GX_DO_UNPACK_PREDICATES;
+    bool leaves = code->action == GX_DO_BRANCH ? gx_has_slot(&a->live[code->target], slot)
+                                               : code->action >= GX_DO_JUMP && code->action <= GX_DO_RETURN;
+    if (leaves || at == last) return true;
+    if (gx_has_slot(&code->writes, guard->slot)) return gx_has_slot(&a->live[at + 1], slot);
+  }
+  return false;
+}
+
+static void remove_replaced(const gx_analysis *a, int32_t index, const gx_slots *wanted, gx_slots *live) {
+  const gx_code *code = &a->program->codes.items[index];
+  if (code->action == GX_DO_UNPACK_PREDICATES) return;
+  bool can_look_ahead = (!code->uniform || code->guard.slot >= GX_FIRST_UNIFORM_PREDICATE) && !gx_has_slot(&code->writes, code->guard.slot);
+  GX_EACH_SLOT(slot, wanted) {
+    bool replaces = gx_is_true(&code->guard) || (can_look_ahead && !outlives_guarded_write(a, index, slot));
+    live->words[slot / 64] &= ~((uint64_t)replaces << slot % 64);
+  }
+}
+
 static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
   const gx_code *code = &a->program->codes.items[index];
   gx_note *note = &a->notes[index];
@@ -83,9 +141,11 @@ static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
   bool changed = follow_calls(a, index, &live);
   gx_slots wanted = common(live, &code->writes);
   bool feeds = gx_next_slot(&wanted, 0) < GX_SLOTS;
-  note->needed = feeds || (gx_writes_memory(code) && code->space & a->kept);
+  gx_slots frame_words = {0};
+  bool is_in_frame = find_frame_words(a, index, &frame_words);
+  note->needed = follow_stack(a, index, &frame_words, feeds, &changed) || feeds || (gx_writes_memory(code) && code->space & a->kept);
   uint8_t kept = a->kept;
-  if (feeds && gx_accesses_memory(code)) kept |= code->space;
+  if (feeds && gx_accesses_memory(code) && !is_in_frame) kept |= code->space;
   if (note->needed && code->action == GX_DO_COPY) kept |= GX_SPACE_GLOBAL;
   if (!keep_global_stores) kept &= ~GX_SPACE_GLOBAL;
   changed |= kept != a->kept;
@@ -93,9 +153,7 @@ static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
   if (note->needed && (code->action == GX_DO_BARRIER || (gx_writes_memory(code) && code->space != GX_SPACE_LOCAL))) {
     a->shares_values = true;
   }
-  bool replaces = gx_is_true(&code->guard) && code->action != GX_DO_UNPACK_PREDICATES;
-  for (int i = 0; replaces && i < WORDS; i++)
-    live.words[i] &= ~code->writes.words[i];
+  remove_replaced(a, index, &wanted, &live);
   gx_slots steered = steering(code);
   include(&live, note->needed ? &code->reads : &steered);
   return include(&a->live[index], &live) || changed;
@@ -103,7 +161,8 @@ static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
 
 bool gx_find_slice(gx_analysis *a, bool keep_global_stores, gx_problem *problem) {
   if (!a->live) a->live = gx_zeroed(problem, a->program->codes.count, sizeof *a->live);
-  if (!a->live) return false;
+  if (!a->live_stack) a->live_stack = gx_zeroed(problem, a->program->codes.count, sizeof *a->live_stack);
+  if (!a->live || !a->live_stack) return false;
   find_function_writes(a);
   /* Nothing says where a return from the kernel's own body goes. */
   a->functions.items[0].needed_after = a->functions.items[0].writes;

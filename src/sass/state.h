@@ -92,6 +92,8 @@ struct gx_executor {
   gx_patch variable_patches[3];
   bool keeps_global_stores, reread_own_store;
 
+  uint64_t products; /* matrix products that were needed */
+
   gx_block_run *run;
   gx_warp *warps;
   uint32_t warp_count;
