@@ -45,6 +45,7 @@ static gx_instruction read_instruction(lua_State *L) {
   instruction.write_scoreboard = byte_field(L, "write_scoreboard", GX_NO_SCOREBOARD);
   instruction.read_scoreboard = byte_field(L, "read_scoreboard", GX_NO_SCOREBOARD);
   instruction.barrier = byte_field(L, "barrier", 0);
+  instruction.destination = byte_field(L, "destination", GX_NO_REGISTER);
   instruction.reuse = byte_field(L, "reuse", 0);
   instruction.work = (uint16_t)optional_number(L, "work", 1, UINT16_MAX);
   for (int slot = 0; slot < GX_OPERANDS; slot++) {

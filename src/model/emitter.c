@@ -68,15 +68,27 @@ static void settle(gx_emitter *emitter, const gx_instruction *next, int64_t time
   emitter->previous = 0;
 }
 
+/* All accesses take turns at the load/store unit. */
+static gx_op unit_of(gx_op op) {
+  return op >= GX_OP_SHUFFLE && op <= GX_OP_GLOBAL_STORE ? GX_OP_SHUFFLE : op;
+}
+
+static bool pairs_with_last(const gx_emitter *emitter, int64_t earliest) {
+  return emitter->machine->dispatch > 1 && emitter->previous && !emitter->paired && earliest <= emitter->time;
+}
+
+int64_t gx_issue_time(const gx_emitter *emitter, const gx_instruction *instruction, int64_t earliest) {
+  int64_t soonest = emitter->time + (emitter->previous && !pairs_with_last(emitter, earliest) ? emitter->spacing : 0);
+  return later(soonest, later(earliest, emitter->unit_free[unit_of(instruction->op)]));
+}
+
 int64_t gx_emit(gx_emitter *emitter, gx_instruction instruction, int64_t earliest) {
   const gx_machine *machine = emitter->machine;
-  gx_op op = instruction.op;
-  int unit = op >= GX_OP_SHUFFLE && op <= GX_OP_GLOBAL_STORE ? GX_OP_SHUFFLE : (int)op;
+  gx_op op = instruction.op, unit = unit_of(op);
   instruction.wait_mask |= emitter->next_wait;
   emitter->next_wait = 0;
-  bool pairs = machine->dispatch > 1 && emitter->previous && !emitter->paired && earliest <= emitter->time;
-  int64_t soonest = emitter->time + (emitter->previous && !pairs ? emitter->spacing : 0);
-  settle(emitter, &instruction, later(soonest, later(earliest, emitter->unit_free[unit])));
+  bool pairs = pairs_with_last(emitter, earliest);
+  settle(emitter, &instruction, gx_issue_time(emitter, &instruction, earliest));
   emitter->paired = pairs;
   emitter->spacing = (int)later(instruction.stall, machine->issue_interval);
   emitter->unit_free[unit] = emitter->time + unit_interval(machine, &instruction);

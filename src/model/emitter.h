@@ -17,6 +17,7 @@ typedef struct {
   uint8_t next_wait; /* scoreboards that the next instruction waits for, beside its own */
 } gx_emitter;
 
+int64_t gx_issue_time(const gx_emitter *emitter, const gx_instruction *instruction, int64_t earliest);
 /* Appends the instruction, to issue at `earliest` or later. Returns when its result can be used. */
 int64_t gx_emit(gx_emitter *emitter, gx_instruction instruction, int64_t earliest);
 

@@ -24,7 +24,6 @@ typedef struct {
   int counter_steps;        /* of the loop's own two instructions, how many are still to be placed */
   int64_t counter_ready, block_start;
   int last_on_chip; /* the entry whose results the on-chip scoreboards stand for */
-  uint8_t latest_board;
 } lowering;
 
 static gx_instruction reading(gx_op op, int a, int b, int c) {
@@ -39,19 +38,29 @@ static gx_instruction integer_step(void) {
   return reading(GX_OP_ALU, OPERAND, FIRST_CHAIN, GX_NO_REGISTER);
 }
 
-/* The loop's decrement and test go into the first gaps of its last basic block. */
-static void place_counter(lowering *l, bool must) {
-  while (l->counter_steps > 0 && (must || l->out.time + 1 >= l->counter_ready)) {
-    bool is_test = --l->counter_steps == 0;
-    gx_emit(&l->out, gx_plain_instruction(is_test ? GX_OP_ALU : GX_OP_UNIFORM), l->counter_ready);
-    l->counter_ready = l->out.time + (is_test ? PREDICATE_LATENCY : COUNTER_LATENCY);
+static void place_counter_step(lowering *l) {
+  bool is_test = --l->counter_steps == 0;
+  gx_emit(&l->out, gx_plain_instruction(is_test ? GX_OP_ALU : GX_OP_UNIFORM), l->counter_ready);
+  l->counter_ready = l->out.time + (is_test ? PREDICATE_LATENCY : COUNTER_LATENCY);
+  if (is_test) l->out.drained = l->out.drained > l->counter_ready ? l->out.drained : l->counter_ready;
+}
+
+/* The loop's decrement and test go into the first gaps, or anywhere if there will be none. */
+static int64_t emit(lowering *l, gx_instruction instruction, int64_t earliest, bool is_dense) {
+  if (l->counter_steps > 0 && l->out.previous) {
+    int64_t time = gx_issue_time(&l->out, &instruction, earliest), gap = l->out.time + l->out.spacing;
+    if (l->counter_ready <= (is_dense ? time : time - 1) && (is_dense || gap < time)) place_counter_step(l);
   }
+  return gx_emit(&l->out, instruction, earliest);
+}
+
+static void finish_counter(lowering *l) {
+  while (l->counter_steps > 0) place_counter_step(l);
 }
 
 static void end_loop(lowering *l, size_t start) {
-  place_counter(l, true);
-  gx_instruction *last = l->out.previous && !l->out.code->failed ? &l->out.code->instructions[l->out.previous - 1] : NULL;
-  if (last) l->out.unit_free[GX_OP_BRANCH] = l->counter_ready;
+  finish_counter(l);
+  l->out.unit_free[GX_OP_BRANCH] = l->counter_ready;
   gx_end_loop(&l->out, start);
 }
 
@@ -62,6 +71,7 @@ static void start_counter(lowering *l) {
 
 static gx_instruction arithmetic(const gx_entry *entry, int chain) {
   gx_instruction instruction = reading(entry->op, OPERAND, FIRST_CHAIN + 2 * chain, GX_NO_REGISTER);
+  instruction.destination = instruction.source[1];
   if (entry->op == GX_OP_FP64) instruction.width[0] = instruction.width[1] = 2;
   if (entry->op == GX_OP_MMA) {
     instruction = reading(GX_OP_MMA, OPERAND, OPERAND + 4, FIRST_CHAIN - 1 + 4 * chain);
@@ -74,10 +84,11 @@ static gx_instruction arithmetic(const gx_entry *entry, int chain) {
 
 static void write_arithmetic(lowering *l, const gx_entry *entry, int count) {
   int64_t ready[GX_MAX_CHAINS] = {0};
+  const gx_route *route = &l->out.machine->routes[entry->op];
+  bool is_dense = !l->out.machine->banked || (route->alternate != GX_PIPE_NONE && entry->chains >= route->latency);
   for (int i = 0; i < count; i++) {
     int chain = i % entry->chains;
-    ready[chain] = gx_emit(&l->out, arithmetic(entry, chain), ready[chain]);
-    place_counter(l, false);
+    ready[chain] = emit(l, arithmetic(entry, chain), ready[chain], is_dense);
   }
 }
 
@@ -92,26 +103,18 @@ static void write_scoreboarded(lowering *l, const gx_entry *entry, int count) {
     bool waits = chain < ON_CHIP_BOARDS && (waits_at_first || i >= entry->chains);
     instruction.write_scoreboard = (uint8_t)board;
     instruction.wait_mask = (uint8_t)(waits << board);
-    gx_emit(&l->out, instruction, 0);
-    l->latest_board = (uint8_t)board;
-    place_counter(l, false);
+    emit(l, instruction, 0, false);
   }
   l->last_on_chip = entry->index;
 }
 
 static void write_repeated(lowering *l, gx_instruction instruction, int count) {
-  for (int i = 0; i < count; i++) {
-    gx_emit(&l->out, instruction, 0);
-    place_counter(l, false);
-  }
+  for (int i = 0; i < count; i++) emit(l, instruction, 0, false);
 }
 
 static void write_dependent(lowering *l, int count) {
   int64_t ready = 0;
-  for (int i = 0; i < count; i++) {
-    ready = gx_emit(&l->out, integer_step(), ready) + i % 2;
-    place_counter(l, false);
-  }
+  for (int i = 0; i < count; i++) ready = emit(l, integer_step(), ready, false) + i % 2;
   l->out.unit_free[GX_OP_SHUFFLE] = ready;
 }
 
@@ -139,7 +142,6 @@ static void write_global(lowering *l, const gx_entry *entry, int count) {
     write_repeated(l, access, count - done < entry->chains ? count - done : entry->chains);
     if (entry->op == GX_OP_GLOBAL_LOAD && done % (2 * entry->chains) == 0) write_repeated(l, integer_step(), 1);
   }
-  if (entry->op == GX_OP_GLOBAL_LOAD) l->latest_board = GLOBAL_BOARD;
 }
 
 static gx_instruction barrier(const gx_entry *entry) {
@@ -175,7 +177,7 @@ static void write_run(lowering *l, const gx_entry *entry, int count) {
   }
 }
 
-static void write_entry(lowering *l, const gx_entry *entry, bool ends_loop) {
+static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) {
   if (entry->op == GX_OP_WGMMA) {
     gx_instruction arrive = gx_plain_instruction(GX_OP_NOP);
     arrive.stall = 6;
@@ -192,8 +194,9 @@ static void write_entry(lowering *l, const gx_entry *entry, bool ends_loop) {
     write_run(l, entry, entry->run);
     end_loop(l, start);
   }
-  if (ends_loop) start_counter(l);
+  if (holds_counter) start_counter(l);
   write_run(l, entry, entry->rest);
+  finish_counter(l);
   if (entry->op == GX_OP_WGMMA && !l->out.code->failed) {
     size_t last = l->out.code->length - 1;
     while (l->out.code->instructions[last].op != GX_OP_WGMMA) last--;
@@ -228,7 +231,9 @@ static void wait_for_products(lowering *l) {
 static void write_body(lowering *l, const gx_body *body) {
   bool products_pending = false;
   uint8_t carried = 0;
+  int counting = 0;
   for (int i = 0; i < body->count; i++) {
+    if (body->entries[i].op < GX_OP_BARRIER_SYNC) counting = i;
     if (boards_of(&body->entries[i]) & ~(1U << GLOBAL_BOARD)) l->last_on_chip = body->entries[i].index;
     carried |= boards_of(&body->entries[i]);
   }
@@ -240,7 +245,7 @@ static void write_body(lowering *l, const gx_body *body) {
       gx_emit_fence(&l->out, 0);
       products_pending = false;
     }
-    write_entry(l, entry, i == body->count - 1);
+    write_entry(l, entry, i == counting);
     products_pending |= entry->op == GX_OP_WGMMA;
     /* Results that cross the loop's branch are all waited for by the end of its first basic block. */
     if (i == 0 && body->count > 1) l->out.next_wait |= carried & ~boards_of(entry);

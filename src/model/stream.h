@@ -77,6 +77,7 @@ typedef struct {
   uint8_t reuse;               /* bit i: operand i stays in the reuse cache */
   uint8_t source[GX_OPERANDS]; /* first register of each operand slot, or GX_NO_REGISTER */
   uint8_t width[GX_OPERANDS];  /* consecutive registers that each operand reads */
+  uint8_t destination;         /* first register written, or GX_NO_REGISTER */
   uint16_t work;               /* multiplies the time on the unit, unless its class says otherwise */
   uint32_t origin;             /* the front end's index, to which cycles are attributed */
   union {
@@ -98,6 +99,7 @@ static inline gx_instruction gx_plain_instruction(gx_op op) {
                           .read_scoreboard = GX_NO_SCOREBOARD,
                           .source = {GX_NO_REGISTER, GX_NO_REGISTER, GX_NO_REGISTER},
                           .width = {1, 1, 1},
+                          .destination = GX_NO_REGISTER,
                           .work = 1};
 }
 

@@ -53,6 +53,10 @@ static void add_ports(hasher *h, gx_ports ports) {
   add(h, ports.busy[0]);
   add(h, ports.busy[1]);
   add(h, ports.taken);
+  for (int64_t cycle = h->now - 1; cycle < h->now + GX_WRITE_HISTORY - 1; cycle++) {
+    int64_t name = ports.written[cycle & (GX_WRITE_HISTORY - 1)] ^ gx_write_record(cycle, 0);
+    add(h, name >> 16 == 0 ? (uint64_t)name : 0);
+  }
   for (int bank = 0; bank < GX_BANKS; bank++) {
     for (int slot = 0; slot < GX_OPERANDS; slot++) {
       add(h, (uint64_t)ports.narrow.holds[bank][slot] << 32 | (uint32_t)ports.wide.holds[bank][slot]);

@@ -5,6 +5,8 @@
 
 #include "model/sm/state.h"
 
+#include <string.h>
+
 /* Operands can be read this many cycles before their instruction's dispatch, which is therefore at this bit. */
 enum { GX_READ_AHEAD = 2, GX_LATEST_BIT = 48 };
 
@@ -29,12 +31,38 @@ static inline int gx_take_port(gx_ports *ports, int bank, int from) {
   return bit;
 }
 
+static inline int32_t gx_register_name(int warp, int number) {
+  return (warp + 1) << 8 | number;
+}
+
+static inline int64_t gx_write_record(int64_t cycle, int32_t name) {
+  return (int64_t)((uint64_t)cycle << 16 | (uint64_t)name);
+}
+
+static inline void gx_note_write(gx_ports *ports, int64_t cycle, int32_t name) {
+  ports->written[cycle % GX_WRITE_HISTORY] = gx_write_record(cycle, name);
+}
+
+/* A register that has only just been written can't be read ahead. */
+static inline int gx_first_readable_bit(const gx_ports *ports, int32_t name) {
+  for (int bit = GX_READ_AHEAD; bit > 0; bit--) {
+    int64_t cycle = ports->origin + bit;
+    if (ports->written[cycle & (GX_WRITE_HISTORY - 1)] == gx_write_record(cycle, name)) return bit;
+  }
+  return 0;
+}
+
 /* Whether the operand is still in its buffer. Either way it then stays only if the instruction asks. */
 static inline bool gx_reuses(gx_collector *collector, const gx_instruction *instruction, int slot, int bank, int warp) {
-  int32_t name = (warp + 1) << 8 | instruction->source[slot];
+  int32_t name = gx_register_name(warp, instruction->source[slot]);
   bool hit = collector->holds[bank][slot] == name;
   collector->holds[bank][slot] = instruction->reuse >> slot & 1 ? name : 0;
   return hit;
+}
+
+static inline void gx_empty_reuse_caches(gx_ports *ports) {
+  memset(ports->narrow.holds, 0, sizeof ports->narrow.holds);
+  memset(ports->wide.holds, 0, sizeof ports->wide.holds);
 }
 
 /* Reads each operand in the first cycle in which its bank and its buffer are free. Returns the freeze. */
@@ -44,11 +72,12 @@ static inline int gx_collect(gx_ports *ports, gx_collector *collector, const gx_
   int64_t *used[GX_BANKS * GX_OPERANDS];
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
     if (instruction->source[slot] == GX_NO_REGISTER) continue;
+    int readable = gx_first_readable_bit(ports, gx_register_name(warp, instruction->source[slot]));
     for (int half = 0; half <= (instruction->width[slot] > 1); half++) {
       int bank = (instruction->source[slot] + half) & 1;
       used[count++] = &collector->free[bank][slot];
       if (gx_reuses(collector, instruction, slot, bank, warp)) continue;
-      int bit = gx_take_port(ports, bank, (int)gx_later(0, collector->free[bank][slot] - ports->origin));
+      int bit = gx_take_port(ports, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
       if (bit > dispatch) dispatch = bit;
     }
   }

@@ -225,6 +225,7 @@ static inline void execute(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, in
   int64_t result = dispatch + route->latency, operands_read = gx_earlier(result, dispatch + 8);
   if (op < GX_OP_WGMMA) {
     use_pipe(sm, scheduler, warp, dispatch);
+    if (op <= GX_OP_FP64) gx_note_write(&scheduler->ports, result, gx_register_name(warp->slot, instruction->destination));
   } else if (gx_is_memory(op)) {
     result = gx_issue_memory(sm, scheduler, warp, instruction, dispatch, &operands_read);
   } else if (op == GX_OP_WGMMA) {
@@ -275,6 +276,7 @@ static inline bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
 
   scheduler->greedy = warp->slot;
   if (instruction->flags & GX_YIELDS) {
+    gx_empty_reuse_caches(&scheduler->ports);
     scheduler->greedy = -1;
     warp->priority = ++scheduler->priorities;
   }

@@ -7,7 +7,7 @@
 
 #define GX_NEVER (INT64_MAX / 2)
 
-enum { GX_BANKS = 2, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
+enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
 
 typedef struct {
   const gx_instruction *body;
@@ -68,6 +68,7 @@ typedef struct {
   int64_t origin;           /* the cycle that bit 0 of the masks stands for */
   uint64_t busy[GX_BANKS];  /* read ports */
   uint64_t taken;           /* cycles in which a dispatch would collide with a longer instruction's result */
+  int64_t written[GX_WRITE_HISTORY]; /* by the cycle in which a result arrives: that cycle and the register's name */
   gx_collector narrow, wide; /* FP64 and tensor instructions have their own */
 } gx_ports;
 
