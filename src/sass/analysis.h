@@ -34,6 +34,7 @@ typedef struct {
   bool takes_ticket;   /* an atomic addition that hands out the work of a loop */
   bool on_spine;       /* every iteration of its loop runs it once */
   int8_t watch;        /* its number among its loop's watched comparisons, or GX_NONE */
+  bool watches_low_half, watches_high_half; /* of a 64-bit comparison, whose other half has the same number */
   int8_t usual_side;   /* for the test before a slow path: 1 if the usual case takes it, 0 if not; else GX_NONE */
   int32_t loop;        /* the innermost one that it is in, or GX_NONE */
   int32_t heads;       /* the loop that starts with it, or GX_NONE */

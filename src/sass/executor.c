@@ -159,6 +159,10 @@ gx_executor *gx_open_executor(const gx_program *program, const gx_sass_launch *l
   return executor;
 }
 
+const gx_analysis *gx_analysis_of(const gx_executor *executor) {
+  return &executor->analysis;
+}
+
 const uint16_t *gx_assumptions(const gx_executor *executor) {
   return executor->assumed;
 }

@@ -95,6 +95,7 @@ void gx_close_executor(gx_executor *executor);
 /* `run` starts zeroed but for its block, and needs gx_free_block_run whatever the outcome. */
 bool gx_run_block(gx_executor *executor, gx_block_run *run);
 void gx_free_block_run(gx_block_run *run);
+const gx_analysis *gx_analysis_of(const gx_executor *executor);
 /* For each instruction, a bit for each gx_assumption made so far. */
 const uint16_t *gx_assumptions(const gx_executor *executor);
 /* Buffer 0 holds the __device__ variables, and the launch's own follow. */

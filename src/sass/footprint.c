@@ -62,7 +62,8 @@ bool gx_record_touch(const gx_issue *issue, gx_places *places, gx_step *step) {
                     .lanes = (uint8_t)__builtin_popcount(lanes),
                     .repeats = pattern->repeats,
                     .floating = code->action == GX_DO_ATOMIC && gx_element_is_float(code->type),
-                    .warp = (uint8_t)warp->index,
+                    .offset = (uint8_t)(first % GX_SECTOR_BYTES),
+.warp = (uint8_t)warp->index,
                     .kind = (uint8_t)kind_of(code),
                     .traffic.wavefronts = (float)wavefronts};
   for (int i = 0; i < touch.count; i++)

@@ -29,6 +29,7 @@ struct gx_loop_state {
   uint64_t changes;
   unsigned futile_polls;
   progression compared[GX_MAX_WATCHES][2];
+  gx_vector low_halves[GX_MAX_WATCHES][2];
   uint8_t compared_bits[GX_MAX_WATCHES];
   bool compared_signed[GX_MAX_WATCHES];
   progression counters[];
@@ -46,12 +47,16 @@ void gx_watch(const gx_issue *issue, const gx_operation *comparison) {
   const gx_note *note = &issue->executor->analysis.notes[issue->index];
   gx_loop_state *state = issue->warp->loops[note->loop];
   if (!state || state->phase != LEARNING) return;
-  state->compared_bits[note->watch] = (uint8_t)(32 * issue->code->sources[0].width);
+  gx_vector *low_halves = state->low_halves[note->watch];
+  for (int side = 0; side < 2 && !note->watches_high_half; side++) memcpy(&low_halves[side], comparison->low[side], sizeof *low_halves);
+  if (note->watches_low_half) return;
+  const uint32_t *const *high_halves = note->watches_high_half ? comparison->low : comparison->high;
+  state->compared_bits[note->watch] = note->watches_high_half || issue->code->sources[0].width == 2 ? 64 : 32;
   state->compared_signed[note->watch] = gx_is_signed(issue->code->type);
   for (int side = 0; side < 2; side++) {
     progression *operand = &state->compared[note->watch][side];
     GX_EACH_LANE {
-      uint64_t value = (uint64_t)comparison->high[side][lane] << 32 | comparison->low[side][lane];
+      uint64_t value = (uint64_t)high_halves[side][lane] << 32 | low_halves[side].lanes[lane];
       operand->step[lane] = value - operand->latest[lane];
       operand->latest[lane] = value;
     }

@@ -47,12 +47,17 @@ static bool resolve_traffic(const gx_traffic_launch *memory, gx_sass_model *mode
   return resolved || gx_report(problem, GX_PROBLEM_MEMORY, "not enough memory");
 }
 
-static bool build_streams(const gx_program *program, uint32_t warps, gx_sass_model *model, gx_problem *problem) {
+static bool build_streams(const gx_program *program, const gx_sass_launch *launch, gx_sass_model *model, gx_problem *problem) {
+  uint32_t warps = gx_warps_per_block(launch);
   model->streams = gx_zeroed(problem, model->sample.kinds.count * warps, sizeof *model->streams);
   for (size_t kind = 0; model->streams && kind < model->sample.kinds.count; kind++) {
     gx_block_run *run = &model->sample.kinds.items[kind];
     for (uint32_t warp = 0; warp < warps; warp++) {
-      if (!gx_build_stream(program, run, warp, &model->streams[model->stream_count++], problem)) return false;
+      gx_instruction *instructions = gx_build_stream(program, run, warp, problem);
+      if (!instructions) return false;
+      size_t length = run->warps[warp].count;
+      if (!launch->exact) length = gx_fold_stream(gx_analysis_of(model->executor), instructions, length);
+      model->streams[model->stream_count++] = (gx_stream){instructions, length};
     }
     gx_free_block_run(run);
   }
@@ -90,7 +95,7 @@ bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, co
   model->executor = gx_open_executor(program, launch, problem);
   return model->executor && gx_sample_grid(model->executor, launch, &model->sample, problem) &&
          describe_memory(launch, memory, model, problem) && resolve_traffic(memory, model, problem) &&
-         build_streams(program, gx_warps_per_block(launch), model, problem) &&
+         build_streams(program, launch, model, problem) &&
          describe_grid(program, launch, memory->resident_blocks, model, problem) && simulate(machine, model, problem);
 }
 

@@ -32,11 +32,11 @@ static void apply_step(const gx_code *code, const gx_block_run *run, gx_step ste
   }
 }
 
-bool gx_build_stream(const gx_program *program, const gx_block_run *run, uint32_t warp, gx_stream *stream,
+gx_instruction *gx_build_stream(const gx_program *program, const gx_block_run *run, uint32_t warp,
                      gx_problem *problem) {
   const gx_steps *steps = &run->warps[warp];
   gx_instruction *instructions = gx_zeroed(problem, steps->count, sizeof *instructions);
-  if (!instructions) return false;
+  if (!instructions) return NULL;
   bool after_fence = false;
   for (size_t i = 0; i < steps->count; i++) {
     gx_step step = steps->items[i];
@@ -47,6 +47,5 @@ bool gx_build_stream(const gx_program *program, const gx_block_run *run, uint32_
     if (after_fence) instructions[i].wait_mask |= 1U << FENCE_SCOREBOARD;
     after_fence = code->fence && step.kind == GX_STEP_PLAIN;
   }
-  *stream = (gx_stream){instructions, steps->count};
-  return true;
+  return instructions;
 }
