@@ -96,7 +96,7 @@ describe("predicting from machine code", function()
     it("a few blocks of an even grid, whatever its size", function()
       local result = predict("image", { grid = { 40000, 60000 }, args = { floats(32 * 40000 * 60000), 32 * 40000, 60000 } })
       assert.equal(40000 * 60000, result.memory.global_requests)
-      assert.is_true(result.sampled.blocks <= 30)
+      assert.is_true(result.sampled.blocks <= 32)
     end)
 
     it("the edges", function()
@@ -110,10 +110,51 @@ describe("predicting from machine code", function()
       assert.near(1, result.memory.global_requests / 31000, 0.04)
     end)
 
+    it("blocks that alternate", function()
+      local result = predict("alternating", { grid = 16384, args = { floats(32 * 40) } })
+      assert.near(1, result.memory.global_requests / (16384 * 25), 0.001)
+    end)
+
     it("blocks whose work grows", function()
       local result = predict("growing", { grid = 5000, args = { floats(32 * 15000), 3 } })
       assert.near(1, result.memory.global_requests / (3 * 5000 * 4999 / 2), 0.01)
       assert_assumes("Blocks differ", result)
+    end)
+  end)
+
+  describe("gives a time", function()
+    local function uneven(grid, together, alone, options)
+      local args = { floats(grid * 256 * together), floats(grid * 256), together, alone }
+      return predict("uneven", { grid = grid, block = 256, args = args }, options)
+    end
+
+    it("close to that of executing and simulating everything", function()
+      for _, sizes in ipairs { { 528, 3000, 0 }, { 132, 1, 600000 }, { 4000, 40, 100 } } do
+        local exact = uneven(sizes[1], sizes[2], sizes[3], { exact = true })
+        local quick = uneven(table.unpack(sizes))
+        assert.near(1, quick.seconds / exact.seconds, 0.03)
+        assert.is_true(quick.sampled.simulated < exact.sampled.simulated / 2)
+      end
+    end)
+
+    it("that follows the clock, and the cache's state", function()
+      assert.near(2, uneven(132, 1, 1e5, { clock_mhz = 900 }).seconds / uneven(132, 1, 1e5, { clock_mhz = 1800 }).seconds, 0.02)
+      assert.is_true(uneven(1056, 8, 0, { cache = "warm" }).seconds < uneven(1056, 8, 0).seconds)
+    end)
+
+    it("with its reasons and the places where the cycles go", function()
+      support.need("toolkit", "nvdisasm")
+      local result = gx.kernel { file = steering.file, name = "uneven" }
+        :configure { grid = 2112, block = 256, args = { floats(2112 * 256 * 500), floats(2112 * 256), 500, 0 } }
+        :predict("H200", { timeline = 100 })
+      assert.matches("DRAM", result.bottleneck)
+      assert.near(1, result.memory.dram_read_bytes / (2112 * 256 * 500 * 4), 0.02)
+      assert.matches("sum %+= x%[", result.hot_lines[1].text)
+      assert.is_true(result.hot_lines[1].share > 0.8)
+      assert.equal("long_scoreboard", result.hot_instructions[1].stall)
+      assert.matches("steering.cu:%d+ +for %(int i", require("gpuexec.sass.hot").text(result))
+      assert.is_true(#result.timeline.spans > 0)
+      assert.matches("not validated", predict("checked", { args = { 0 } }, nil, "A100").validation)
     end)
   end)
 

@@ -66,6 +66,19 @@ KERNEL image(float *x, int width, int height) {
   if (column < width && row < height) x[(long long)row * width + column] = 1;
 }
 
+KERNEL alternating(float *x) {
+  ROLLED for (int i = 0; i < 10 + blockIdx.x % 2 * 30; i++) x[i * 32 + threadIdx.x] = i;
+}
+
+// The whole block sums its column, and then one thread goes on alone while the rest wait.
+KERNEL uneven(const float *x, float *y, int together, int alone) {
+  float sum = 0;
+  for (int i = 0; i < together; i++) sum += x[(i * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x];
+  if (threadIdx.x == 0) for (int i = 0; i < alone; i++) sum = sum * sum + 1;
+  __syncthreads();
+  y[blockIdx.x * blockDim.x + threadIdx.x] = sum;
+}
+
 KERNEL strided(const float *x, float *y, int stride) {
   __shared__ float tile[1024];
   tile[threadIdx.x * stride] = x[threadIdx.x * stride];

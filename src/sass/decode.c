@@ -283,6 +283,7 @@ static void read_control_bits(gx_code *code, uint64_t high_word) {
 static void list_operands(gx_code *code) {
   gx_instruction *scheduling = &code->scheduling;
   if (scheduling->op > GX_OP_MMA && (scheduling->op < GX_OP_SHUFFLE || scheduling->op > GX_OP_ASYNC_COPY)) return;
+  if (code->result.slot < GX_ZERO) scheduling->destination = (uint8_t)code->result.slot;
   int addresses = (code->addresses[0].kind != GX_OPERAND_NONE) + (code->addresses[1].kind != GX_OPERAND_NONE);
   for (int i = 0; i < GX_OPERANDS && i < addresses + code->source_count; i++) {
     const gx_operand *source = i < addresses ? &code->addresses[i] : &code->sources[i - addresses];

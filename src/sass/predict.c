@@ -2,6 +2,7 @@
 
 #include "sass/streams.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static gx_trace trace_of(const gx_block_run *run) {
@@ -47,6 +48,13 @@ static bool resolve_traffic(const gx_traffic_launch *memory, gx_sass_model *mode
   return resolved || gx_report(problem, GX_PROBLEM_MEMORY, "not enough memory");
 }
 
+static bool shorten(const gx_program *program, const gx_sass_launch *launch, gx_sass_model *model, gx_problem *problem) {
+  model->stretches = gx_zeroed(problem, program->codes.count, sizeof *model->stretches);
+  double on_one_sm = ceil((double)launch->concurrent_blocks / launch->sms);
+  model->shortened = model->stretches && !launch->exact && gx_shorten_loops(&model->sample, on_one_sm, model->stretches);
+  return model->stretches != NULL;
+}
+
 static bool build_streams(const gx_program *program, const gx_sass_launch *launch, gx_sass_model *model, gx_problem *problem) {
   uint32_t warps = gx_warps_per_block(launch);
   model->streams = gx_zeroed(problem, model->sample.kinds.count * warps, sizeof *model->streams);
@@ -72,7 +80,7 @@ static bool describe_grid(const gx_program *program, const gx_sass_launch *launc
                           .kind_count = (int)model->sample.kinds.count,
                           .warps_per_block = (int)warps,
                           .resident_blocks = (int)resident_blocks,
-                          .hottest_atomics = model->traffic.hottest_atomics,
+                          .hottest_atomics = model->shortened ? 0 : model->traffic.hottest_atomics,
                           .exact = launch->exact,
                           .origins = gx_zeroed(problem, program->codes.count, sizeof *model->grid.origins),
                           .origin_count = program->codes.count};
@@ -86,8 +94,18 @@ static bool describe_grid(const gx_program *program, const gx_sass_launch *launc
 }
 
 static bool simulate(const gx_machine *machine, gx_sass_model *model, gx_problem *problem) {
-  const char *refusal = gx_simulate_grid(machine, &model->grid, &model->timed);
-  return !refusal || gx_report(problem, GX_PROBLEM_UNSUPPORTED, "%s", refusal);
+  gx_grid_result *timed = &model->timed;
+  const char *refusal = gx_simulate_grid(machine, &model->grid, timed);
+  if (refusal) return gx_report(problem, GX_PROBLEM_UNSUPPORTED, "%s", refusal);
+  /* What outlasts the SM by only a little isn't the bottleneck. */
+  if (timed->cycles < 1.05 * timed->sm.total_cycles) timed->end = GX_ENDS_WITH_SM;
+  if (!model->shortened) return true;
+  double cycles = timed->cycles * gx_stretch_cycles(model->grid.origins, model->stretches, model->grid.origin_count);
+  if (model->traffic.hottest_atomics > cycles) timed->end = GX_ENDS_WITH_ATOMICS;
+  cycles = round(fmax(cycles, model->traffic.hottest_atomics));
+  timed->seconds += (cycles - timed->cycles) / machine->clock_mhz * 1e-6;
+  timed->cycles = cycles;
+  return true;
 }
 
 bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, const gx_machine *machine,
@@ -95,7 +113,7 @@ bool gx_model_launch(const gx_program *program, const gx_sass_launch *launch, co
   model->executor = gx_open_executor(program, launch, problem);
   return model->executor && gx_sample_grid(model->executor, launch, &model->sample, problem) &&
          describe_memory(launch, memory, model, problem) && resolve_traffic(memory, model, problem) &&
-         build_streams(program, launch, model, problem) &&
+         shorten(program, launch, model, problem) && build_streams(program, launch, model, problem) &&
          describe_grid(program, launch, memory->resident_blocks, model, problem) && simulate(machine, model, problem);
 }
 
@@ -107,6 +125,7 @@ void gx_free_sass_model(gx_sass_model *model) {
   for (size_t i = 0; i < model->stream_count; i++)
     free((void *)model->streams[i].instructions);
   free(model->streams);
+  free(model->stretches);
   free((void *)model->grid.kinds);
   free(model->grid.origins);
   free(model->buffer_bytes);

@@ -3,7 +3,7 @@
 #define GX_SASS_PREDICT_H
 
 #include "model/grid.h"
-#include "sass/sample.h"
+#include "sass/shorten.h"
 
 typedef struct {
   gx_executor *executor;
@@ -13,6 +13,8 @@ typedef struct {
   gx_traffic_totals traffic;
   gx_stream *streams; /* one for each warp of each of the sample's kinds */
   size_t stream_count;
+  gx_stretch *stretches;
+  bool shortened;
   gx_grid grid;
   gx_grid_result timed;
   int active_sms;

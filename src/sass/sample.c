@@ -54,11 +54,26 @@ static int execute(sampler *s, const uint32_t block[3], double weight) {
 }
 
 /* `place` runs from 0 to 1 along each axis. */
-static int execute_at(sampler *s, const box *b, const double place[3], double weight) {
-  uint32_t block[3];
+static void locate(const box *b, const double place[3], uint32_t block[3]) {
   for (int axis = 0; axis < 3; axis++)
     block[axis] = b->first[axis] + (uint32_t)fmin(place[axis] * b->size[axis], b->size[axis] - 1);
+}
+
+static int execute_at(sampler *s, const box *b, const double place[3], double weight) {
+  uint32_t block[3];
+  locate(b, place, block);
   return execute(s, block, weight);
+}
+
+/* Blocks often differ by blockIdx.x modulo a small number, so samples take the remainders in turn. The period is the
+   longest that divides their count and fits the `room` that each has. */
+static uint32_t take_remainder(const box *b, uint32_t x, int turn, int count, double room) {
+  static const uint32_t periods[] = {24, 12, 8, 6, 4, 2, 1};
+  const uint32_t *period = periods;
+  while (*period > 1 && (*period > room || (uint32_t)count % *period != 0)) period++;
+  /* A stride that shares no factor with a period keeps the remainders from following the samples' places. */
+  uint32_t moved = x - x % *period + (uint32_t)turn * 7 % *period;
+  return moved < b->first[0] ? moved + *period : moved >= b->first[0] + b->size[0] ? moved - *period : moved;
 }
 
 /* In units of roughly an issue slot. */
@@ -98,6 +113,7 @@ static bool execute_all(sampler *s, const box *b, double weight) {
 static bool spread(sampler *s, const box *b, int count, double weight) {
   static const double steps[3] = {0.6180339887498949, 0.7548776662466927, 0.5698402909980532};
   if (volume(b) <= count) return execute_all(s, b, weight);
+  count -= count % (count >= 24 ? 24 : count >= 12 ? 12 : count >= 4 ? 4 : 1);
   int longest = b->size[1] > b->size[0];
   if (b->size[2] > b->size[longest]) longest = 2;
   for (int i = 0; i < count; i++) {
@@ -105,7 +121,10 @@ static bool spread(sampler *s, const box *b, int count, double weight) {
     for (int turn = 0; turn < 3; turn++)
       place[(longest + 1 + turn) % 3] = fmod(0.5 + i * steps[turn], 1);
     place[longest] = (i + fmod(0.5 + i * steps[2], 1)) / count;
-    if (execute_at(s, b, place, weight * volume(b) / count) == GX_NONE) return false;
+    uint32_t block[3];
+    locate(b, place, block);
+    block[0] = take_remainder(b, block[0], i, count, b->size[0] / (longest == 0 ? 0.5 * count : 8.0));
+    if (execute(s, block, weight * volume(b) / count) == GX_NONE) return false;
   }
   return true;
 }
@@ -121,9 +140,11 @@ static int send_pilots(sampler *s, const box *b, const double (*places)[3], int 
   return first;
 }
 
-/* Where blocks are cheap to execute, more of them have a chance to show the odd one. */
+/* A neighbour shows blocks that alternate. Where blocks are cheap to execute, more get a chance to show the odd one. */
 static bool send_more_pilots(sampler *s, const box *b, int inside, bool *even) {
   int before = (int)s->sample->kinds.count;
+  const uint32_t *first = kind(s, inside)->block, beside[3] = {first[0] + (first[0] + 1 < b->first[0] + b->size[0]), first[1], first[2]};
+  if (execute(s, beside, 0) == GX_NONE) return false;
   double count = fmin(PILOT_ALLOWANCE / (s->cost / before + 1), MAX_PILOTS);
   if (count >= 2 && !spread(s, b, (int)count, 0)) return false;
   for (int i = before; i < (int)s->sample->kinds.count; i++)

@@ -6,7 +6,6 @@ local hot = require "gpuexec.sass.hot"
 local wording = {}
 
 local MAX_PLACES = 3
-local OUTLASTING = 1.05
 
 ---@param instruction gpuexec.core.Instruction
 ---@return string
@@ -73,13 +72,12 @@ end
 ---@param clock_mhz number
 ---@return string
 function wording.bottleneck(modeled, of_sm, plan, device, clock_mhz)
-  local outlasts = modeled.cycles > OUTLASTING * modeled.simulation.total_cycles
   local launching, blocks = 1 - 1e-6 * modeled.cycles / clock_mhz / modeled.seconds, 1.0 * plan.grid[1] * plan.grid[2] * plan.grid[3]
   if launching > 0.5 then
     return ("Bound by the cost of launching, which is %s of the time."):format(format.percent(launching))
-  elseif outlasts and modeled.ends_with == "atomics" then
+  elseif modeled.ends_with == "atomics" then
     return "Bound by atomics on one place, which L2 serves one after another."
-  elseif outlasts and modeled.ends_with == "longest_block" then
+  elseif modeled.ends_with == "longest_block" then
     return "Bound by the longest block, which outlasts all the others."
   elseif blocks < device.sms * 0.9 then
     return ("%s The grid reaches only %d of the %d SMs."):format(of_sm, blocks, device.sms)
