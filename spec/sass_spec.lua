@@ -129,7 +129,7 @@ describe("predicting from machine code", function()
     end
 
     it("close to that of executing and simulating everything", function()
-      for _, sizes in ipairs { { 528, 3000, 0 }, { 132, 1, 600000 }, { 4000, 40, 100 } } do
+      for _, sizes in ipairs { { 528, 4000, 0 }, { 1, 1, 400000 }, { 60000, 8, 10 } } do
         local exact = uneven(sizes[1], sizes[2], sizes[3], { exact = true })
         local quick = uneven(table.unpack(sizes))
         assert.near(1, quick.seconds / exact.seconds, 0.03)
