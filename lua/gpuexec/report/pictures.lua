@@ -12,7 +12,7 @@ local pictures = {}
 
 pictures.names = { "lines", "heatmap", "accuracy", "errors", "occupancy", "pipes", "stalls", "timeline" }
 
-local default_cycles = 240
+local default_cycles = 400
 
 ---@class gpuexec.Picture
 ---@field name string
