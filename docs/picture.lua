@@ -37,6 +37,7 @@ options.mode, options.journal, options.recorded = "compare", nil, recording
 local t = gx.sweep(options)
 print(t)
 assert(t:model_error().points == #t.rows, "the recording is of other workloads; record again")
+t.recorded = nil -- the picture's heading has no use for the file's name
 t:save(root .. "docs/overlap.svg", { y = "cycles", width = 880, height = 420 })
 if arg[1] then
   t:save(arg[1])

@@ -99,7 +99,7 @@ describe("pictures", function()
     local t = sweep()
     for chart, label in pairs {
       lines = "time (µs)", heatmap = "measured time (µs)", accuracy = "within 10%", errors = "points",
-      occupancy = "64: 50.0%", pipes = "25.0%", stalls = "issuing", timeline = "S0, warp 0",
+      occupancy = "64: 50.0%", pipes = "25.0%", stalls = "issuing", timeline = "S0, warp 0", effects = "kind",
     } do
       local svg = t:render("svg", { chart = chart })
       assert.is_true(texts_of(svg)[label], chart)
@@ -169,7 +169,7 @@ describe("the HTML report", function()
     assert.same({
       title = hostile, heading = hostile, cell = hostile, foreign = 0, fetched = 0, repeated_ids = 0, dangling = 0,
       rows = 8, best = 1, overflows = false,
-      drawn = { "lines", "heatmap", "heatmap", "accuracy", "errors", "pipes", "stalls", "occupancy", "timeline" },
+      drawn = { "effects", "heatmap", "heatmap", "accuracy", "errors", "pipes", "stalls", "occupancy", "timeline" },
     }, (json.decode(seen)))
   end)
 end)

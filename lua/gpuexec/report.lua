@@ -6,7 +6,7 @@ local tables = require "gpuexec.report.tables"
 local report = {}
 
 ---@class gpuexec.ReportOptions
----@field chart? "lines"|"heatmap"|"accuracy"|"errors"|"occupancy"|"pipes"|"stalls"|"timeline" what a picture shows
+---@field chart? "effects"|"lines"|"heatmap"|"accuracy"|"errors"|"occupancy"|"pipes"|"stalls"|"timeline"
 ---@field x? string the parameter along the horizontal axis
 ---@field y? string the column to draw
 ---@field series? string the parameter with a line, or a row of the heat map, for each value

@@ -72,7 +72,7 @@ local function table_options(command)
   save_option(command)
   option(command, "--title", "TEXT", "The heading of tables and reports.")
   option(command, "--chart", "KIND",
-    "For .svg and .png: lines, heatmap, accuracy, errors, occupancy, pipes, stalls or timeline.")
+    "For .svg and .png: effects, lines, heatmap, accuracy, errors, occupancy, pipes, stalls or timeline.")
   option(command, "--x", "PARAMETER", "The horizontal axis of pictures.")
   option(command, "--y", "COLUMN", "What pictures draw; the time by default.")
   option(command, "--series", "PARAMETER", "A line, or a row of the heat map, for each of its values.")

@@ -17,6 +17,13 @@ local function escape(text)
   return (text:gsub("[^\n]+", format.printable):gsub("[<>&\"']", entities))
 end
 
+---A point's values, with no line break inside "tile = 8".
+---@param params table
+---@return string
+local function unbroken(params)
+  return (space.describe(params):gsub(" = ", "\u{A0}=\u{A0}"))
+end
+
 ---@alias gpuexec.PageWriter fun(markup: string, ...: string) fills each %s with escaped text
 
 ---@param write gpuexec.PageWriter
@@ -40,14 +47,14 @@ local function sweep_tiles(t)
   if best then
     local figure, how = tables.score(best):match "^(.*) (%a+)$"
     local name = best.occupancy and "Best occupancy" or "Best time, " .. how
-    tiles[#tiles + 1] = { name, figure, space.describe(best.params) }
+    tiles[#tiles + 1] = { name, figure, unbroken(best.params) }
   end
   if summary then
     tiles[#tiles + 1] = {
       "Mean model error", format.percent(summary.mean),
       ("in time, over %s; nine in ten within %s"):format(format.count(summary.points), format.percent(summary.p90)),
     }
-    tiles[#tiles + 1] = { "Worst model error", format.percent(summary.worst), space.describe(summary.worst_row.params) }
+    tiles[#tiles + 1] = { "Worst model error", format.percent(summary.worst), unbroken(summary.worst_row.params) }
   end
   return tiles
 end

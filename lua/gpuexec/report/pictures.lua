@@ -10,9 +10,10 @@ local tables = require "gpuexec.report.tables"
 
 local pictures = {}
 
-pictures.names = { "lines", "heatmap", "accuracy", "errors", "occupancy", "pipes", "stalls", "timeline" }
+pictures.names = { "effects", "lines", "heatmap", "accuracy", "errors", "occupancy", "pipes", "stalls", "timeline" }
 
 local default_cycles = 400
+local most_panels = 8
 
 ---@class gpuexec.Picture
 ---@field name string
@@ -35,6 +36,22 @@ function pictures.explained_row(t, options)
   return options.row
 end
 
+---@param t gpuexec.Sweep
+---@param options gpuexec.ReportOptions
+---@return gpuexec.Picture?
+local function effects_picture(t, options)
+  local layouts = {}
+  for _, name in ipairs(t.names) do
+    local layout = sweep_charts.layout(t, { x = name, y = options.y }, true)
+    layouts[#layouts + 1] = layout and #layout.x.values > 1 and layout or nil
+  end
+  return #layouts > 0 and #layouts <= most_panels and {
+    name = "effects", title = "What each parameter does", width = 1000, height = 300, about = "sweep",
+    caption = "Each value is the best point over the other parameters.",
+    draw = function(plot) sweep_charts.effects(plot, layouts) end,
+  } or nil
+end
+
 ---@param list gpuexec.Picture[]
 ---@param t gpuexec.Sweep
 ---@param options gpuexec.ReportOptions
@@ -46,7 +63,10 @@ local function add_sweep_pictures(list, t, options)
       .. (series.name and " and " .. series.name or "")
     against = against:gsub("^%l", string.upper)
     local lines_fit = #series.values <= sweep_charts.most_lines
-    if wanted == "lines" or lines_fit and wanted ~= "heatmap" then
+    local many = not wanted and layout.caption and not options.x and not options.series
+    local effects = (many or wanted == "effects") and effects_picture(t, options) or nil
+    list[#list + 1] = effects
+    if wanted == "lines" or lines_fit and wanted ~= "heatmap" and not effects then
       list[#list + 1] = {
         name = "lines", title = against, width = 1000, height = 400, caption = layout.caption, about = "sweep",
         draw = function(plot) sweep_charts.lines(plot, layout) end,

@@ -50,7 +50,7 @@ local function bars(plot, fractions, label, colors)
   local names, tics, parts = charts.bars_of(fractions), {}, {}
   for place, name in ipairs(names) do
     local percent = 100 * fractions[name]
-    tics[place] = { place, colors and state_label(name) or name }
+    tics[place] = { place, state_label(name) }
     parts[place] = ('%s using 2:1:(0):2:($1-0.33):($1+0.33) with boxxyerror lc rgb "%s"'):format(
       plot:data { { place, percent } }, colors and colors[name] or gnuplot.colors[1]
     )
@@ -120,6 +120,7 @@ function charts.occupancy(plot, point, device)
       ('%s with fsteps lw 2 lc rgb "%s"'):format(plot:data(steps), gnuplot.colors[1]),
       ('%s with points pt 7 ps 1 lc rgb "%s"'):format(plot:data { { here, 100 * point.occupancy } }, gnuplot.colors[2]),
     }
+    plot:add "unset label"
   end
   plot:add "unset multiplot"
 end

@@ -91,10 +91,11 @@ end
 
 ---@param t gpuexec.Sweep
 ---@param options gpuexec.ReportOptions
+---@param single? boolean
 ---@return gpuexec.Axis x
 ---@return gpuexec.Axis series
 ---@return string[] others the remaining parameters that vary
-local function choose_axes(t, options)
+local function choose_axes(t, options, single)
   local axes, chosen, others = {}, {}, {}
   for _, role in ipairs { "x", "series" } do
     chosen[role] = options[role] ~= nil and axis_of(t, check.choice(options[role], role, t.names)) or nil
@@ -113,7 +114,7 @@ local function choose_axes(t, options)
     return #a.values > #b.values or #a.values == #b.values and a.name < b.name
   end)
   local x = chosen.x or table.remove(axes, 1) or axis_of(t, t.names[1] ~= options.series and t.names[1] or nil)
-  local series = chosen.series or table.remove(axes, 1) or axis_of(t)
+  local series = chosen.series or not single and table.remove(axes, 1) or axis_of(t)
   for index, axis in ipairs(axes) do
     others[index] = axis.name
   end
@@ -123,9 +124,10 @@ end
 ---What goes where. Parameters beyond two are reduced to their best point.
 ---@param t gpuexec.Sweep
 ---@param options gpuexec.ReportOptions
+---@param single? boolean with no series
 ---@return gpuexec.Layout? layout nil if no row has anything to draw
-function charts.layout(t, options)
-  local x, series, others = choose_axes(t, options)
+function charts.layout(t, options, single)
+  local x, series, others = choose_axes(t, options, single)
   local drawn = drawn_columns(t, options.y)
   if #drawn == 0 then
     return nil
@@ -191,7 +193,7 @@ local function label_axis(plot, direction, axis, by_value)
   for _, value in ipairs(axis.values) do
     widest = math.min(24, math.max(widest, #space.label(value)))
   end
-  local room = direction == "y" and (plot.height - 110) / 17 or (plot.width - 220) / (8 * widest + 12)
+  local room = direction == "y" and (plot.height - 110) / 17 or (plot.width - 220) / (7 * widest + 8)
   if direction == "x" and not axis.numeric and room < #axis.values then
     plot:add "set xtics rotate by 40 right"
     room = (plot.width - 220) / 24
@@ -212,13 +214,14 @@ local function horizontal_axis(plot, x)
     return label_axis(plot, "x", x)
   end
   local first, last = values[1] + 0.0, values[count] + 0.0
-  local uneven = count > 2 and values[count] - values[count - 1] > 3 * (values[2] - values[1])
+  local uneven = count > 2 and values[count] - values[count - 1] > 1.9 * (values[2] - values[1])
+  local share = math.max(0.03, 0.3 / count)
   if uneven and first > 0 then
-    local margin = (last / first) ^ 0.03
+    local margin = (last / first) ^ share
     plot:add "set logscale x 2"
     plot:range("x", first / margin, last * margin)
   else
-    local margin = (last - first) * 0.03
+    local margin = (last - first) * share
     plot:range("x", first - margin, last + margin)
   end
   if count <= 64 and (first > 0 or not uneven) then
@@ -231,7 +234,8 @@ end
 ---A line for what is modeled and dots for what is measured, with a colour for each series.
 ---@param plot gpuexec.Plot
 ---@param layout gpuexec.Layout
-function charts.lines(plot, layout)
+---@param placement? string commands for the key and labels of one panel among several
+function charts.lines(plot, layout, placement)
   local x, series, parts = layout.x, layout.series, {}
   if #series.values > charts.most_lines then
     check.fail(
@@ -248,7 +252,7 @@ function charts.lines(plot, layout)
     plot:range("y", low, high > low and high or 1)
   end
   plot:add('set format y "%%.10g"; set ylabel %s', plot:text(with_unit(layout.quantity, layout.unit), 50))
-  plot:add "set key outside right top"
+  plot:add("%s", placement or "set key outside right top")
   local joined = x.numeric and #x.values > 1
   for position, layer in ipairs(layout.layers) do
     local side = side_of(layer)
@@ -278,6 +282,26 @@ function charts.lines(plot, layout)
     table.insert(parts, ('keyentry with boxes lc rgb "%s" title %s'):format(gnuplot.colors[i], title))
   end
   plot:draw(parts)
+end
+
+---A panel for each parameter, on one scale, to show which of them matter.
+---@param plot gpuexec.Plot
+---@param layouts gpuexec.Layout[] each with no series
+function charts.effects(plot, layouts)
+  local low, high, width = math.huge, -math.huge, plot.width
+  for _, layout in ipairs(layouts) do
+    low, high = math.min(low, layout.low), math.max(high, layout.high)
+  end
+  plot:add("set multiplot layout 1,%d margins 0.08,0.99,0.22,0.8 spacing 0.015", #layouts)
+  plot.width = 220 + width * 0.85 // #layouts -- labels are thinned out to fit a panel
+  for index, layout in ipairs(layouts) do
+    layout.low, layout.high = low, high
+    plot:add "unset logscale x; set xtics autofreq norotate center"
+    local later = 'unset key; unset label; unset ylabel; set format y ""; set border 1; set ytics scale 0'
+    charts.lines(plot, layout, index > 1 and later or "set key at screen 0.99,0.98 right top")
+  end
+  plot.width = width
+  plot:add "unset multiplot"
 end
 
 ---One layer as coloured cells, darker where it is better. All layers of a layout share one scale.
