@@ -41,7 +41,8 @@ describe("the disassembly's parser", function()
       { "FFMA R0, R1.reuse, R2, R3.reuse", control(4, 1, 7, 7, 0x21) },
       { "LDS R0, [R1+0x10]", control(2, 0, 3, 5, 0) },
     }, "k"))
-    assert.same({ offset = 0, text = "FFMA R0, R1.reuse, R2, R3.reuse", stall = 4, yields = false, wait_mask = 0x21, reuse = 5,
+    assert.same({ offset = 0, text = "FFMA R0, R1.reuse, R2, R3.reuse", stall = 4, yields = false, wait_mask = 0x21,
+      reuse = 5,
       understood = "yes" }, code:instruction(0))
     assert.same({ offset = 16, text = "LDS R0, [R1+0x10]", stall = 2, yields = true, wait_mask = 0, reuse = 0,
       write_scoreboard = 3, read_scoreboard = 5, understood = "yes" }, code:instruction(1))
@@ -55,7 +56,8 @@ describe("the disassembly's parser", function()
     }
     for _, variant in ipairs { text, (text:gsub("\n", "\r\n")) } do
       local code = assert(core.sass.read(variant, "k"))
-      assert.same({ "/my/k.cu", 3, 21 }, { code:instruction(0).file, code:instruction(1).line, code:instruction(2).line })
+      assert.same({ "/my/k.cu", 3, 21 },
+        { code:instruction(0).file, code:instruction(1).line, code:instruction(2).line })
     end
   end)
 
@@ -86,7 +88,8 @@ describe("an unknown instruction", function()
   end)
 
   it("includes a known one with an unknown modifier", function()
-    assert.error_matches(function() model { "IADD3.ODD R1, R2, R2, RZ", "LDS R0, [R1]", "EXIT" } end, "result of `IADD3.ODD")
+    assert.error_matches(function() model { "IADD3.ODD R1, R2, R2, RZ", "LDS R0, [R1]", "EXIT" } end,
+      "result of `IADD3.ODD")
   end)
 
   it("is an error where it may move data", function()

@@ -48,10 +48,12 @@ describe("predicting from machine code", function()
       for t = 0, 31 do
         values[t + 1] = steering.answers.tables(t) - 5 + 100
       end
-      local launch = { args = { gx.buffer("i32", 32, { fill = values }) }, constants = { table = { 100, 101, 102, 103 } } }
+      local launch = { args = { gx.buffer("i32", 32, { fill = values }) },
+        constants = { table = { 100, 101, 102, 103 } } }
       support.need("toolkit", "nvdisasm")
       launch.grid, launch.block = 1, 32
-      assert.is_true(gx.kernel { file = steering.file, name = "tables" }:configure(launch):predict "H200".instructions > 0)
+      local run = gx.kernel { file = steering.file, name = "tables" }:configure(launch)
+      assert.is_true(run:predict "H200".instructions > 0)
     end)
   end)
 
@@ -75,7 +77,8 @@ describe("predicting from machine code", function()
 
     it("of nested, triangular and ragged loops", function()
       local n = 3000
-      assert.equal(2 * n * n, predict("nested", { block = 64, args = { floats(64 * n * n), n } }).memory.global_requests)
+      assert.equal(2 * n * n,
+        predict("nested", { block = 64, args = { floats(64 * n * n), n } }).memory.global_requests)
       local triangle = predict("triangle", { args = { floats(32 * n * n), n } })
       assert.near(1, triangle.memory.global_requests / (n * (n - 1) / 2), 0.005)
       assert_assumes("long loop stand for the rest %(steering.cu:%d+%)", triangle)
@@ -94,7 +97,8 @@ describe("predicting from machine code", function()
 
   describe("samples", function()
     it("a few blocks of an even grid, whatever its size", function()
-      local result = predict("image", { grid = { 40000, 60000 }, args = { floats(32 * 40000 * 60000), 32 * 40000, 60000 } })
+      local result = predict("image",
+        { grid = { 40000, 60000 }, args = { floats(32 * 40000 * 60000), 32 * 40000, 60000 } })
       assert.equal(40000 * 60000, result.memory.global_requests)
       assert.is_true(result.sampled.blocks <= 32)
     end)
@@ -138,7 +142,8 @@ describe("predicting from machine code", function()
     end)
 
     it("that follows the clock, and the cache's state", function()
-      assert.near(2, uneven(132, 1, 1e5, { clock_mhz = 900 }).seconds / uneven(132, 1, 1e5, { clock_mhz = 1800 }).seconds, 0.02)
+      assert.near(2,
+        uneven(132, 1, 1e5, { clock_mhz = 900 }).seconds / uneven(132, 1, 1e5, { clock_mhz = 1800 }).seconds, 0.02)
       assert.is_true(uneven(1056, 8, 0, { cache = "warm" }).seconds < uneven(1056, 8, 0).seconds)
     end)
 

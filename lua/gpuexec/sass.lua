@@ -80,8 +80,9 @@ function sass.predict(plan, device, given)
     l1_bytes = l1_bytes(plan, occupancy, device), l2_bytes = device.l2_bytes,
   }, timing.machine(device, options.clock_mhz))
   if not modeled then
-    return wording.raise(problem --[[@as gpuexec.core.SassProblem]], plan, code, buffers)
+    wording.raise(problem --[[@as gpuexec.core.SassProblem]], plan, code, buffers)
   end
+  ---@cast modeled -?
   local predicted = present(modeled, plan, code, device)
   predicted.bottleneck = wording.bottleneck(modeled, predicted.bottleneck, plan, device, options.clock_mhz)
   predicted.clock_mhz, predicted.cache, predicted.occupancy = options.clock_mhz, options.cache, occupancy

@@ -67,7 +67,8 @@ __global__ void iterate(float *x, int n) {
 local product = gx.kernel { source = [[
 __global__ void product(const float *a, const float *b, float *c, int k) {
   __shared__ float left[16][16], right[16][16];
-  long long x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x, n = gridDim.x * 16;
+  long long x = threadIdx.x, y = threadIdx.y, row = blockIdx.y * 16 + y, column = blockIdx.x * 16 + x;
+  int n = gridDim.x * 16;
   float sum = 0;
   for (int at = 0; at < k; at += 16) {
     left[y][x] = a[row * k + at + x], right[y][x] = b[(at + y) * n + column];

@@ -105,7 +105,8 @@ expressions.list = {
     function(t) return t.y & 0xff0000ff | (t.x & 255) << 8 | t.x & 0xff0000 end },
   { "__dp4a(a, b, n)",
     function(t) return t.n + over_bytes(function(at) return signed(t.x >> at, 8) * signed(t.y >> at, 8) end) end },
-  { "__vadd4(x, y)", function(t) return over_bytes(function(at) return ((t.x >> at) + (t.y >> at) & 255) << at end) end },
+  { "__vadd4(x, y)",
+    function(t) return over_bytes(function(at) return ((t.x >> at) + (t.y >> at) & 255) << at end) end },
   { "a < b && x > y || s == 3", function(t) return (t.a < t.b and t.x > t.y or t.s == 3) and 1 or 0 end },
 
   { "p + q + n", function(t) return t.p + t.q + t.n end },
@@ -137,7 +138,8 @@ expressions.list = {
   { "(int)f", function(t) return truncated(t.f) end },
   { "__float2int_ru(g)", function(t) return math.ceil(t.g) end },
   { "(float)a", function(t) return single_bits(t.a + 0.0) end },
-  { "__uint2float_rz(x)", function(t) return single_bits(t.x >> math.max(length(t.x) - 24, 0) << math.max(length(t.x) - 24, 0)) end },
+  { "__uint2float_rz(x)",
+    function(t) return single_bits(t.x >> math.max(length(t.x) - 24, 0) << math.max(length(t.x) - 24, 0)) end },
   { "f < g", function(t) return t.f < t.g and 1 or 0 end },
   { "__saturatef(f)", function(t) return single_bits(math.max(0, math.min(1, t.f))) end },
   { "(int)(1000 * __half2float(__int2half_rn(s) * (half)0.25f + (half)1))", function(t) return 250 * t.s + 1000 end },
@@ -157,14 +159,16 @@ expressions.list = {
 
   { "__ballot_sync(~0, a < b)",
     function(t) return over_warp(t, 0, function(set, u, lane) return u.a < u.b and set | 1 << lane or set end) end },
-  { "__any_sync(~0, s == 5)", function(t) return over_warp(t, 0, function(any, u) return u.s == 5 and 1 or any end) end },
+  { "__any_sync(~0, s == 5)",
+    function(t) return over_warp(t, 0, function(any, u) return u.s == 5 and 1 or any end) end },
   { "__shfl_sync(~0, x, s)", function(t) return t.warp[t.s].x end },
   { "__shfl_up_sync(~0, x, 3)", function(t) return (t.warp[t.lane - 3] or t).x end },
   { "__shfl_down_sync(~0, x, 3, 8)", function(t) return t.lane % 8 < 5 and t.warp[t.lane + 3].x or t.x end },
   { "__shfl_xor_sync(~0, p, 9)", function(t) return t.warp[t.lane ~ 9].p end },
   { "__match_any_sync(~0, s)",
     function(t) return over_warp(t, 0, function(set, u, lane) return u.s == t.s and set | 1 << lane or set end) end },
-  { "__reduce_add_sync(~0, s)", function(t) return over_warp(t, 0, function(sum, u) return sum + u.s end) end, from = 80 },
+  { "__reduce_add_sync(~0, s)", function(t) return over_warp(t, 0, function(sum, u) return sum + u.s end) end,
+    from = 80 },
   { "__reduce_min_sync(~0, a)",
     function(t) return over_warp(t, t.a, function(least, u) return math.min(least, u.a) end) end, from = 80 },
   { "__reduce_and_sync(~0, x | 0xf0f0)",
@@ -224,7 +228,8 @@ extern "C" __global__ void evaluate(const L *words, const double *reals, L *answ
 local N = 1237
 
 local function inputs()
-  local words = gx.buffer("i64", 2 * THREADS, { fill = "random", seed = 1, min = math.mininteger, max = math.maxinteger })
+  local words = gx.buffer("i64", 2 * THREADS,
+    { fill = "random", seed = 1, min = math.mininteger, max = math.maxinteger })
   local reals = gx.buffer("f64", 2 * THREADS, { fill = "random", seed = 2, min = -1e4, max = 1e4 })
   local edges, pairs_of_edges = { 0, 1, -1, 0x7fffffff, 0x80000000, 0xffffffff, math.maxinteger, 1 << 32 }, {}
   for i = 0, #edges * #edges - 1 do

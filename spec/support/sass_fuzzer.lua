@@ -10,10 +10,11 @@ local steering = require "spec.support.steering"
 local fuzzer = {}
 
 local TOKENS = {
-  "R254", "R255", "RZ", "UR127", "UR999", "URZ", "P6", "!PT", "UP6", "B15", "PR", "-0x1", "0xffffffffffffffff", "0x0", "+INF",
-  "c[0x4][R2+-0x8]", "c[0x0][0xfffffff0]", "c[0x9][0x0]", "[R254.64+UR127]", "[", "]", "`(", "`(.L_x_1)", "SR_TID.X", "|", ",",
-  ".64", ".128", ".256", ".U8", ".S16", ".F64", ".BF16_V2", ".WIDE", ".X", ".HI", ".U8x4", ".F32x8", ".RM", ".4", ".16816",
-  ".64x256x16", "@P0 ", "(*\"BRANCH_TARGETS ", "32@lo(", ":", "\0", "\n", "99999999999999999999", "/*", "//## File \"",
+  "R254", "R255", "RZ", "UR127", "UR999", "URZ", "P6", "!PT", "UP6", "B15", "PR", "-0x1", "0xffffffffffffffff", "0x0",
+  "+INF", "c[0x4][R2+-0x8]", "c[0x0][0xfffffff0]", "c[0x9][0x0]", "[R254.64+UR127]", "[", "]", "`(", "`(.L_x_1)",
+  "SR_TID.X", "|", ",", ".64", ".128", ".256", ".U8", ".S16", ".F64", ".BF16_V2", ".WIDE", ".X", ".HI", ".U8x4",
+  ".F32x8", ".RM", ".4", ".16816", ".64x256x16", "@P0 ", "(*\"BRANCH_TARGETS ", "32@lo(", ":", "\0", "\n",
+  "99999999999999999999", "/*", "//## File \"",
 }
 
 local function pick(list)
@@ -57,9 +58,11 @@ local function replace_one(line, pattern, replacement)
   return line:sub(1, span[1] - 1) .. replacement .. line:sub(span[2])
 end
 
-local RARE_MNEMONICS = { "HMMA.16816.F32", "DMMA.8x8x4", "IMMA.16832.U8.S8", "HGMMA.64x8x16.F32", "F2I.U64.F64", "I2F.S8",
-  "HSET2.BF.GT.AND", "MUFU.RSQ64H", "VIMNMX3.S16x2", "IDP.2A.HI.S16.S8", "R2P", "P2R.B3", "STSM.16.MT88.4", "MOVM.16.MT88",
-  "REDUX.MAX", "MATCH.ALL.U64", "DSETP.MIN.AND", "F2FP.BF16.F32.PACK_AB", "VABSDIFF4.U8", "BMSK", "SGXT", "DEPBAR.LE", "NEWOP" }
+local RARE_MNEMONICS = {
+  "HMMA.16816.F32", "DMMA.8x8x4", "IMMA.16832.U8.S8", "HGMMA.64x8x16.F32", "F2I.U64.F64", "I2F.S8", "HSET2.BF.GT.AND",
+  "MUFU.RSQ64H", "VIMNMX3.S16x2", "IDP.2A.HI.S16.S8", "R2P", "P2R.B3", "STSM.16.MT88.4", "MOVM.16.MT88", "REDUX.MAX",
+  "MATCH.ALL.U64", "DSETP.MIN.AND", "F2FP.BF16.F32.PACK_AB", "VABSDIFF4.U8", "BMSK", "SGXT", "DEPBAR.LE", "NEWOP",
+}
 
 local function damage(lines, specimen, mnemonics)
   local at, choice = pick(specimen.code), math.random(10)
@@ -111,7 +114,8 @@ function fuzzer.run(seed, rounds)
       damage(lines, specimen, mnemonics)
     end
     local listing = table.concat(lines, "\n")
-    local code, problem = core.sass.read(math.random(30) == 1 and listing:sub(1, math.random(#listing)) or listing, specimen.entry)
+    listing = math.random(30) == 1 and listing:sub(1, math.random(#listing)) or listing
+    local code, problem = core.sass.read(listing, specimen.entry)
     local result
     if code then
       code:instruction(math.random(#code) - 1)

@@ -68,6 +68,17 @@ static int count_instructions(lua_State *L) {
   return 1;
 }
 
+static int has_tensor_instructions(lua_State *L) {
+  const gx_program *program = gx_check_program(L, 1);
+  bool found = false;
+  for (size_t i = 0; i < program->codes.count && !found; i++) {
+    gx_op op = program->codes.items[i].scheduling.op;
+    found = op == GX_OP_MMA || op == GX_OP_WGMMA;
+  }
+  lua_pushboolean(L, found);
+  return 1;
+}
+
 static int describe_instruction(lua_State *L) {
   const gx_program *program = gx_check_program(L, 1);
   lua_Integer index = luaL_checkinteger(L, 2);
@@ -93,7 +104,7 @@ static int describe_instruction(lua_State *L) {
 }
 
 void gx_open_sass(lua_State *L) {
-  const luaL_Reg methods[] = {{"instruction", describe_instruction}, {"model", gx_lua_model_launch}, {NULL, NULL}};
+  const luaL_Reg methods[] = {{"instruction", describe_instruction}, {"has_tensor_instructions", has_tensor_instructions}, {"model", gx_lua_model_launch}, {NULL, NULL}};
   const luaL_Reg events[] = {{"__gc", free_program}, {"__len", count_instructions}, {NULL, NULL}};
   luaL_newmetatable(L, PROGRAM);
   luaL_setfuncs(L, events, 0);

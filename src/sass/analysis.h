@@ -30,10 +30,10 @@ typedef struct {
 } gx_loop;
 
 typedef struct {
-  bool needed;         /* its result can reach a branch or an address */
-  bool takes_ticket;   /* an atomic addition that hands out the work of a loop */
-  bool on_spine;       /* every iteration of its loop runs it once */
-  int8_t watch;        /* its number among its loop's watched comparisons, or GX_NONE */
+  bool needed;                              /* its result can reach a branch or an address */
+  bool takes_ticket;                        /* an atomic addition that hands out the work of a loop */
+  bool on_spine;                            /* every iteration of its loop runs it once */
+  int8_t watch;                             /* its number among its loop's watched comparisons, or GX_NONE */
   bool watches_low_half, watches_high_half; /* of a 64-bit comparison, whose other half has the same number */
   int8_t usual_side;   /* for the test before a slow path: 1 if the usual case takes it, 0 if not; else GX_NONE */
   int32_t loop;        /* the innermost one that it is in, or GX_NONE */
@@ -57,11 +57,11 @@ typedef struct {
   GX_LIST(int32_t) edges, order, members;
   GX_LIST(gx_routine) functions;
   GX_LIST(gx_loop) loops;
-  gx_slots *live;     /* the needed registers before each instruction */
+  gx_slots *live;       /* the needed registers before each instruction */
   gx_slots *live_stack; /* likewise, the words of the kernel's own stack frame, as far as there are slots */
-  bool reads_stack; /* one of those is needed */
-  uint8_t kept;       /* the gx_space bits whose stores are carried out */
-  bool shares_values; /* warps can steer one another, so barriers must order them */
+  bool reads_stack;     /* one of those is needed */
+  uint8_t kept;         /* the gx_space bits whose stores are carried out */
+  bool shares_values;   /* warps can steer one another, so barriers must order them */
 } gx_analysis;
 
 /* Each starts from the one before. `analysis` starts zeroed, and needs gx_free_analysis whatever the outcome. */

@@ -70,7 +70,7 @@ static void start_warp(gx_executor *executor, uint32_t index) {
 }
 
 void gx_forget_loops(gx_executor *executor) {
-  for (uint32_t w = 0; executor->warps && w < executor->warp_count; w++) {
+  for (uint32_t w = 0; w < executor->warp_count; w++) {
     gx_loop_state **loops = executor->warps[w].loops;
     for (size_t i = 0; loops && i < executor->analysis.loops.count; i++) {
       free(loops[i]);

@@ -131,7 +131,8 @@ static value result_of(walk *w, int32_t index) {
   if ((compares || code->action == GX_DO_PREDICATE_LOGIC) && !has_carry_as_condition(w, code)) {
     if (compares) {
       result.comparisons |= 1ULL << w->comparison_count;
-      w->low_halves[w->comparison_count] = gx_has(code, GX_MOD_EX) ? w->values[code->conditions[1].slot].comparisons : 0;
+      w->low_halves[w->comparison_count] =
+          gx_has(code, GX_MOD_EX) ? w->values[code->conditions[1].slot].comparisons : 0;
       w->comparisons[w->comparison_count++] = index;
     }
     result.trend = DECIDED;
@@ -253,7 +254,9 @@ static bool list_counters(walk *w) {
   for (unsigned i = 0; i < w->comparison_count; i++) {
     if (!(w->watched >> i & 1)) continue;
     gx_note *note = &w->analysis->notes[w->comparisons[i]];
-    gx_note *low = __builtin_popcountll(w->low_halves[i]) == 1 ? &w->analysis->notes[w->comparisons[__builtin_ctzll(w->low_halves[i])]] : NULL;
+    gx_note *low = __builtin_popcountll(w->low_halves[i]) == 1
+                       ? &w->analysis->notes[w->comparisons[__builtin_ctzll(w->low_halves[i])]]
+                       : NULL;
     bool pairs = low && low->watch != GX_NONE && !low->watches_low_half;
     note->watch = (int8_t)(pairs ? low->watch : (int)w->loop->watch_count++);
     note->watches_low_half = false;

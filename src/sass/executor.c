@@ -169,7 +169,7 @@ const uint16_t *gx_assumptions(const gx_executor *executor) {
 
 void gx_close_executor(gx_executor *executor) {
   if (!executor) return;
-  gx_forget_loops(executor);
+  if (executor->warps) gx_forget_loops(executor);
   for (uint32_t w = 0; executor->warps && w < executor->warp_count; w++) {
     free(executor->warps[w].loops);
     free(executor->warps[w].stack.items);

@@ -25,7 +25,8 @@ static bool alike(const gx_instruction *a, const gx_instruction *b) {
 
 static size_t count_repeats(const gx_instruction *body, size_t length, size_t available) {
   size_t matched = 0;
-  while (length + matched < available && alike(&body[matched], &body[length + matched])) matched++;
+  while (length + matched < available && alike(&body[matched], &body[length + matched]))
+    matched++;
   return 1 + matched / length;
 }
 
@@ -36,9 +37,11 @@ static void average_traffic(gx_instruction *body, size_t length, size_t repeats)
     float amounts[AMOUNTS];
     for (size_t repeat = 0; repeat < repeats; repeat++) {
       memcpy(amounts, &body[repeat * length + i].traffic, sizeof amounts);
-      for (int a = 0; a < AMOUNTS; a++) sums[a] += amounts[a];
+      for (int a = 0; a < AMOUNTS; a++)
+        sums[a] += amounts[a];
     }
-    for (int a = 0; a < AMOUNTS; a++) amounts[a] = (float)(sums[a] / (double)repeats);
+    for (int a = 0; a < AMOUNTS; a++)
+      amounts[a] = (float)(sums[a] / (double)repeats);
     memcpy(&body[i].traffic, amounts, sizeof amounts);
   }
 }
@@ -51,7 +54,8 @@ typedef struct {
 static run find_run(const gx_instruction *start, size_t available, int free_depth) {
   run best = {1, 1};
   int depth = 0, periods = 0;
-  for (size_t length = 1; length <= available / FEWEST_REPEATS && length < LONGEST_BODY && periods < LONGEST_PERIOD; length++) {
+  for (size_t length = 1; length <= available / FEWEST_REPEATS && length < LONGEST_BODY && periods < LONGEST_PERIOD;
+       length++) {
     depth += (start[length - 1].op == GX_OP_LOOP_BEGIN) - (start[length - 1].op == GX_OP_LOOP_END);
     if (depth < 0 || depth >= free_depth) break;
     if (depth > 0 || start[length].origin != start->origin || start[length].op >= GX_OP_LOOP_BEGIN) continue;
@@ -77,7 +81,8 @@ size_t gx_fold_stream(const gx_analysis *analysis, gx_instruction *instructions,
     }
     average_traffic(next, found.length, found.repeats);
     at += found.length * found.repeats;
-    bool fills_loop = kept > 0 && instructions[kept - 1].op == GX_OP_LOOP_BEGIN && instructions[at].op == GX_OP_LOOP_END;
+    bool fills_loop =
+        kept > 0 && instructions[kept - 1].op == GX_OP_LOOP_BEGIN && instructions[at].op == GX_OP_LOOP_END;
     memmove(&instructions[kept + !fills_loop], next, found.length * sizeof *next);
     if (!fills_loop) {
       instructions[kept] = gx_plain_instruction(GX_OP_LOOP_BEGIN);

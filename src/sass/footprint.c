@@ -63,9 +63,14 @@ bool gx_record_touch(const gx_issue *issue, gx_places *places, gx_step *step) {
                     .repeats = pattern->repeats,
                     .floating = code->action == GX_DO_ATOMIC && gx_element_is_float(code->type),
                     .offset = (uint8_t)(first % GX_SECTOR_BYTES),
-.warp = (uint8_t)warp->index,
+                    .warp = (uint8_t)warp->index,
                     .kind = (uint8_t)kind_of(code),
                     .traffic.wavefronts = (float)wavefronts};
+  if (step->kind == GX_STEP_SHARED && gx_has(code, GX_MOD_BYPASS)) {
+    /* A copy that passes L1 by asks for a sector again for each conflict on its shared side. */
+    touch.repeats = (uint8_t)pattern_of(issue, true)->conflicts;
+    run->counts.global_sectors += touch.repeats * warp->weight;
+  }
   for (int i = 0; i < touch.count; i++)
     run->sectors.items[run->sectors.count++] = origin + pattern->sectors[i];
   run->counts.global_requests += places->global ? warp->weight : 0;

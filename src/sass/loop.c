@@ -48,7 +48,8 @@ void gx_watch(const gx_issue *issue, const gx_operation *comparison) {
   gx_loop_state *state = issue->warp->loops[note->loop];
   if (!state || state->phase != LEARNING) return;
   gx_vector *low_halves = state->low_halves[note->watch];
-  for (int side = 0; side < 2 && !note->watches_high_half; side++) memcpy(&low_halves[side], comparison->low[side], sizeof *low_halves);
+  for (int side = 0; side < 2 && !note->watches_high_half; side++)
+    memcpy(&low_halves[side], comparison->low[side], sizeof *low_halves);
   if (note->watches_low_half) return;
   const uint32_t *const *high_halves = note->watches_high_half ? comparison->low : comparison->high;
   state->compared_bits[note->watch] = note->watches_high_half || issue->code->sources[0].width == 2 ? 64 : 32;

@@ -48,14 +48,17 @@ static bool resolve_traffic(const gx_traffic_launch *memory, gx_sass_model *mode
   return resolved || gx_report(problem, GX_PROBLEM_MEMORY, "not enough memory");
 }
 
-static bool shorten(const gx_program *program, const gx_sass_launch *launch, gx_sass_model *model, gx_problem *problem) {
+static bool shorten(const gx_program *program, const gx_sass_launch *launch, gx_sass_model *model,
+                    gx_problem *problem) {
   model->stretches = gx_zeroed(problem, program->codes.count, sizeof *model->stretches);
   double on_one_sm = ceil((double)launch->concurrent_blocks / launch->sms);
-  model->shortened = model->stretches && !launch->exact && gx_shorten_loops(&model->sample, on_one_sm, model->stretches);
+  model->shortened =
+      model->stretches && !launch->exact && gx_shorten_loops(&model->sample, on_one_sm, model->stretches);
   return model->stretches != NULL;
 }
 
-static bool build_streams(const gx_program *program, const gx_sass_launch *launch, gx_sass_model *model, gx_problem *problem) {
+static bool build_streams(const gx_program *program, const gx_sass_launch *launch, gx_sass_model *model,
+                          gx_problem *problem) {
   uint32_t warps = gx_warps_per_block(launch);
   model->streams = gx_zeroed(problem, model->sample.kinds.count * warps, sizeof *model->streams);
   for (size_t kind = 0; model->streams && kind < model->sample.kinds.count; kind++) {

@@ -173,7 +173,8 @@ static uint64_t saturated(const gx_code *code, double value) {
   gx_element_type type = code->type;
   int bits = 8 * (int)gx_element_size(type) - gx_is_signed(type);
   double limit = ldexp(1, bits);
-  if (isnan(value)) return gx_element_size(type) == 8 || code->source_type == GX_TYPE_F64 ? 1ULL << (8 * gx_element_size(type) - 1) : 0;
+  if (isnan(value))
+    return gx_element_size(type) == 8 || code->source_type == GX_TYPE_F64 ? 1ULL << (8 * gx_element_size(type) - 1) : 0;
   if (value >= limit) return UINT64_MAX >> (64 - bits);
   if (value >= 0) return (uint64_t)value;
   return gx_is_signed(type) ? (uint64_t)(int64_t)fmax(value, -limit) : 0;

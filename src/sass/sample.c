@@ -70,7 +70,8 @@ static int execute_at(sampler *s, const box *b, const double place[3], double we
 static uint32_t take_remainder(const box *b, uint32_t x, int turn, int count, double room) {
   static const uint32_t periods[] = {24, 12, 8, 6, 4, 2, 1};
   const uint32_t *period = periods;
-  while (*period > 1 && (*period > room || (uint32_t)count % *period != 0)) period++;
+  while (*period > 1 && (*period > room || (uint32_t)count % *period != 0))
+    period++;
   /* A stride that shares no factor with a period keeps the remainders from following the samples' places. */
   uint32_t moved = x - x % *period + (uint32_t)turn * 7 % *period;
   return moved < b->first[0] ? moved + *period : moved >= b->first[0] + b->size[0] ? moved - *period : moved;
@@ -101,10 +102,12 @@ static bool alike(const gx_counts *a, const gx_counts *b) {
 }
 
 static bool execute_all(sampler *s, const box *b, double weight) {
-  for (uint32_t i = 0; i < (uint32_t)volume(b); i++) {
-    uint32_t block[3] = {b->first[0] + i % b->size[0], b->first[1] + i / b->size[0] % b->size[1],
-                         b->first[2] + i / b->size[0] / b->size[1]};
-    if (execute(s, block, weight) == GX_NONE) return false;
+  for (uint32_t z = b->first[2]; z < b->first[2] + b->size[2]; z++) {
+    for (uint32_t y = b->first[1]; y < b->first[1] + b->size[1]; y++) {
+      for (uint32_t x = b->first[0]; x < b->first[0] + b->size[0]; x++) {
+        if (execute(s, (const uint32_t[]){x, y, z}, weight) == GX_NONE) return false;
+      }
+    }
   }
   return true;
 }
@@ -143,7 +146,8 @@ static int send_pilots(sampler *s, const box *b, const double (*places)[3], int 
 /* A neighbour shows blocks that alternate. Where blocks are cheap to execute, more get a chance to show the odd one. */
 static bool send_more_pilots(sampler *s, const box *b, int inside, bool *even) {
   int before = (int)s->sample->kinds.count;
-  const uint32_t *first = kind(s, inside)->block, beside[3] = {first[0] + (first[0] + 1 < b->first[0] + b->size[0]), first[1], first[2]};
+  const uint32_t *first = kind(s, inside)->block,
+                 beside[3] = {first[0] + (first[0] + 1 < b->first[0] + b->size[0]), first[1], first[2]};
   if (execute(s, beside, 0) == GX_NONE) return false;
   double count = fmin(PILOT_ALLOWANCE / (s->cost / before + 1), MAX_PILOTS);
   if (count >= 2 && !spread(s, b, (int)count, 0)) return false;

@@ -48,7 +48,8 @@ static warp_tally cut_warp(gx_steps *steps, cut how) {
 }
 
 static void try_cut(gx_block_run *run, double factor, warp_tally warps[GX_MAX_WARPS]) {
-  for (int w = 0; w < GX_MAX_WARPS; w++) warps[w] = cut_warp(&run->warps[w], (cut){.factor = factor});
+  for (int w = 0; w < GX_MAX_WARPS; w++)
+    warps[w] = cut_warp(&run->warps[w], (cut){.factor = factor});
 }
 
 /* Warps must still meet at their barriers as often as one another. */
@@ -69,7 +70,8 @@ static void cut_block(gx_block_run *run, double factor, gx_stretch *stretches) {
   warp_tally warps[GX_MAX_WARPS];
   double longest = 0;
   try_cut(run, factor, warps);
-  for (int w = 0; w < GX_MAX_WARPS; w++) longest = fmax(longest, warps[w].instructions.full);
+  for (int w = 0; w < GX_MAX_WARPS; w++)
+    longest = fmax(longest, warps[w].instructions.full);
   for (int w = 0; w < GX_MAX_WARPS; w++) {
     cut_warp(&run->warps[w], (cut){factor, run->weight, stretches, warps[w].instructions.full > longest / 2});
   }
@@ -78,12 +80,14 @@ static void cut_block(gx_block_run *run, double factor, gx_stretch *stretches) {
 bool gx_shorten_loops(gx_sample *sample, double concurrent_blocks, gx_stretch *stretches) {
   gx_block_run *first = sample->kinds.items, *end = first + sample->kinds.count;
   double blocks = 0;
-  for (gx_block_run *run = first; run < end; run++) blocks += run->weight;
+  for (gx_block_run *run = first; run < end; run++)
+    blocks += run->weight;
   double factor = sample->counts.instructions / blocks * concurrent_blocks / kept_instructions;
   for (gx_block_run *run = first; run < end; run++) {
     if (factor < 1.25 || !stays_in_step(run, factor)) return false;
   }
-  for (gx_block_run *run = first; run < end; run++) cut_block(run, factor, stretches);
+  for (gx_block_run *run = first; run < end; run++)
+    cut_block(run, factor, stretches);
   return true;
 }
 
@@ -99,6 +103,7 @@ double gx_stretch_cycles(double (*origins)[GX_STATE_COUNT], const gx_stretch *st
     }
   }
   double growth = cycles.cut > 0 ? cycles.full / cycles.cut : 1;
-  for (size_t i = 0; i < instruction_count; i++) origins[i][GX_BARRIER] *= growth;
+  for (size_t i = 0; i < instruction_count; i++)
+    origins[i][GX_BARRIER] *= growth;
   return growth;
 }

@@ -80,7 +80,8 @@ static bool find_frame_words(const gx_analysis *a, int32_t index, gx_slots *word
   bool is_fixed = gx_accesses_memory(code) && code->space == GX_SPACE_LOCAL && a->notes[index].function == 0 &&
                   address->slot == STACK_POINTER && address->uniform == GX_ZERO;
   if (!is_fixed || address->value / 4 >= GX_SLOTS - MAX_ACCESS_WORDS) return false;
-  for (unsigned word = 0; word < (code->bytes + 3U) / 4; word++) gx_add_slot(words, (unsigned)address->value / 4 + word);
+  for (unsigned word = 0; word < (code->bytes + 3U) / 4; word++)
+    gx_add_slot(words, (unsigned)address->value / 4 + word);
   return true;
 }
 
@@ -96,7 +97,8 @@ static bool follow_stack(gx_analysis *a, int32_t index, const gx_slots *words, b
     include(&live, &a->live_stack[*next]);
   }
   gx_slots wanted = common(live, words);
-  for (int i = 0; stores && code->bytes >= 4 && gx_is_true(&code->guard) && i < WORDS; i++) live.words[i] &= ~words->words[i];
+  for (int i = 0; stores && code->bytes >= 4 && gx_is_true(&code->guard) && i < WORDS; i++)
+    live.words[i] &= ~words->words[i];
   if (feeds) include(&live, words);
   *changed |= include(&a->live_stack[index], &live);
   return stores && (!is_fixed || gx_next_slot(&wanted, 0) < GX_SLOTS);
@@ -106,13 +108,16 @@ static bool follow_stack(gx_analysis *a, int32_t index, const gx_slots *words, b
    only under the same guard until the other lanes write it too. Compilers reuse registers that way all the time. */
 static bool outlives_guarded_write(const gx_analysis *a, int32_t index, unsigned slot) {
   const gx_operand *guard = &a->program->codes.items[index].guard;
-  int32_t last = index + LOOK_AHEAD < (int32_t)a->program->codes.count ? index + LOOK_AHEAD : (int32_t)a->program->codes.count - 1;
+  int32_t last =
+      index + LOOK_AHEAD < (int32_t)a->program->codes.count ? index + LOOK_AHEAD : (int32_t)a->program->codes.count - 1;
   for (int32_t at = index + 1; at <= last && gx_has_slot(&a->live[at], slot); at++) {
     const gx_code *code = &a->program->codes.items[at];
-    bool same_predicate = code->guard.slot == guard->slot, same_lanes = same_predicate && code->guard.invert == guard->invert;
+    bool same_predicate = code->guard.slot == guard->slot,
+         same_lanes = same_predicate && code->guard.invert == guard->invert;
     bool crosses_lanes = code->action >= GX_DO_TO_UNIFORM && code->action <= GX_DO_MMA;
     if (gx_has_slot(&code->reads, slot) && (!same_lanes || crosses_lanes)) return true;
-    if (gx_has_slot(&code->writes, slot) && same_predicate && !same_lanes) return code->action == GX_DO_UNPACK_PREDICATES;
+    if (gx_has_slot(&code->writes, slot) && same_predicate && !same_lanes)
+      return code->action == GX_DO_UNPACK_PREDICATES;
     bool leaves = code->action == GX_DO_BRANCH ? gx_has_slot(&a->live[code->target], slot)
                                                : code->action >= GX_DO_JUMP && code->action <= GX_DO_RETURN;
     if (leaves || at == last) return true;
@@ -124,7 +129,8 @@ static bool outlives_guarded_write(const gx_analysis *a, int32_t index, unsigned
 static void remove_replaced(const gx_analysis *a, int32_t index, const gx_slots *wanted, gx_slots *live) {
   const gx_code *code = &a->program->codes.items[index];
   if (code->action == GX_DO_UNPACK_PREDICATES) return;
-  bool can_look_ahead = (!code->uniform || code->guard.slot >= GX_FIRST_UNIFORM_PREDICATE) && !gx_has_slot(&code->writes, code->guard.slot);
+  bool can_look_ahead = (!code->uniform || code->guard.slot >= GX_FIRST_UNIFORM_PREDICATE) &&
+                        !gx_has_slot(&code->writes, code->guard.slot);
   GX_EACH_SLOT(slot, wanted) {
     bool replaces = gx_is_true(&code->guard) || (can_look_ahead && !outlives_guarded_write(a, index, slot));
     live->words[slot / 64] &= ~((uint64_t)replaces << slot % 64);
@@ -143,7 +149,8 @@ static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
   bool feeds = gx_next_slot(&wanted, 0) < GX_SLOTS;
   gx_slots frame_words = {0};
   bool is_in_frame = find_frame_words(a, index, &frame_words);
-  note->needed = follow_stack(a, index, &frame_words, feeds, &changed) || feeds || (gx_writes_memory(code) && code->space & a->kept);
+  note->needed = follow_stack(a, index, &frame_words, feeds, &changed) || feeds ||
+                 (gx_writes_memory(code) && code->space & a->kept);
   uint8_t kept = a->kept;
   if (feeds && gx_accesses_memory(code) && !is_in_frame) kept |= code->space;
   if (note->needed && code->action == GX_DO_COPY) kept |= GX_SPACE_GLOBAL;

@@ -188,7 +188,7 @@ gx_outcome gx_transfer(const gx_issue *issue, const gx_places *places, const gx_
 /* control.c: runs a warp until it ends or waits. */
 bool gx_run_warp(gx_executor *executor, gx_warp *warp);
 /* block.c */
-void gx_arrive(const gx_issue *issue, unsigned barrier, uint32_t expected_warps);
+void gx_arrive(const gx_issue *issue, unsigned id, uint32_t expected_warps);
 void gx_forget_loops(gx_executor *executor);
 
 /* loop.c */

@@ -6,7 +6,10 @@ static void apply_step(const gx_code *code, const gx_block_run *run, gx_step ste
   switch (step.kind) {
   case GX_STEP_IDLE: instruction->op = GX_OP_NOP; break;
   case GX_STEP_TAKEN: instruction->op = GX_OP_BRANCH; break;
-  case GX_STEP_TOUCH: instruction->traffic = run->touches.items[step.detail].traffic; break;
+  case GX_STEP_TOUCH:
+    instruction->traffic = run->touches.items[step.detail].traffic;
+    if (code->action == GX_DO_COPY) instruction->traffic.l2_sectors += (float)run->touches.items[step.detail].repeats;
+    break;
   case GX_STEP_CONSTANT: instruction->work = (uint16_t)step.detail; break;
   case GX_STEP_SHARED:
     if (instruction->op == GX_OP_GLOBAL_LOAD) instruction->op = GX_OP_SHARED_LOAD;
@@ -33,7 +36,7 @@ static void apply_step(const gx_code *code, const gx_block_run *run, gx_step ste
 }
 
 gx_instruction *gx_build_stream(const gx_program *program, const gx_block_run *run, uint32_t warp,
-                     gx_problem *problem) {
+                                gx_problem *problem) {
   const gx_steps *steps = &run->warps[warp];
   gx_instruction *instructions = gx_zeroed(problem, steps->count, sizeof *instructions);
   if (!instructions) return NULL;

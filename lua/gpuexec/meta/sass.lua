@@ -35,7 +35,7 @@ local sass = {}
 ---@field instructions number
 ---@field thread_instructions number
 ---@field memory table<string, number>
----@field sampled { blocks: integer, kinds: integer, instructions: integer, uneven: boolean }
+---@field sampled { blocks: integer, kinds: integer, instructions: integer, uneven: boolean, simulated: number? }
 ---@field assumed { kind: string, instruction: integer }[]
 ---@field spent { instruction: integer, stalls: table<string, number> }[]
 
@@ -46,6 +46,9 @@ local Program = {}
 ---@param index integer from 0
 ---@return gpuexec.core.Instruction
 function Program:instruction(index) end
+
+---@return boolean
+function Program:has_tensor_instructions() end
 
 ---@param launch table
 ---@param machine gpuexec.core.Machine

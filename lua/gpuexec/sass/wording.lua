@@ -72,7 +72,8 @@ end
 ---@param clock_mhz number
 ---@return string
 function wording.bottleneck(modeled, of_sm, plan, device, clock_mhz)
-  local launching, blocks = 1 - 1e-6 * modeled.cycles / clock_mhz / modeled.seconds, 1.0 * plan.grid[1] * plan.grid[2] * plan.grid[3]
+  local launching = 1 - 1e-6 * modeled.cycles / clock_mhz / modeled.seconds
+  local blocks = 1.0 * plan.grid[1] * plan.grid[2] * plan.grid[3]
   if launching > 0.5 then
     return ("Bound by the cost of launching, which is %s of the time."):format(format.percent(launching))
   elseif modeled.ends_with == "atomics" then
@@ -91,7 +92,7 @@ local sentences = {
   skipped_values = "A long loop computes values that later steer the kernel, and only some of its iterations were "
     .. "executed (%s).",
   other_block = "A wait for another block is taken to end at once (%s).",
-  own_writes = "The kernel steers by a buffer that it also writes, and each sampled block saw only its own writes (%s).",
+  own_writes = "The kernel steers by a buffer that it also writes, and each block saw only its own writes (%s).",
   tickets = "Work drawn from an atomic counter is shared evenly among the resident blocks (%s).",
   uninitialised = "Memory that nothing had written steers the kernel, and was taken as zero (%s).",
   fast_path = "A division or root of a value that isn't computed takes its usual, fast path (%s).",
