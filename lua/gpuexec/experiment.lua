@@ -14,6 +14,7 @@ experiment.comparison = result.comparison
 
 ---@class gpuexec.PredictOptions
 ---@field clock_mhz? number the device's boost clock by default
+---@field clock_given? boolean
 ---@field cache? "cold"|"warm"
 ---@field exact? boolean simulate every cycle
 ---@field timeline? integer record this many cycles
@@ -27,6 +28,7 @@ function experiment.predict_options(options, device, ...)
   options = check.options(options, "predict's options", { "clock_mhz", "cache", "exact", "timeline", ... })
   return {
     clock_mhz = check.number(check.default(options.clock_mhz, device.clock_mhz), "clock_mhz", 1, 1e5),
+    clock_given = options.clock_mhz ~= nil,
     cache = check.choice(check.default(options.cache, "cold"), "cache", { "cold", "warm" }),
     exact = check.type(check.default(options.exact, false), "exact", "boolean"),
     timeline = options.timeline ~= nil and check.integer(options.timeline, "timeline", 1, 1000000) or nil,

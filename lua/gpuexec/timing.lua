@@ -40,10 +40,15 @@ function timing.constants(device)
 end
 
 local counts = {
+  wgmma_drain = { 0, 1000 },
+  mma_switch_cycles = { 0, 100 },
+  first_block_delay = { 0, 100000 },
+  arrive_latency = { 0, 1000 },
   l0_instructions = { 1, 1000000 },
   memory_queue = { 1, 32 },
+  access_queue = { 1, 32 },
   register_read_cycles = { 0, 100 },
-  scheduler_wavefront_cycles = { 0, 100 },
+  warp_wavefront_cycles = { 0, 100 },
   barrier_arrival_cycles = { 0, 100 },
   fp64_after_mma = { 0, 100 },
   wgmma_queue = { 1, 32 },
@@ -102,6 +107,7 @@ local function lay_out_units(device, constants)
   route("sfu", "sfu", lanes.sfu, constants.sfu_latency)
   -- A unit of work is 128 multiply-adds.
   route("mma", "tensor", device.tensor.f16 * constants.mma_peak_share / 4, constants.mma_latency)
+  routes.imma = routes.mma
   route("wgmma", "tensor", device.tensor.f16 / 4, 0)
   routes.constant = { cycles = 0, latency = constants.constant_latency }
   local function access(cycles, latency)
@@ -142,6 +148,13 @@ function timing.machine(device, clock_mhz)
     latest_machine[device] = latest
   end
   return latest.machine
+end
+
+---The clock while a kernel uses the tensor cores, for which an H200 lowers its own.
+---@param device gpuexec.Device
+---@return number
+function timing.tensor_clock(device)
+  return math.min(device.clock_mhz, timing.constants(device).tensor_clock_mhz)
 end
 
 ---How far predictions for the device have been checked against a card.

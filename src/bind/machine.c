@@ -43,6 +43,7 @@ static void read_constants(lua_State *L, gx_machine *machine) {
 #define READ(name) machine->memory.name = gx_number_field(L, table, #name, 0, 1e9);
   GX_MEMORY_CONSTANTS(READ)
 #undef READ
+  gx_integer_field(L, table, "access_queue", 1, GX_MAX_QUEUE);
   gx_integer_field(L, table, "memory_queue", 1, GX_MAX_QUEUE);
   gx_integer_field(L, table, "wgmma_queue", 1, GX_MAX_QUEUE);
   gx_integer_field(L, table, "wgmma_slot_cycles", 1, 16);

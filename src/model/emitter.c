@@ -54,7 +54,7 @@ static void settle(gx_emitter *emitter, const gx_instruction *next, int64_t time
     if (!emitter->machine->banked || stall >= FORCED_YIELD || (last->op != GX_OP_BRANCH && (idles || is_due))) {
       last->flags |= GX_YIELDS;
       emitter->last_yield = time;
-    } else if (next && next->op == last->op && last->op <= GX_OP_MMA && last->op != GX_OP_SFU) {
+    } else if (next && next->op == last->op && last->op <= GX_OP_IMMA && last->op != GX_OP_SFU) {
       for (int slot = 0; slot < GX_OPERANDS - 1; slot++) {
         if (next->source[slot] == last->source[slot]) last->reuse |= 1U << slot;
       }
@@ -96,8 +96,8 @@ int64_t gx_emit(gx_emitter *emitter, gx_instruction instruction, int64_t earlies
   emitter->previous = emitter->code->length;
 
   int64_t result = emitter->time + machine->routes[op].latency;
-  if (instruction.write_scoreboard == GX_NO_SCOREBOARD && op <= GX_OP_MMA) {
-    emitter->drained = later(emitter->drained, result + (machine->banked && op != GX_OP_MMA ? CROSS_PIPE : 0));
+  if (instruction.write_scoreboard == GX_NO_SCOREBOARD && op <= GX_OP_IMMA) {
+    emitter->drained = later(emitter->drained, result + (machine->banked && op < GX_OP_MMA ? CROSS_PIPE : 0));
   }
   return result;
 }

@@ -12,7 +12,9 @@ enum {
   ADDRESS_STEPS = 4,    /* dependent instructions from a round's sum to its successor's address */
   OPERAND = 0,          /* registers: the one that all chains share, in bank 0 */
   FIRST_CHAIN = 9,      /* and the chains', in bank 1 */
+  UNTIMED_STALL = 4,
   WGMMA_ROWS = 64,
+  WGMMA_FENCE_CYCLES = 6,
 };
 
 typedef struct {
@@ -73,8 +75,8 @@ static gx_instruction arithmetic(const gx_entry *entry, int chain) {
   gx_instruction instruction = reading(entry->op, OPERAND, FIRST_CHAIN + 2 * chain, GX_NO_REGISTER);
   instruction.destination = instruction.source[1];
   if (entry->op == GX_OP_FP64) instruction.width[0] = instruction.width[1] = 2;
-  if (entry->op == GX_OP_MMA) {
-    instruction = reading(GX_OP_MMA, OPERAND, OPERAND + 4, FIRST_CHAIN - 1 + 4 * chain);
+  if (entry->op >= GX_OP_MMA) {
+    instruction = reading(entry->op, OPERAND, OPERAND + 4, FIRST_CHAIN - 1 + 4 * chain);
     instruction.width[0] = instruction.width[2] = 4;
     instruction.width[1] = 2;
     instruction.work = (uint16_t)entry->work;
@@ -165,6 +167,7 @@ static void write_run(lowering *l, const gx_entry *entry, int count) {
   case GX_OP_SHARED_STORE:
     instruction = reading(entry->op, OPERAND, FIRST_CHAIN, GX_NO_REGISTER);
     instruction.traffic = gx_shared_traffic(l->out.machine, entry);
+    instruction.read_scoreboard = ON_CHIP_BOARDS - 1;
     write_repeated(l, instruction, count);
     break;
   case GX_OP_WGMMA:
@@ -179,10 +182,8 @@ static void write_run(lowering *l, const gx_entry *entry, int count) {
 
 static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) {
   if (entry->op == GX_OP_WGMMA) {
-    gx_instruction arrive = gx_plain_instruction(GX_OP_NOP);
-    arrive.stall = 6;
-    arrive.flags = GX_YIELDS;
-    gx_emit(&l->out, arrive, 0);
+    gx_emit(&l->out, gx_plain_instruction(GX_OP_NOP), 0);
+    l->out.unit_free[GX_OP_WGMMA] = l->out.time + WGMMA_FENCE_CYCLES;
   }
   if (entry->trips > 0) {
     gx_begin_loop(&l->out, entry->trips);
@@ -235,7 +236,7 @@ static void write_body(lowering *l, const gx_body *body) {
   for (int i = 0; i < body->count; i++) {
     if (body->entries[i].op < GX_OP_BARRIER_SYNC) counting = i;
     if (boards_of(&body->entries[i]) & ~(1U << GLOBAL_BOARD)) l->last_on_chip = body->entries[i].index;
-    carried |= boards_of(&body->entries[i]);
+    carried |= boards_of(&body->entries[i]) | (body->entries[i].op == GX_OP_SHARED_STORE) << (ON_CHIP_BOARDS - 1);
   }
   for (int i = 0; i < body->count; i++) {
     const gx_entry *entry = &body->entries[i], *before = &body->entries[i > 0 ? i - 1 : body->count - 1];
@@ -248,7 +249,7 @@ static void write_body(lowering *l, const gx_body *body) {
     write_entry(l, entry, i == counting);
     products_pending |= entry->op == GX_OP_WGMMA;
     /* Results that cross the loop's branch are all waited for by the end of its first basic block. */
-    if (i == 0 && body->count > 1) l->out.next_wait |= carried & ~boards_of(entry);
+    if (i == 0 && body->count > 1) l->out.next_wait |= carried & ~boards_of(entry) & ~((entry->op == GX_OP_SHARED_STORE) << (ON_CHIP_BOARDS - 1));
     if (i < body->count - 1 || (products_pending && entry->op != GX_OP_WGMMA)) gx_emit_fence(&l->out, 0);
   }
   if (products_pending) wait_for_products(l);
@@ -282,8 +283,11 @@ static void write_barriers(lowering *l, const gx_body *barriers) {
 /* What a block runs outside its timed span matters only where that holds up other blocks. */
 static void write_untimed(lowering *l, int count) {
   gx_instruction step = integer_step();
-  step.stall = 2;
-  for (int i = 0; i < count; i++) gx_emit(&l->out, step, 0);
+  step.stall = UNTIMED_STALL;
+  for (int i = 0; i < count; i++) {
+    step.op = i % 2 ? GX_OP_INT32 : GX_OP_ALU;
+    gx_emit(&l->out, step, 0);
+  }
 }
 
 void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_code_buffer *code) {

@@ -40,9 +40,11 @@ typedef struct {
   X(far_branch_latency)                                                                                                \
   X(l0_instructions)                                                                                                   \
   X(fp64_after_mma)                                                                                                    \
+  X(wgmma_drain) X(mma_switch_cycles) X(arrive_latency) X(first_block_delay) \
+  X(access_queue) \
   X(memory_queue)                                                                                                      \
   X(register_read_cycles)                                                                                              \
-  X(scheduler_wavefront_cycles)                                                                                        \
+  X(warp_wavefront_cycles)                                                                                        \
   X(barrier_latency)                                                                                                   \
   X(barrier_arrival_cycles)                                                                                            \
   X(wgmma_latency)                                                                                                     \

@@ -38,7 +38,7 @@ static const char *survey_stream(const gx_machine *machine, const gx_sim_input *
       gx_pipe pipe = machine->routes[op].pipe;
       if (op <= GX_OP_WGMMA && pipe == GX_PIPE_NONE) return "the device has no unit for one of the instructions";
       if (input->origins && instruction->origin >= input->origin_count) return "an instruction's origin is too large";
-      found->schedulers_meet |= gx_is_memory(op) || op == GX_OP_BARRIER_SYNC || op == GX_OP_BARRIER_ARRIVE ||
+      found->schedulers_meet |= gx_is_request(op) || op >= GX_OP_BARRIER_SYNC ||
                                 (pipe != GX_PIPE_NONE && machine->pipes[pipe].shared);
       found->most_cycles += trips[depth] * generous_cycles(machine, instruction);
     }
@@ -92,7 +92,7 @@ static gx_sm *new_sm(const gx_machine *machine, const gx_sim_input *input, gx_si
   sm->input = input;
   sm->result = result;
   sm->counters = &result->counters;
-  sm->first_start = GX_NEVER;
+  sm->first_start = sm->next_request = GX_NEVER;
   sm->warp_slots = input->resident_blocks * input->warps_per_block;
   sm->blocks = calloc((size_t)input->resident_blocks, sizeof *sm->blocks);
   sm->warps = calloc((size_t)sm->warp_slots, sizeof *sm->warps);

@@ -25,6 +25,7 @@ typedef enum {
   GX_OP_SFU,      /* MUFU, POPC, FLO, BREV and the conversions that use a scoreboard */
   GX_OP_UNIFORM,  /* the uniform datapath */
   GX_OP_MMA,      /* work = multiply-adds, scaled to f16's rate, in units of 128: 16 for m16n8k16 */
+  GX_OP_IMMA,     /* the same on integers */
   GX_OP_WGMMA,    /* work as for MMA, for this warp's 16 rows; traffic.wavefronts = its share of the operands' */
   GX_OP_NOP,      /* takes an issue slot and no unit; also a branch that falls through */
   GX_OP_BRANCH,   /* a taken branch, call or return */

@@ -17,20 +17,26 @@ local hopper = {
   branch_latency = 10,
   far_branch_latency = 20,
   l0_instructions = 400,
-  memory_queue = 6,
+  wgmma_drain = 40,
+  mma_switch_cycles = 1,
+  arrive_latency = 10,
+  first_block_delay = 900,
+  tensor_clock_mhz = 1785,
+  memory_queue = 8,
+  access_queue = 16,
   register_read_cycles = 2,
-  scheduler_wavefront_cycles = 2,
+  warp_wavefront_cycles = 2,
   wavefront_cycles = 1,
   barrier_latency = 12,
   barrier_arrival_cycles = 2,
-  wgmma_latency = 50,
+  wgmma_latency = 45,
   wgmma_queue = 8,
   wgmma_slot_cycles = 4,
   wgmma_sfu_cycles = 3,
 }
 
 -- Estimates. The arithmetic latencies up to 6.x are the CUDA Programming Guide's.
-local unpipelined = { register_read_cycles = 0, scheduler_wavefront_cycles = 0, l0_instructions = 100000 }
+local unpipelined = { register_read_cycles = 0, warp_wavefront_cycles = 0, l0_instructions = 100000 }
 local generations = {
   { unpipelined, fp32_latency = 24, int32_latency = 24, fp64_latency = 48, sfu_latency = 40, shared_latency = 38,
     branch_latency = 32, wavefront_cycles = 2, barrier_latency = 36 },
@@ -58,6 +64,7 @@ function sm.constants(device)
       constants[name] = type(name) == "string" and value or nil
     end
   end
+  constants.tensor_clock_mhz = device.major == 9 and constants.tensor_clock_mhz or 1e5
   return constants
 end
 

@@ -35,7 +35,7 @@ end
 
 -- The addend is an immediate: with three registers, two share a bank and dependent code tops out at half the peak.
 operations.fp32 = {
-  setup = "float $[@chains]; EACH(c, @chains) $[c] = held(c + 1.0f); float $a = held(1.0f);",
+  setup = "float $[@chains]; EACH(c, @chains) $[c] = hidden(c + 1.0f); float $a = held(1.0f);",
   step = [[asm volatile("fma.rn.f32 %0, %0, %1, 2.0;" : "+f"($[c]) : "f"($a));]],
   checksum = "EACH(c, @chains) checksum += exact_bits($[c]);",
   expected = function(_, steps, chain)
@@ -44,7 +44,7 @@ operations.fp32 = {
 }
 
 operations.fp64 = {
-  setup = "double $[@chains]; EACH(c, @chains) $[c] = held(c + 1.0); double $a = held(1.0);",
+  setup = "double $[@chains]; EACH(c, @chains) $[c] = hidden(c + 1.0); double $a = held(1.0);",
   step = [[asm volatile("fma.rn.f64 %0, %0, %1, 2.0;" : "+d"($[c]) : "d"($a));]],
   checksum = "EACH(c, @chains) checksum += __double2hiint($[c]) + __double2loint($[c]);",
   expected = function(_, steps, chain)
@@ -54,7 +54,7 @@ operations.fp64 = {
 }
 
 operations.int32 = {
-  setup = "unsigned $[@chains]; EACH(c, @chains) $[c] = held(c + 1u); unsigned $a = held(@multiplier);",
+  setup = "unsigned $[@chains]; EACH(c, @chains) $[c] = hidden(c + 1u); unsigned $a = held(@multiplier);",
   step = [[asm volatile("mad.lo.u32 %0, %0, %1, @increment;" : "+r"($[c]) : "r"($a));]],
   values = function()
     return { multiplier = MULTIPLIER .. "u", increment = INCREMENT }
@@ -73,7 +73,7 @@ operations.int32 = {
 }
 
 operations.sfu = {
-  setup = "float $[@chains]; EACH(c, @chains) $[c] = held(1 + c / 4096.0f);",
+  setup = "float $[@chains]; EACH(c, @chains) $[c] = hidden(1 + c / 4096.0f);",
   step = [[asm volatile("ex2.approx.ftz.f32 %0, %1;" : "=f"($[c]) : "f"(-$[c]));]],
   latest = "__float_as_uint($[@last])",
   checksum = "EACH(c, @chains) checksum += unsigned($[c] * 16 + 0.5f);",
@@ -88,7 +88,7 @@ operations.sfu = {
 }
 
 operations.shuffle = {
-  setup = "unsigned $[@chains]; EACH(c, @chains) $[c] = held(lane + c + 1); unsigned $from = held(next_lane(lane));",
+  setup = "unsigned $[@chains]; EACH(c, @chains) $[c] = hidden(lane + c + 1); unsigned $from = held(next_lane(lane));",
   step = [[asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+r"($[c]) : "r"($from));]],
   latest = "$[@last]",
   checksum = "EACH(c, @chains) checksum += $[c];",
@@ -131,11 +131,11 @@ operations.shared_store = {
 
 local global_setup = [[
 char *$base = held((char *)$data + (blockIdx.x * @role_warps + rank) % $slices * (unsigned long long)$slice + lane * @stride);
-unsigned $at = held(0u);]]
+unsigned $at = hidden(0u);]]
 
 -- Memory holds ones. A round's loads are summed to find the next round's address, which makes them dependent.
 operations.global_load = {
-  setup = global_setup .. "\nunsigned $[@chains], $total = held(0u); EACH(c, @chains) $[c] = held(0u);",
+  setup = global_setup .. "\nunsigned $[@chains], $total = hidden(0u); EACH(c, @chains) $[c] = 0;",
   round = function(size)
     return ([[
 unsigned rows = 0; EACH(c, @chains) rows += $[c], $[c] = 0;
@@ -172,7 +172,7 @@ local tensor_types = {
 -- With operands of ones, each product adds its depth to every accumulator.
 operations.mma = {
   setup = [[
-@scalar $[@chains][4]; EACH(c, @chains) EACH(i, 4) $[c][i] = held(@scalar(32 * (c + 1)));
+@scalar $[@chains][4]; EACH(c, @chains) EACH(i, 4) $[c][i] = hidden(@scalar(32 * (c + 1)));
 unsigned $in[6]; EACH(i, 6) $in[i] = held(@ones);]],
   step = [[asm volatile("mma.sync.aligned.@shape {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
   : "+@kind"($[c][0]), "+@kind"($[c][1]), "+@kind"($[c][2]), "+@kind"($[c][3])
@@ -192,7 +192,7 @@ unsigned $in[6]; EACH(i, 6) $in[i] = held(@ones);]],
 
 operations.wgmma = {
   setup = [[
-float $[@chains][@width]; EACH(c, @chains) EACH(i, @width) $[c][i] = held(32.0f * (c + 1));
+float $[@chains][@width]; EACH(c, @chains) EACH(i, @width) $[c][i] = hidden(32.0f * (c + 1));
 unsigned long long $a = tile_descriptor(shared + @place), $b = tile_descriptor(shared + @place + 2048);]],
   step = [[asm volatile("wgmma.mma_async.sync.aligned.@shape.f32.@type.@type {@slots}, %@width, %@second, 1, 1, 1, 0, 0;"
   : @accumulators : "l"($a), "l"($b));]],

@@ -27,7 +27,7 @@ local function describe_body(entries, trips, role, device, blocks)
   end
   for position, entry in ipairs(entries) do
     local item = {
-      class = entry.arrive and "barrier_arrive" or entry.operation,
+      class = entry.arrive and "barrier_arrive" or entry.type == "int8" and "imma" or entry.operation,
       index = indices[entry.original or entry],
       chains = entry.chains,
       after = entry.after,
@@ -75,6 +75,11 @@ return function(program, device, options)
     roles[index] = describe_role(role, device, shape.blocks)
     for _, id in ipairs(role.warps) do
       role_of[id] = role.name
+    end
+    for _, entry in ipairs(role.body) do
+      if entry.operation:find "mma" and not options.clock_given then
+        options.clock_mhz = timing.tensor_clock(device)
+      end
     end
   end
   local resident = math.min(shape.occupancy.blocks, (shape.blocks + device.sms - 1) // device.sms)

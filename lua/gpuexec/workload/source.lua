@@ -15,18 +15,18 @@ INLINE void wait_for(unsigned result) {
   asm volatile("{ .reg .pred p; setp.eq.u32 p, %0, 0xdeadbeef; @p pmevent 0; }" :: "r"(result) : "memory");
 }
 
-// Hides a value from the compiler, so that it keeps a register of its own for it.
-struct Holder {
+// Adds a zero that the compiler can't see through. With the clock as a factor it can't compute the sum again inside
+// the loop either, and has to keep it in a register.
+template <bool kept> struct Hider {
   unsigned zero;
-  __device__ unsigned operator()(unsigned x) { zero *= zero; return x + zero; }
-  __device__ float operator()(float x) { return __uint_as_float((*this)(__float_as_uint(x))); }
-  __device__ unsigned long long wide(unsigned long long x) {
-    unsigned low = (*this)(unsigned(x)), high = (*this)(unsigned(x >> 32));
-    asm volatile("mov.b64 %0, {%1, %2};" : "=l"(x) : "r"(low), "r"(high));
+  __device__ unsigned operator()(unsigned x) const { return x + zero * (kept ? unsigned(clock()) : 1); }
+  __device__ float operator()(float x) const { return __uint_as_float((*this)(__float_as_uint(x))); }
+  __device__ unsigned long long wide(unsigned long long x) const {
+    asm volatile("mov.b64 %0, {%1, %2};" : "=l"(x) : "r"((*this)(unsigned(x))), "r"((*this)(unsigned(x >> 32))));
     return x;
   }
-  __device__ double operator()(double x) { return __longlong_as_double(wide(__double_as_longlong(x))); }
-  __device__ char *operator()(char *x) { return (char *)wide((unsigned long long)x); }
+  __device__ double operator()(double x) const { return __longlong_as_double(wide(__double_as_longlong(x))); }
+  __device__ char *operator()(char *x) const { return (char *)wide((unsigned long long)x); }
 };
 
 INLINE unsigned exact_bits(float x) { return __float_as_uint(fminf(x, 8388608.0f)); }
@@ -53,7 +53,8 @@ local entrance = [[
   extern __shared__ __align__(128) unsigned words[];
   const unsigned shared = __cvta_generic_to_shared(words), lane = threadIdx.x % 32;
   const unsigned warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
-  Holder held = {threadIdx.x & zero};
+  const Hider<false> hidden = {threadIdx.x & zero};
+  const Hider<true> held = {threadIdx.x & zero};
   unsigned checksum = 0;
   unsigned long long start, end;]]
 
@@ -139,7 +140,10 @@ local WGMMA_WAIT = 'asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory"
 ---@param out gpuexec.SourceWriter
 ---@param body table[]
 local function write_body(out, body)
-  local products_pending = false
+  local products_pending, counting = false, #body
+  while counting > 1 and body[counting].operation == "barrier" do
+    counting = counting - 1
+  end
   for position, values in ipairs(body) do
     local before = body[position - 1] or body[#body]
     if values.after and operations[before.operation].latest then
@@ -147,6 +151,9 @@ local function write_body(out, body)
     elseif values.after and before.operation == "wgmma" and products_pending then
       out:add(WGMMA_WAIT .. "\nkeep_order();")
       products_pending = false
+    end
+    if position == counting then
+      out:add [[asm volatile("sub.u32 %0, %0, 1;" : "+r"(left));]]
     end
     if values.operation == "wgmma" then
       out:add(WGMMA_FENCE)
@@ -197,7 +204,7 @@ local function write_role(out, role, index, region_of, working_warps)
       local original = entry.original or entry
       looped[position] = values_of(entry, prefixes[original], role, region_of[original])
     end
-    out:add(("#pragma unroll 1\nfor (unsigned left = trips%d_%d; left != 0; left--) {"):format(index, number))
+    out:add(("#pragma unroll 1\nfor (unsigned left = trips%d_%d; left != 0;) {"):format(index, number))
     write_body(out, looped)
     out:add "}"
   end

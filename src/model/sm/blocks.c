@@ -1,7 +1,7 @@
 /* The life of a block: its warps' places on the schedulers, its barriers, and its successor. */
 #include "model/sm/state.h"
 
-#include <string.h>
+#include <math.h>
 
 void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
   memset(warp->states, 0, sizeof warp->states);
@@ -48,8 +48,11 @@ void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest) {
   const gx_sim_input *input = sm->input;
   const gx_machine *machine = sm->machine;
   int count = input->warps_per_block;
-  int64_t start = gx_later(earliest, gx_cycle_of(sm->next_dispatch));
-  sm->next_dispatch = (double)start + machine->block_interval_ns * machine->clock_mhz * 1e-3 * input->active_sms;
+  /* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together. */
+  double dispatch = sm->next_block == 0 ? -machine->first_block_delay : sm->next_dispatch;
+  if (earliest > 0) dispatch = fmax(dispatch, (double)earliest);
+  int64_t start = gx_cycle_of(fmax(0, dispatch));
+  sm->next_dispatch = dispatch + machine->block_interval_ns * machine->clock_mhz * 1e-3 * input->active_sms;
   *block = (gx_block){.warps = block->warps, .index = sm->next_block++};
   const gx_stream *streams = input->streams + block->index % input->block_kinds * count;
   for (int id = count - 1; id >= 0; id--) {
@@ -82,21 +85,16 @@ static void release_if_complete(gx_sm *sm, gx_block *block, int barrier) {
   }
 }
 
-/* An arrival queues behind its scheduler's loads and stores, and the SM counts one at a time. */
-void gx_reach_barrier(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now) {
+/* The SM counts one arrival at a time. */
+void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction) {
   gx_block *block = warp->block;
   int barrier = instruction->barrier;
-  int64_t reached = gx_later(now, gx_later(scheduler->memory_free, scheduler->last_served));
-  sm->barrier_free = gx_later(sm->barrier_free, now) + sm->machine->barrier_arrival_cycles;
-  reached = gx_later(reached + sm->machine->barrier_arrival_cycles, sm->barrier_free);
-  block->last_arrival[barrier] = gx_later(block->last_arrival[barrier], reached);
+  sm->barrier_free = gx_later(sm->barrier_free, sm->now) + sm->machine->barrier_arrival_cycles;
+  int64_t counted = sm->barrier_free + (instruction->op == GX_OP_BARRIER_ARRIVE ? sm->machine->arrive_latency : 0);
+  block->last_arrival[barrier] = gx_later(block->last_arrival[barrier], counted);
   block->expected[barrier] = instruction->work;
   block->arrived[barrier]++;
-  if (instruction->op == GX_OP_BARRIER_SYNC) {
-    warp->barrier = (int8_t)barrier;
-    warp->blocked_until = GX_NEVER;
-    warp->block_state = GX_BARRIER;
-  }
+  if (instruction->op == GX_OP_BARRIER_SYNC) warp->barrier = (int8_t)barrier;
   release_if_complete(sm, block, barrier);
 }
 

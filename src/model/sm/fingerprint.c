@@ -40,6 +40,11 @@ static void add_warp(hasher *h, const gx_scheduler *scheduler, const gx_warp *wa
     ahead += scheduler->warps[__builtin_ctzll(slots)]->priority < warp->priority;
   }
   add(h, ahead);
+  add(h, (uint64_t)gx_later(0, warp->priority - scheduler->priorities));
+  add(h, (uint64_t)warp->burst);
+  add_time(h, warp->data_free);
+  add_time(h, warp->replay_gate);
+  add_time(h, warp->last_replayed);
   add_time(h, warp->stalled_until);
   add_time(h, warp->blocked_until);
   add_time(h, warp->last_load);
@@ -52,6 +57,7 @@ static void add_ports(hasher *h, gx_ports ports) {
   gx_advance_ports(&ports, h->now);
   add(h, ports.busy[0]);
   add(h, ports.busy[1]);
+  add(h, ports.wanted[0] << 32 ^ ports.wanted[1]);
   add(h, ports.taken);
   for (int64_t cycle = h->now - 1; cycle < h->now + GX_WRITE_HISTORY - 1; cycle++) {
     int64_t name = ports.written[cycle & (GX_WRITE_HISTORY - 1)] ^ gx_write_record(cycle, 0);
@@ -69,10 +75,15 @@ static void add_ports(hasher *h, gx_ports ports) {
 static void add_scheduler(hasher *h, const gx_machine *machine, const gx_scheduler *scheduler) {
   add(h, (uint64_t)scheduler->greedy);
   add_time(h, scheduler->held_until);
-  add_time(h, scheduler->memory_free);
+  add_time(h, scheduler->operands_free);
+  add_time(h, scheduler->imma_gate);
+  add_time(h, scheduler->mma_reads_until);
+  for (unsigned i = 0; i < scheduler->request_count; i++) {
+    add(h, scheduler->requests[(scheduler->first_request + i) % GX_MAX_QUEUE].warp->slot + 1U);
+  }
+  add_time(h, scheduler->wgmma_free);
   add_time(h, scheduler->wgmma_until);
   if (scheduler->wgmma_until > h->now) add(h, (uint64_t)(h->now - scheduler->wgmma_phase) % machine->wgmma_slot_cycles);
-  add_queue(h, &scheduler->memory_queue, machine->memory_queue);
   add_queue(h, &scheduler->wgmma_queue, machine->wgmma_queue);
   add_ports(h, scheduler->ports);
   for (int pipe = 0; pipe < GX_PIPE_COUNT; pipe++) {
@@ -90,6 +101,9 @@ uint64_t gx_fingerprint(const gx_sm *sm) {
   for (int index = sm->first_scheduler; index < sm->scheduler_limit; index++) {
     add_scheduler(&h, sm->machine, &sm->schedulers[index]);
   }
+  add(&h, (uint64_t)sm->turn);
+  add_queue(&h, &sm->accesses, sm->machine->access_queue);
+  add_time(&h, sm->last_served);
   add_fine_time(&h, sm->l1_free);
   add_fine_time(&h, sm->memory.l2_free);
   add_fine_time(&h, sm->memory.dram_free);

@@ -5,8 +5,6 @@
 
 #include "model/sm/state.h"
 
-#include <string.h>
-
 /* Operands can be read this many cycles before their instruction's dispatch, which is therefore at this bit. */
 enum { GX_READ_AHEAD = 2, GX_LATEST_BIT = 48 };
 
@@ -18,6 +16,8 @@ static inline void gx_advance_ports(gx_ports *ports, int64_t now) {
   ports->origin = now - GX_READ_AHEAD;
   ports->busy[0] >>= elapsed;
   ports->busy[1] >>= elapsed;
+  ports->wanted[0] >>= elapsed;
+  ports->wanted[1] >>= elapsed;
   ports->taken >>= elapsed;
 }
 
@@ -25,9 +25,9 @@ static inline int gx_first_clear_bit(uint64_t mask, int from) {
   return from + __builtin_ctzll(~(mask >> from));
 }
 
-static inline int gx_take_port(gx_ports *ports, int bank, int from) {
-  int bit = gx_first_clear_bit(ports->busy[bank], from);
-  ports->busy[bank] |= (uint64_t)(bit < GX_LATEST_BIT) << bit;
+static inline int gx_take_port(const gx_ports *ports, uint64_t masks[GX_BANKS], int bank, int from) {
+  int bit = gx_first_clear_bit(ports->busy[bank] | ports->wanted[bank], from);
+  masks[bank] |= (uint64_t)(bit < GX_LATEST_BIT) << bit;
   return bit;
 }
 
@@ -77,7 +77,7 @@ static inline int gx_collect(gx_ports *ports, gx_collector *collector, const gx_
       int bank = (instruction->source[slot] + half) & 1;
       used[count++] = &collector->free[bank][slot];
       if (gx_reuses(collector, instruction, slot, bank, warp)) continue;
-      int bit = gx_take_port(ports, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
+      int bit = gx_take_port(ports, ports->busy, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
       if (bit > dispatch) dispatch = bit;
     }
   }
@@ -87,7 +87,7 @@ static inline int gx_collect(gx_ports *ports, gx_collector *collector, const gx_
 }
 
 /* A matrix product reads both banks in a fixed rhythm: half of A and B up to its dispatch, then A's rest and C. */
-static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruction, int warp) {
+static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruction, int warp, int64_t *until) {
   static const uint64_t rhythm[GX_OPERANDS][2] = {{0x02, 0x12}, {0x04, 0x04}, {0x20, 0x60}};
   uint64_t reads[GX_BANKS] = {0};
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
@@ -97,6 +97,7 @@ static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruct
   }
   int freeze = 0;
   while ((ports->busy[0] >> freeze & reads[0]) || (ports->busy[1] >> freeze & reads[1])) freeze++;
+  *until = ports->origin + GX_READ_AHEAD + freeze + __builtin_popcountll(reads[0]);
   if (freeze < GX_LATEST_BIT - 16) {
     ports->busy[0] |= reads[0] << freeze;
     ports->busy[1] |= reads[1] << freeze;
@@ -105,12 +106,14 @@ static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruct
   return freeze;
 }
 
-/* Instructions with a scoreboard read their operands afterwards, one every other cycle, and never freeze. */
+/* Instructions with a scoreboard read their operands afterwards, one every other cycle, and never freeze.
+   They pass through the buffers of the FP64 and tensor instructions, and so empty those. */
 static inline void gx_collect_later(gx_ports *ports, const gx_instruction *instruction) {
   int bit = GX_READ_AHEAD + 2;
   for (int slot = GX_OPERANDS - 1; slot >= 0; slot--) {
     if (instruction->source[slot] == GX_NO_REGISTER) continue;
-    bit = gx_take_port(ports, instruction->source[slot] & 1, bit) + 2;
+    bit = gx_take_port(ports, gx_is_memory(instruction->op) ? ports->wanted : ports->busy, instruction->source[slot] & 1, bit) + 2;
+    memset(ports->wide.holds, 0, sizeof ports->wide.holds);
   }
 }
 

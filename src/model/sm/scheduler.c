@@ -1,10 +1,13 @@
 /* The warp schedulers. Each stays with its warp while that can issue and doesn't yield; otherwise it takes the ready
-   warp that has waited longest since it last yielded. */
+   warp whose turn comes first. */
 #include "model/sm/ports.h"
 #include "model/sm/state.h"
 
 /* A warp that hasn't come round its loop in this many of the SM's instructions no longer serves as the anchor. */
 enum { ANCHOR_PATIENCE = 20000 };
+/* Cycles until the source registers of an instruction with a scoreboard may be overwritten. */
+enum { OPERAND_RELEASE = 8 };
+enum { LONGEST_TURN = 16 };
 
 #define EACH_BIT(bit, mask) for (uint64_t left_ = (mask), bit = 0; left_ && (bit = __builtin_ctzll(left_), 1); left_ &= left_ - 1)
 
@@ -23,7 +26,8 @@ void gx_start_scheduler(gx_sm *sm, int index) {
   for (int op = 0; op < GX_OP_COUNT; op++) {
     const gx_route *route = &machine->routes[op];
     const int64_t *gate = route->pipe == GX_PIPE_NONE ? &sm->always : &scheduler->pipes[route->pipe]->free;
-    if (gx_is_memory(op)) gate = &scheduler->memory_gate;
+    if (gx_is_request(op)) gate = &scheduler->memory_gate;
+    if (op == GX_OP_IMMA) gate = &scheduler->imma_gate;
     if (op == GX_OP_WGMMA) gate = &scheduler->wgmma_gate;
     scheduler->gates[op][0] = gate;
     scheduler->gates[op][1] = route->alternate == GX_PIPE_NONE ? gate : &scheduler->pipes[route->alternate]->free;
@@ -85,21 +89,34 @@ static inline void make_ready(const gx_sm *sm, gx_scheduler *scheduler, gx_warp 
   scheduler->wanted |= 1U << op;
 }
 
+static inline bool park(gx_warp *warp, gx_state state) {
+  warp->parked = true;
+  block_until(warp, GX_NEVER, state);
+  return true;
+}
+
+/* Finds the warp's next instruction and what that waits for. Returns false if the warp has exited. */
 static inline bool fetch(gx_sm *sm, gx_warp *warp) {
   if (warp->next == warp->end || warp->next->op >= GX_OP_LOOP_BEGIN) {
     pass_loop_marks(sm, warp);
     if (warp->next == warp->end) {
-      /* A warp that ends with a barrier exits once it is released. */
-      if (warp->barrier < 0) gx_exit_warp(sm, warp);
+      if (warp->queued > 0) return park(warp, GX_SHORT_SCOREBOARD);
+      gx_exit_warp(sm, warp);
       return false;
     }
   }
   const gx_instruction *instruction = warp->next;
+  if (instruction->wait_mask & warp->unserved_mask) return park(warp, GX_SHORT_SCOREBOARD);
   EACH_BIT(board, instruction->wait_mask & ((1U << GX_SCOREBOARDS) - 1)) {
     bool is_long = warp->long_scoreboards >> board & 1;
     block_until(warp, warp->scoreboards[board], is_long ? GX_LONG_SCOREBOARD : GX_SHORT_SCOREBOARD);
   }
+  if (gx_is_replayed(instruction)) {
+    if (warp->queued) return park(warp, GX_MIO_THROTTLE);
+    block_until(warp, warp->replay_gate, GX_MIO_THROTTLE);
+  }
   if (instruction->op == GX_OP_COPY_WAIT && instruction->work < GX_PENDING_GROUPS) {
+    if (warp->queued > 0) return park(warp, GX_LONG_SCOREBOARD);
     block_until(warp, warp->copies.done[instruction->work], GX_LONG_SCOREBOARD);
   } else if (instruction->op == GX_OP_WGMMA_WAIT && instruction->work < GX_PENDING_GROUPS) {
     block_until(warp, warp->products.done[instruction->work], GX_GMMA);
@@ -114,7 +131,9 @@ static inline void put_to_sleep(gx_scheduler *scheduler, const gx_warp *warp) {
 
 void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time) {
   gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
+  scheduler->sleeping &= ~(UINT64_C(1) << warp->slot);
   warp->barrier = -1;
+  warp->parked = false;
   warp->blocked_until = time;
   if (!fetch(sm, warp)) return;
   put_to_sleep(scheduler, warp);
@@ -144,10 +163,10 @@ static void freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles) {
     scheduler->next_wake = gx_earlier(scheduler->next_wake, gx_wake_time(warp));
   }
   for (int pipe = 0; pipe < GX_PIPE_COUNT; pipe++) {
-    int64_t *free = &scheduler->own_pipes[pipe].free;
-    if (*free > sm->now && *free > scheduler->wgmma_until) *free += cycles;
-    else if (*free > sm->now && pipe != GX_PIPE_TENSOR && pipe != GX_PIPE_FP64) *free += cycles;
+    bool waits_for_wgmma = scheduler->wgmma_until > sm->now && (pipe == GX_PIPE_TENSOR || pipe == GX_PIPE_FP64);
+    if (scheduler->own_pipes[pipe].free > sm->now && !waits_for_wgmma) scheduler->own_pipes[pipe].free += cycles;
   }
+  if (scheduler->imma_gate > sm->now && scheduler->wgmma_until <= sm->now) scheduler->imma_gate += cycles;
   sm->counters->frozen_cycles[scheduler->index] += cycles;
 }
 
@@ -177,7 +196,8 @@ static inline int read_operands(const gx_sm *sm, gx_scheduler *scheduler, const 
     if (cycles < GX_LATEST_BIT / 2) ports->taken |= (uint64_t)GX_FP64_RESULT << (GX_READ_AHEAD + cycles);
     return cycles;
   }
-  case GX_OP_MMA: return gx_collect_mma(ports, instruction, warp->slot);
+  case GX_OP_MMA:
+  case GX_OP_IMMA: return gx_collect_mma(ports, instruction, warp->slot, &scheduler->mma_reads_until);
   default: break;
   }
   gx_collect_later(ports, instruction);
@@ -196,6 +216,22 @@ static inline int occupy(gx_units *units, int64_t until) {
   return unit;
 }
 
+static inline void delay(int64_t *gate, int64_t time) {
+  *gate = gx_later(*gate, time);
+}
+
+/* Tensor instructions of each kind, and on some cards FP64, take turns on one path and let it drain in between. */
+static inline void hold_wide_path(const gx_machine *machine, gx_scheduler *scheduler, gx_op op, int64_t until) {
+  int64_t *mma_gate = &scheduler->own_pipes[GX_PIPE_TENSOR].free;
+  if (op == GX_OP_FP64 && !machine->tensor_shares_fp64) return;
+  delay(mma_gate, until + (op == GX_OP_IMMA ? machine->mma_switch_cycles : 0));
+  delay(&scheduler->imma_gate, until + (op == GX_OP_MMA ? machine->mma_switch_cycles : 0));
+  if (op != GX_OP_FP64 && machine->tensor_shares_fp64) {
+    delay(&scheduler->own_pipes[GX_PIPE_FP64].free, until + machine->fp64_after_mma);
+  }
+  scheduler->wgmma_free = until;
+}
+
 static inline void use_pipe(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp, int64_t dispatch) {
   const gx_machine *machine = sm->machine;
   const gx_instruction *instruction = warp->next;
@@ -203,46 +239,38 @@ static inline void use_pipe(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *w
   gx_pipe pipe = *scheduler->gates[instruction->op][0] <= sm->now ? route->pipe : route->alternate;
   int64_t cycles = gx_cycle_of(route->cycles * instruction->work);
   sm->counters->pipe_cycles[scheduler->index][pipe] += (double)cycles;
-  if (pipe == GX_PIPE_SFU && scheduler->wgmma_until > dispatch) cycles += machine->wgmma_sfu_cycles;
-  int unit = occupy(scheduler->pipes[pipe], dispatch + cycles);
-  if (machine->tensor_shares_fp64 && (pipe == GX_PIPE_FP64 || pipe == GX_PIPE_TENSOR)) {
-    int64_t *other = &scheduler->own_pipes[pipe == GX_PIPE_FP64 ? GX_PIPE_TENSOR : GX_PIPE_FP64].free;
-    *other = gx_later(*other, dispatch + cycles + (pipe == GX_PIPE_TENSOR ? machine->fp64_after_mma : 0));
+  if (pipe == GX_PIPE_SFU) {
+    /* Its operand goes the same way as those of the loads and stores, and ahead of them. */
+    scheduler->operands_free = gx_later(scheduler->operands_free, dispatch) + machine->register_read_cycles;
+    if (scheduler->wgmma_until > dispatch) cycles += machine->wgmma_sfu_cycles;
   }
+  int unit = occupy(scheduler->pipes[pipe], dispatch + cycles);
+  if (pipe == GX_PIPE_FP64 || pipe == GX_PIPE_TENSOR) hold_wide_path(machine, scheduler, instruction->op, dispatch + cycles);
   if (sm->input->listener) gx_report_issue(sm, warp, pipe, unit, (int)cycles);
-}
-
-static inline void set_scoreboard(gx_warp *warp, unsigned board, int64_t time, bool is_long) {
-  if (board >= GX_SCOREBOARDS || time <= warp->scoreboards[board]) return;
-  warp->scoreboards[board] = time;
-  warp->long_scoreboards = (uint8_t)((warp->long_scoreboards & ~(1U << board)) | (unsigned)is_long << board);
 }
 
 static inline void execute(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t dispatch) {
   const gx_instruction *instruction = warp->next;
   gx_op op = instruction->op;
-  const gx_route *route = &sm->machine->routes[op];
-  int64_t result = dispatch + route->latency, operands_read = gx_earlier(result, dispatch + 8);
+  int64_t result = dispatch + sm->machine->routes[op].latency;
   if (op < GX_OP_WGMMA) {
     use_pipe(sm, scheduler, warp, dispatch);
     if (op <= GX_OP_FP64) gx_note_write(&scheduler->ports, result, gx_register_name(warp->slot, instruction->destination));
-  } else if (gx_is_memory(op)) {
-    result = gx_issue_memory(sm, scheduler, warp, instruction, dispatch, &operands_read);
+  } else if (gx_is_request(op)) {
+    gx_queue_request(sm, scheduler, warp);
+    return;
   } else if (op == GX_OP_WGMMA) {
     gx_issue_wgmma(sm, scheduler, warp, instruction, dispatch);
   } else {
     if (sm->input->listener) gx_report_issue(sm, warp, GX_PIPE_NONE, 0, 0);
-    if (op == GX_OP_COPY_COMMIT) gx_close_group(&warp->copies);
     if (op == GX_OP_WGMMA_COMMIT) gx_close_group(&warp->products);
-    if (op == GX_OP_COPY_COMMIT) result = warp->copies.done[0];
     if (op == GX_OP_BRANCH) {
       warp->stalled_until = gx_later(warp->stalled_until, dispatch + sm->machine->branch_latency);
       warp->stall_state = GX_BRANCH_RESOLVING;
     }
   }
-  bool is_global = op >= GX_OP_GLOBAL_LOAD && op <= GX_OP_COPY_COMMIT;
-  set_scoreboard(warp, instruction->write_scoreboard, result, is_global);
-  set_scoreboard(warp, instruction->read_scoreboard, operands_read, false);
+  gx_set_scoreboard(warp, instruction->write_scoreboard, result, false);
+  gx_set_scoreboard(warp, instruction->read_scoreboard, gx_earlier(result, dispatch + OPERAND_RELEASE), false);
 }
 
 static inline void leave_ready(const gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
@@ -258,7 +286,20 @@ static inline void leave_ready(const gx_sm *sm, gx_scheduler *scheduler, gx_warp
   }
 }
 
-/* Returns whether the warp has another instruction. */
+/* Where a queue has no more room, the next place goes to another warp. The special-function unit has only one. */
+static inline bool takes_last_place(const gx_scheduler *scheduler, gx_op op) {
+  return op == GX_OP_SFU || (gx_is_request(op) && scheduler->memory_gate == GX_NEVER);
+}
+
+/* Fair queueing: the more a warp issued in its turn, the later its next one comes. */
+static inline void give_way(gx_scheduler *scheduler, gx_warp *warp) {
+  scheduler->greedy = -1;
+  scheduler->priorities = gx_later(scheduler->priorities, warp->priority);
+  warp->priority = scheduler->priorities + GX_MAX_SCHEDULER_WARPS * warp->burst;
+  warp->burst = 0;
+}
+
+/* Returns false if the warp has exited, or if a barrier will wake it. */
 static inline bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
   const gx_instruction *instruction = warp->next;
   int64_t now = sm->now;
@@ -275,20 +316,16 @@ static inline bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
   execute(sm, scheduler, warp, now + frozen);
 
   scheduler->greedy = warp->slot;
-  if (instruction->flags & GX_YIELDS) {
-    gx_empty_reuse_caches(&scheduler->ports);
-    scheduler->greedy = -1;
-    warp->priority = ++scheduler->priorities;
-  }
+  warp->burst += warp->burst < LONGEST_TURN;
+  if (instruction->flags & GX_YIELDS) gx_empty_reuse_caches(&scheduler->ports);
+  if (instruction->flags & GX_YIELDS || takes_last_place(scheduler, instruction->op)) give_way(scheduler, warp);
   sm->simulated++;
   sm->counters->instructions++;
   warp->executed++;
   warp->next++;
-  if (instruction->op == GX_OP_BARRIER_SYNC || instruction->op == GX_OP_BARRIER_ARRIVE) {
-    gx_reach_barrier(sm, scheduler, warp, instruction, now);
-    if (instruction->op == GX_OP_BARRIER_SYNC) return false;
-  }
-  return fetch(sm, warp);
+  if (instruction->op == GX_OP_BARRIER_SYNC) block_until(warp, GX_NEVER, GX_BARRIER);
+  if (instruction->op >= GX_OP_BARRIER_SYNC) gx_reach_barrier(sm, warp, instruction);
+  return instruction->op != GX_OP_BARRIER_SYNC && fetch(sm, warp);
 }
 
 static inline gx_warp *choose(const gx_scheduler *scheduler, uint64_t eligible) {
@@ -343,13 +380,14 @@ static inline void step(gx_sm *sm, gx_scheduler *scheduler) {
 void gx_run_schedulers(gx_sm *sm, int64_t limit) {
   gx_scheduler *first = &sm->schedulers[sm->first_scheduler], *end = &sm->schedulers[sm->scheduler_limit];
   while (true) {
-    int64_t now = GX_NEVER;
+    int64_t now = sm->next_request;
     for (const gx_scheduler *scheduler = first; scheduler != end; scheduler++) now = gx_earlier(now, scheduler->next);
     if (now >= limit) return;
     sm->now = now;
     for (gx_scheduler *scheduler = first; scheduler != end; scheduler++) {
       if (scheduler->next == now) step(sm, scheduler);
     }
+    if (sm->next_request <= now) gx_take_request(sm);
     if (sm->at_anchor) gx_skip_iterations(sm);
   }
 }

@@ -5,6 +5,8 @@
 
 #include "model/sim.h"
 
+#include <string.h>
+
 #define GX_NEVER (INT64_MAX / 2)
 
 enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
@@ -34,11 +36,14 @@ typedef struct gx_warp {
   uint8_t stall_state, block_state;
   uint8_t long_scoreboards;
   uint8_t slot, scheduler, id, depth;
-  int8_t barrier; /* where it waits, or -1 */
+  uint8_t unserved[GX_SCOREBOARDS], unserved_mask; /* requests in the queue that each scoreboard waits for */
+  uint8_t queued;                                  /* all of its requests there */
+  int8_t barrier;                                  /* where it has arrived and waits, or -1 */
+  bool parked;                                     /* until a request is served, since only then is its time known */
   bool live, timed;
   int number;
   struct gx_block *block;
-  int64_t started, last_load;
+  int64_t burst, started, last_load, data_free, replay_gate, last_replayed;
   double owed; /* instructions that rounding kept out of earlier extrapolations */
   gx_loop loops[GX_LOOP_DEPTH];
   gx_groups copies, products;
@@ -67,6 +72,7 @@ typedef struct {
 typedef struct {
   int64_t origin;           /* the cycle that bit 0 of the masks stands for */
   uint64_t busy[GX_BANKS];  /* read ports */
+  uint64_t wanted[GX_BANKS]; /* by accesses, which give way to matrix products */
   uint64_t taken;           /* cycles in which a dispatch would collide with a longer instruction's result */
   int64_t written[GX_WRITE_HISTORY]; /* by the cycle in which a result arrives: that cycle and the register's name */
   gx_collector narrow, wide; /* FP64 and tensor instructions have their own */
@@ -77,6 +83,11 @@ typedef struct {
   int64_t free[GX_MAX_QUEUE];
   int head;
 } gx_queue;
+
+typedef struct {
+  gx_warp *warp;
+  const gx_instruction *instruction;
+} gx_request;
 
 typedef struct {
   int64_t next; /* the cycle of its next step */
@@ -92,9 +103,13 @@ typedef struct {
   gx_units *pipes[GX_PIPE_COUNT];
   gx_ports ports;
   int64_t memory_gate, wgmma_gate;
-  gx_queue memory_queue, wgmma_queue;
-  int64_t memory_free, last_served;
-  int64_t wgmma_until, wgmma_phase;
+  gx_request requests[GX_MAX_QUEUE]; /* a ring */
+  unsigned first_request, request_count;
+  int64_t operands_free; /* its path to the load/store unit */
+  int64_t imma_gate;
+  int64_t mma_reads_until;
+  gx_queue wgmma_queue;
+  int64_t wgmma_free, wgmma_until, wgmma_phase; /* when the next can start; until when and in which rhythm they run */
   int wgmma_unstarted; /* the newest entries of wgmma_queue, whose operands haven't been read */
   float wgmma_wavefronts[GX_MAX_QUEUE];
   int64_t next_wgmma;
@@ -134,6 +149,10 @@ typedef struct {
   int first_scheduler, scheduler_limit; /* those being simulated */
   gx_scheduler schedulers[GX_MAX_SCHEDULERS];
   gx_units shared_pipes[GX_PIPE_COUNT];
+  int64_t next_request; /* when a scheduler's request can next be taken */
+  int turn;             /* whose it is */
+  int64_t last_served;
+  gx_queue accesses;    /* taken, and waiting for the data stage */
   double l1_free;
   int64_t barrier_free;
   gx_memory_system memory;
@@ -172,22 +191,42 @@ static inline int64_t gx_wake_time(const gx_warp *warp) {
   return gx_later(warp->stalled_until, warp->blocked_until);
 }
 
+/* Takes the queue's oldest place until `time`, and returns when the next one is free. */
+static inline int64_t gx_enqueue(gx_queue *queue, int size, int64_t time) {
+  queue->free[queue->head] = time;
+  queue->head = queue->head + 1 == size ? 0 : queue->head + 1;
+  return queue->free[queue->head];
+}
+
+static inline void gx_close_group(gx_groups *groups) {
+  memmove(groups->done + 1, groups->done, sizeof groups->done - sizeof groups->done[0]);
+  groups->done[0] = groups->open;
+}
+
+static inline void gx_set_scoreboard(gx_warp *warp, unsigned board, int64_t time, bool is_long) {
+  if (board >= GX_SCOREBOARDS || time <= warp->scoreboards[board]) return;
+  warp->scoreboards[board] = time;
+  warp->long_scoreboards = (uint8_t)((warp->long_scoreboards & ~(1U << board)) | (unsigned)is_long << board);
+}
+
 /* scheduler.c */
 void gx_start_scheduler(gx_sm *sm, int index);
 void gx_run_schedulers(gx_sm *sm, int64_t limit);
-/* Lets a new warp, or one that a barrier held, go on at `time`. */
+/* Lets a new warp, a parked one or one that a barrier held go on at `time`. */
 void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time);
 
-/* units.c: these return when the instruction's result is ready. */
-int64_t gx_issue_memory(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction,
-                        int64_t now, int64_t *operands_read);
+
+/* load_store.c */
+void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
+void gx_take_request(gx_sm *sm);
+
+/* wgmma.c */
 void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now);
 void gx_start_wgmmas(gx_sm *sm, gx_scheduler *scheduler);
-void gx_close_group(gx_groups *groups);
 
 /* blocks.c */
 void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest);
-void gx_reach_barrier(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now);
+void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction);
 void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time);
 void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time);
 void gx_exit_warp(gx_sm *sm, gx_warp *warp);
@@ -211,6 +250,7 @@ static inline gx_state gx_throttle_state(gx_op op) {
   case GX_OP_SHARED_STORE: return GX_MIO_THROTTLE;
   case GX_OP_GLOBAL_LOAD:
   case GX_OP_GLOBAL_STORE:
+  case GX_OP_COPY_COMMIT:
   case GX_OP_ASYNC_COPY: return GX_LG_THROTTLE;
   case GX_OP_WGMMA: return GX_GMMA;
   default: return GX_MATH_PIPE_THROTTLE;
@@ -219,6 +259,16 @@ static inline gx_state gx_throttle_state(gx_op op) {
 
 static inline bool gx_is_memory(gx_op op) {
   return op >= GX_OP_SHUFFLE && op <= GX_OP_ASYNC_COPY;
+}
+
+/* A load with bank conflicts. A warp has two under way at most, so they hold up others much less than stores do. */
+static inline bool gx_is_replayed(const gx_instruction *instruction) {
+  return instruction->op == GX_OP_SHARED_LOAD && instruction->traffic.wavefronts > 2;
+}
+
+/* A commit keeps its order with the copies by going through the same queue. */
+static inline bool gx_is_request(gx_op op) {
+  return gx_is_memory(op) || op == GX_OP_COPY_COMMIT;
 }
 
 #endif

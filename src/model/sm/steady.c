@@ -169,7 +169,7 @@ static void skip_warp(gx_warp *warp, const gx_warp_mark *mark, const progress *p
   /* Cycles are given a state only when a wait ends, so the window's may not add up to its length. */
   int64_t counted = 0, given = 0;
   for (int state = 0; state < GX_STATE_COUNT; state++) counted += warp->states[state] - mark->states[state];
-  int largest = warp->barrier >= 0 ? GX_BARRIER : GX_NOT_SELECTED;
+  int largest = warp->blocked_until == GX_NEVER ? warp->block_state : GX_NOT_SELECTED;
   for (int64_t state = 0, most = 0; state < GX_STATE_COUNT && counted > 0; state++) {
     int64_t share = (int64_t)((double)(warp->states[state] - mark->states[state]) / (double)counted * (double)cycles);
     warp->states[state] += share;
@@ -239,12 +239,13 @@ void gx_skip_waves(gx_sm *sm) {
   int64_t round = wave / common_divisor(wave, input->block_kinds) * input->block_kinds;
   if (round > 8 * wave) round = input->block_kinds;
   if (sm->wave_block == 0) {
-    if (sm->next_block < (1 + SETTLING_WAVES) * wave) return;
+    /* Long waves settle sooner, and fewer of them show their rate. */
+    if (sm->next_block < (sm->simulated >= LONG_WINDOW ? 2 : 1 + SETTLING_WAVES) * wave) return;
     sm->wave_block = sm->next_block;
     take_tally(sm, &sm->wave_tally);
   }
   int64_t window = sm->next_block - sm->wave_block, simulated = sm->simulated - sm->wave_tally.simulated;
-  if (window < 4 * wave || window % round != 0 || (simulated < LONG_WINDOW && window < 64 * wave)) return;
+  if (window < (simulated >= 3 * LONG_WINDOW ? 2 : 4) * wave || window % round != 0 || (simulated < LONG_WINDOW && window < 64 * wave)) return;
   int64_t times = (input->blocks - sm->next_block - 1) / window;
   if (times < 1) return;
   int64_t cycles = repeat_since(sm, &sm->wave_tally, times);
