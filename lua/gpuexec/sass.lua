@@ -62,32 +62,50 @@ local function present(modeled, plan, code, device)
 end
 
 ---@param plan gpuexec.Plan
+---@param code gpuexec.core.Program
+---@param device gpuexec.Device
+---@param options gpuexec.PredictOptions
+---@param budget integer
+---@param clock_mhz number
+---@return gpuexec.Result
+local function predict_at(plan, code, device, options, budget, clock_mhz)
+  local occupancy = shape.occupancy(plan, plan.resources, device)
+  local buffers, recipes, pointers = number_buffers(plan)
+  local modeled, problem = code:model({
+    grid = plan.grid, block = plan.block, parameters = plan.params, parameter_base = plan.parameter_base,
+    shared_base = plan.shared_base, static_shared = plan.resources.shared, dynamic_shared = plan.shared,
+    buffers = recipes, pointers = pointers, constants = plan.constants,
+    clock_mhz = clock_mhz, budget = budget, exact = options.exact, timeline = options.timeline,
+    sms = device.sms, resident_blocks = occupancy.blocks, warm = options.cache == "warm",
+    l1_bytes = l1_bytes(plan, occupancy, device), l2_bytes = device.l2_bytes,
+  }, timing.machine(device, clock_mhz))
+  if not modeled then
+    wording.raise(problem --[[@as gpuexec.core.SassProblem]], plan, code, buffers)
+  end
+  ---@cast modeled -?
+  local predicted = present(modeled, plan, code, device)
+  predicted.bottleneck = wording.bottleneck(modeled, predicted.bottleneck, plan, device, clock_mhz)
+  predicted.clock_mhz, predicted.cache, predicted.occupancy = clock_mhz, options.cache, occupancy
+  predicted.timeline = options.timeline and { cycles = options.timeline, spans = modeled.simulation.spans }
+  return result.predicted(predicted)
+end
+
+---@param plan gpuexec.Plan
 ---@param device gpuexec.Device
 ---@param given? table the options of predict, and `budget`
 ---@return gpuexec.Result
 function sass.predict(plan, device, given)
   local options = experiment.predict_options(given, device, "budget")
   local budget = check.integer(check.default((given or {}).budget, DEFAULT_BUDGET), "budget", 1, MOST_BUDGET)
-  local occupancy = shape.occupancy(plan, plan.resources, device)
   local code = program.load(plan.cubin, plan.entry)
-  local buffers, recipes, pointers = number_buffers(plan)
-  local modeled, problem = code:model({
-    grid = plan.grid, block = plan.block, parameters = plan.params, parameter_base = plan.parameter_base,
-    shared_base = plan.shared_base, static_shared = plan.resources.shared, dynamic_shared = plan.shared,
-    buffers = recipes, pointers = pointers, constants = plan.constants,
-    clock_mhz = options.clock_mhz, budget = budget, exact = options.exact, timeline = options.timeline,
-    sms = device.sms, resident_blocks = occupancy.blocks, warm = options.cache == "warm",
-    l1_bytes = l1_bytes(plan, occupancy, device), l2_bytes = device.l2_bytes,
-  }, timing.machine(device, options.clock_mhz))
-  if not modeled then
-    wording.raise(problem --[[@as gpuexec.core.SassProblem]], plan, code, buffers)
+  -- A card lowers its clock for a kernel that uses the tensor cores, which only executing it can show.
+  if not options.clock_given and code:has_tensor_instructions() then
+    local predicted = predict_at(plan, code, device, options, budget, timing.tensor_clock(device))
+    if predicted.pipes.tensor > 0 then
+      return predicted
+    end
   end
-  ---@cast modeled -?
-  local predicted = present(modeled, plan, code, device)
-  predicted.bottleneck = wording.bottleneck(modeled, predicted.bottleneck, plan, device, options.clock_mhz)
-  predicted.clock_mhz, predicted.cache, predicted.occupancy = options.clock_mhz, options.cache, occupancy
-  predicted.timeline = options.timeline and { cycles = options.timeline, spans = modeled.simulation.spans }
-  return result.predicted(predicted)
+  return predict_at(plan, code, device, options, budget, options.clock_mhz)
 end
 
 return sass
