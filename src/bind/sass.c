@@ -71,10 +71,7 @@ static int count_instructions(lua_State *L) {
 static int has_tensor_instructions(lua_State *L) {
   const gx_program *program = gx_check_program(L, 1);
   bool found = false;
-  for (size_t i = 0; i < program->codes.count && !found; i++) {
-    gx_op op = program->codes.items[i].scheduling.op;
-    found = op == GX_OP_MMA || op == GX_OP_WGMMA;
-  }
+  for (size_t i = 0; i < program->codes.count && !found; i++) found = gx_is_product(&program->codes.items[i]);
   lua_pushboolean(L, found);
   return 1;
 }

@@ -282,6 +282,10 @@ static inline bool gx_is_conditional(const gx_code *code) {
   return !gx_is_true(&code->guard) || (code->action >= GX_DO_BRANCH && !gx_is_true(&code->conditions[0]));
 }
 
+static inline bool gx_is_product(const gx_code *code) {
+  return code->scheduling.op >= GX_OP_MMA && code->scheduling.op <= GX_OP_WGMMA;
+}
+
 static inline bool gx_writes_memory(const gx_code *code) {
   return code->action >= GX_DO_STORE && code->action <= GX_DO_MBARRIER;
 }

@@ -282,7 +282,7 @@ static void read_control_bits(gx_code *code, uint64_t high_word) {
 /* The simulator charges for reading registers: an access's addresses, then the values. */
 static void list_operands(gx_code *code) {
   gx_instruction *scheduling = &code->scheduling;
-  if (scheduling->op > GX_OP_MMA && (scheduling->op < GX_OP_SHUFFLE || scheduling->op > GX_OP_ASYNC_COPY)) return;
+  if (scheduling->op >= GX_OP_WGMMA && (scheduling->op < GX_OP_SHUFFLE || scheduling->op > GX_OP_ASYNC_COPY)) return;
   if (code->result.slot < GX_ZERO) scheduling->destination = (uint8_t)code->result.slot;
   int addresses = (code->addresses[0].kind != GX_OPERAND_NONE) + (code->addresses[1].kind != GX_OPERAND_NONE);
   for (int i = 0; i < GX_OPERANDS && i < addresses + code->source_count; i++) {
@@ -309,7 +309,7 @@ static void clear_operands(gx_code *code) {
 static void settle(decoder *d, unsigned architecture) {
   gx_code *code = d->code;
   gx_action action = d->mnemonic.action;
-  if (code->scheduling.op == GX_OP_MMA || code->scheduling.op == GX_OP_WGMMA) {
+  if (gx_is_product(code)) {
     settle_product(d, architecture);
     return;
   }

@@ -78,7 +78,7 @@ static const opcode opcodes[] = {
     {"REDUX CREDUX", GX_DO_REDUCE, GX_OP_SHUFFLE, VALUE, GX_TYPE_U32, "SUM MIN MAX AND OR XOR", 0},
     {"MOVM", GX_DO_TRANSPOSE, GX_OP_SHUFFLE, VALUE, GX_TYPE_U32, "16 MT88", 0},
     {"HMMA", GX_DO_MMA, GX_OP_MMA, VALUE, GX_TYPE_F16, "", 0},
-    {"IMMA QMMA BMMA", GX_DO_MMA, GX_OP_MMA, VALUE, GX_TYPE_I8, "", 0},
+    {"IMMA QMMA BMMA", GX_DO_MMA, GX_OP_IMMA, VALUE, GX_TYPE_I8, "", 0},
     {"DMMA", GX_DO_MMA, GX_OP_MMA, VALUE, GX_TYPE_F64, "", 0},
     {"HGMMA IGMMA QGMMA BGMMA", GX_DO_OPAQUE, GX_OP_WGMMA, VALUE, GX_TYPE_F16, NULL, 0},
     {"B2R", GX_DO_BARRIER_RESULT, GX_OP_CONSTANT, VALUE, GX_TYPE_U32, "RESULT", 0},
@@ -169,7 +169,7 @@ static bool read_type(gx_text word, gx_code *code, gx_mnemonic *mnemonic) {
 
 static bool read_size(gx_text word, gx_code *code, gx_mnemonic *mnemonic) {
   int size = gx_word_index("32 64 128 256", word), matrices = gx_word_index("2 4", word);
-  bool is_product = code->scheduling.op == GX_OP_MMA || code->scheduling.op == GX_OP_WGMMA;
+  bool is_product = gx_is_product(code);
   if (size >= 0) mnemonic->size_bits = 32U << size;
   if (matrices >= 0) mnemonic->matrices = 2U << matrices;
   if (is_product && gx_word_index("S4 U4 E2M1", word) >= 0) mnemonic->input_bits = 4;

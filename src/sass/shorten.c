@@ -52,7 +52,24 @@ static void try_cut(gx_block_run *run, double factor, warp_tally warps[GX_MAX_WA
     warps[w] = cut_warp(&run->warps[w], (cut){.factor = factor});
 }
 
-/* Warps must still meet at their barriers as often as one another. */
+static double longest_of(const warp_tally warps[GX_MAX_WARPS]) {
+  double longest = 0;
+  for (int w = 0; w < GX_MAX_WARPS; w++) longest = fmax(longest, warps[w].instructions.full);
+  return longest;
+}
+
+/* Warps that share the SM for long must keep their proportions, or they would overlap differently. */
+static bool keeps_proportions(const warp_tally warps[GX_MAX_WARPS]) {
+  double longest = longest_of(warps), least = INFINITY, most = 0;
+  for (int w = 0; w < GX_MAX_WARPS; w++) {
+    if (warps[w].instructions.full <= longest / 8) continue;
+    least = fmin(least, warps[w].instructions.cut / warps[w].instructions.full);
+    most = fmax(most, warps[w].instructions.cut / warps[w].instructions.full);
+  }
+  return most <= 1.03 * least;
+}
+
+/* They must also meet at their barriers as often as one another. */
 static bool stays_in_step(gx_block_run *run, double factor) {
   warp_tally warps[GX_MAX_WARPS];
   try_cut(run, factor, warps);
@@ -63,15 +80,13 @@ static bool stays_in_step(gx_block_run *run, double factor) {
       if (a.full == b.full ? a.cut != b.cut : named) return false;
     }
   }
-  return true;
+  return keeps_proportions(warps);
 }
 
 static void cut_block(gx_block_run *run, double factor, gx_stretch *stretches) {
   warp_tally warps[GX_MAX_WARPS];
-  double longest = 0;
   try_cut(run, factor, warps);
-  for (int w = 0; w < GX_MAX_WARPS; w++)
-    longest = fmax(longest, warps[w].instructions.full);
+  double longest = longest_of(warps);
   for (int w = 0; w < GX_MAX_WARPS; w++) {
     cut_warp(&run->warps[w], (cut){factor, run->weight, stretches, warps[w].instructions.full > longest / 2});
   }
@@ -83,8 +98,11 @@ bool gx_shorten_loops(gx_sample *sample, double concurrent_blocks, gx_stretch *s
   for (gx_block_run *run = first; run < end; run++)
     blocks += run->weight;
   double factor = sample->counts.instructions / blocks * concurrent_blocks / kept_instructions;
-  for (gx_block_run *run = first; run < end; run++) {
-    if (factor < 1.25 || !stays_in_step(run, factor)) return false;
+  for (gx_block_run *run = first; run < end;) {
+    if (factor < 1.25) return false;
+    bool passes = stays_in_step(run, factor);
+    factor /= passes ? 1 : 1.5;
+    run = passes ? run + 1 : first;
   }
   for (gx_block_run *run = first; run < end; run++)
     cut_block(run, factor, stretches);
