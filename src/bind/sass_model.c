@@ -179,22 +179,22 @@ static void set_spent(lua_State *L, const gx_grid *grid) {
 
 /* A timeline shows the first cycles of an SM full of the commonest blocks. */
 static void set_spans(lua_State *L, const gx_machine *machine, const gx_sass_model *model, int64_t cycles) {
-  gx_sim_input input = {.streams = model->streams,
-                        .warps_per_block = model->grid.warps_per_block,
+  gx_sim_input input = {.streams = model->timing.streams,
+                        .warps_per_block = model->timing.grid.warps_per_block,
                         .block_kinds = 1,
-                        .blocks = model->timed.blocks,
-                        .resident_blocks = model->grid.resident_blocks,
-                        .active_sms = model->active_sms};
+                        .blocks = model->timing.result.blocks,
+                        .resident_blocks = model->timing.grid.resident_blocks,
+                        .active_sms = model->timing.active_sms};
   gx_push_timeline(L, machine, &input, cycles);
   lua_setfield(L, -2, "spans");
 }
 
 static void set_time(lua_State *L, const gx_machine *machine, const gx_sass_model *model, int64_t timeline_cycles) {
   static const char *const ends[] = {"sm", "longest_block", "memory", "atomics"};
-  gx_set_number(L, "cycles", model->timed.cycles);
-  gx_set_number(L, "seconds", model->timed.seconds);
-  gx_set_string(L, "ends_with", ends[model->timed.end]);
-  gx_push_sim_result(L, machine, &model->timed.sm);
+  gx_set_number(L, "cycles", model->timing.result.cycles);
+  gx_set_number(L, "seconds", model->timing.result.seconds);
+  gx_set_string(L, "ends_with", ends[model->timing.result.end]);
+  gx_push_sim_result(L, machine, &model->timing.result.sm);
   if (timeline_cycles > 0) set_spans(L, machine, model, timeline_cycles);
   lua_setfield(L, -2, "simulation");
 }
@@ -215,7 +215,7 @@ int gx_lua_model_launch(lua_State *L) {
   set_time(L, machine, model, timeline_cycles);
   set_counts(L, model);
   set_sample(L, &model->sample);
-  set_spent(L, &model->grid);
+  set_spent(L, &model->timing.grid);
   set_assumptions(L, program, gx_assumptions(model->executor));
   return 1;
 }

@@ -2,8 +2,7 @@
 #ifndef GX_SASS_PREDICT_H
 #define GX_SASS_PREDICT_H
 
-#include "model/grid.h"
-#include "sass/shorten.h"
+#include "sass/timing.h"
 
 typedef struct {
   gx_executor *executor;
@@ -11,13 +10,7 @@ typedef struct {
   gx_block_run witnesses[3];
   uint64_t *buffer_bytes;
   gx_traffic_totals traffic;
-  gx_stream *streams; /* one for each warp of each of the sample's kinds */
-  size_t stream_count;
-  gx_stretch *stretches;
-  bool shortened;
-  gx_grid grid;
-  gx_grid_result timed;
-  int active_sms;
+  gx_timing timing;
 } gx_sass_model;
 
 /* Fills in the grid and the buffers of `memory`. `model` starts zeroed, and needs gx_free_sass_model whatever the

@@ -14,12 +14,21 @@ typedef struct {
   gx_executions all, critical; /* the latter by each block's long warps, which decide when it ends */
 } gx_stretch;
 
-/* Cuts the trips in the sample's steps, if `concurrent_blocks` of them are long enough for that to be worth it, and
-   returns whether it did. `stretches` has a zeroed entry for each instruction. */
-bool gx_shorten_loops(gx_sample *sample, double concurrent_blocks, gx_stretch *stretches);
+typedef struct {
+  double of_time;        /* judged by the long warps, without their waits at barriers */
+  double of_warp_cycles; /* of all warps, in all states */
+  gx_executions instructions;
+} gx_growth;
 
-/* Scales each instruction's cycles back, so that code outside the loops keeps its own. Returns by how much the time
-   grows. */
-double gx_stretch_cycles(double (*origins)[GX_STATE_COUNT], const gx_stretch *stretches, size_t instruction_count);
+/* A factor of at most `wanted` that leaves every block's warps in step and in proportion; 1 if none is worth it. */
+double gx_safe_factor(const gx_sample *sample, double wanted);
+
+/* Cuts the trips in each warp's instructions, which still match its steps one to one, and adds to `stretches`. */
+void gx_cut_block(const gx_block_run *run, double factor, gx_instruction *const instructions[GX_MAX_WARPS],
+                  gx_stretch *stretches);
+
+/* Scales each instruction's cycles back, so that code outside the loops keeps its own, and says by how much they grew.
+ */
+gx_growth gx_stretch_cycles(double (*origins)[GX_STATE_COUNT], const gx_stretch *stretches, size_t instruction_count);
 
 #endif
