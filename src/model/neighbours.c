@@ -7,19 +7,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { AXES = 3, AXIS_SETS = 1 << AXES, COMPARED_TOUCHES = 8 };
+enum { AXES = 3, AXIS_SETS = 1 << AXES, COMPARED_TOUCHES = 8, GRANULE_BYTES = 64, LONGEST_PHASED_STEP = 512 };
 
 typedef struct {
   const gx_trace *sample, *witness[AXES];
-  gx_lines witness_lines[AXES];
+  gx_lines own, witness_lines[AXES];
   unsigned axes; /* a bit for each axis that has a witness */
+  int nearest_axis; /* the lowest of them */
 } neighbourhood;
 
 /* One instruction's sectors that are new to the block, by the set of axes along which a neighbour has them too. */
 typedef struct {
   double by_axes[AXIS_SETS], total, everywhere;
   double requests[AXIS_SETS];              /* by the axes along which neighbours have all of their new sectors */
-  uint64_t addresses[2][COMPARED_TOUCHES]; /* its first sectors in the sample and in a witness */
+  uint64_t addresses[2][COMPARED_TOUCHES]; /* its first addresses in the sample and in a witness */
   unsigned address_count[2];
   int buffer;
 } tally;
@@ -96,25 +97,24 @@ static unsigned tally_line(const neighbourhood *near, const gx_touch *touch, uin
   return (fresh & ~theirs[0] ? 0 : 1) | (fresh & ~theirs[1] ? 0 : 2) | (fresh & ~theirs[2] ? 0 : 4);
 }
 
-static bool tally_sample(const neighbourhood *near, tally *tallies) {
+static bool tally_sample(neighbourhood *near, tally *tallies) {
   const gx_trace *trace = near->sample;
-  gx_lines own = {0};
   bool ok = true;
   for (const gx_touch *touch = trace->touches; ok && touch < trace->touches + trace->touch_count; touch++) {
     tallies[touch->origin].buffer = touch->buffer;
     unsigned axes = AXIS_SETS - 1, any_fresh = 0;
     for (gx_line_part part = {0}; touch->buffer != GX_LOCAL_MEMORY && gx_next_line(trace, touch, &part);) {
-      gx_line *line = gx_lines_enter(&own, part.number);
+      gx_line *line = gx_lines_enter(&near->own, part.number);
       ok = line != NULL;
       if (!ok) break;
       unsigned fresh = l2_mask(touch, part.mask) & ~line->in_l2;
+      if (!line->in_l2) *line = (gx_line){.key = line->key, .weight = touch->weight, .first_origin = touch->origin};
       line->in_l2 |= fresh;
       any_fresh |= fresh;
       if (fresh) axes &= tally_line(near, touch, part.number, fresh, &tallies[touch->origin]);
     }
     if (any_fresh) tallies[touch->origin].requests[axes] += touch->weight;
   }
-  gx_lines_free(&own);
   return ok;
 }
 
@@ -122,7 +122,7 @@ static void note_addresses(const gx_trace *trace, int side, tally *tallies) {
   for (const gx_touch *touch = trace->touches; touch < trace->touches + trace->touch_count; touch++) {
     tally *of = &tallies[touch->origin];
     if (touch->count && of->address_count[side] < COMPARED_TOUCHES)
-      of->addresses[side][of->address_count[side]++] = trace->sectors[touch->first + touch->count / 2];
+      of->addresses[side][of->address_count[side]++] = trace->sectors[touch->first + touch->count / 2] * GX_SECTOR_BYTES + touch->offset;
   }
 }
 
@@ -135,7 +135,7 @@ static bool is_scattered(const gx_traffic_launch *launch, const tally *of) {
     least = fmin(least, offset);
     most = fmax(most, offset);
   }
-  return most - least > fmax(2, (double)launch->buffer_bytes[of->buffer] / GX_SECTOR_BYTES / 16);
+  return most - least > fmax(GX_LINE_BYTES, (double)launch->buffer_bytes[of->buffer] / 16);
 }
 
 /* For each set of axes, the chance that no neighbour along them has left a sector in L2. */
@@ -159,7 +159,54 @@ static double missed_sectors(const tally *of, const double chances[AXIS_SETS]) {
   return sum;
 }
 
-static void conclude(const gx_traffic_launch *launch, const tally *tallies, gx_sharing *sharing, size_t origins) {
+static unsigned axes_having(const neighbourhood *near, uint64_t number, unsigned mask) {
+  unsigned axes = 0;
+  for (int axis = 0; axis < AXES; axis++) {
+    const gx_line *line = gx_lines_find(&near->witness_lines[axis], number);
+    if (line && line->in_l2 & mask) axes |= 1U << axis;
+  }
+  return axes;
+}
+
+/* Where blocks step by a part of DRAM's 64 bytes, what the sample shares with its nearest neighbour depends on its
+   place in the grid. On average, each run of consecutive bytes brings one step of new ones. Returns the fraction of the
+   block's sectors in the buffer that miss. */
+static double average_over_phases(const neighbourhood *near, const tally *tallies, int buffer, double step_bytes,
+                                  const double chances[AXIS_SETS]) {
+  unsigned along = 1U << near->nearest_axis;
+  double all = 0, unshared = 0, runs = 0;
+  for (const gx_line *line = near->own.slots; line < near->own.slots + near->own.capacity; line++) {
+    if (!line->key || tallies[line->first_origin].buffer != buffer) continue;
+    const gx_line *before = gx_lines_find(&near->own, line->key - 2);
+    unsigned preceded = (unsigned)line->in_l2 << 1 | (before ? before->in_l2 >> (GX_LINE_SECTORS - 1) : 0);
+    for (unsigned sector = 1; sector < 1U << GX_LINE_SECTORS; sector <<= 1) {
+      if (!(line->in_l2 & sector)) continue;
+      double missed = line->weight * chances[axes_having(near, line->key - 1, sector) & ~along];
+      all += line->weight;
+      unshared += missed;
+      if (!(preceded & sector)) runs += missed;
+    }
+  }
+  double stepped = fmin(unshared, runs * step_bytes / GX_SECTOR_BYTES);
+  return all > 0 ? (stepped + (unshared - stepped) * chances[along]) / all : 1;
+}
+
+static void correct_phases(const neighbourhood *near, const tally *tallies, const double chances[AXIS_SETS],
+                           gx_sharing *sharing, size_t origins) {
+  for (size_t i = 0; i < origins; i++) {
+    const tally *of = &tallies[i];
+    if (of->total <= 0 || sharing[i].scattered || sharing[i].averaged || !of->address_count[1]) continue;
+    int64_t step = llabs((int64_t)(of->addresses[0][0] - of->addresses[1][0]));
+    if (step % GRANULE_BYTES == 0 || step > LONGEST_PHASED_STEP) continue;
+    float missed = (float)average_over_phases(near, tallies, of->buffer, (double)step, chances);
+    for (size_t j = 0; j < origins; j++) {
+      if (tallies[j].buffer != of->buffer || tallies[j].total <= 0 || sharing[j].scattered) continue;
+      sharing[j] = (gx_sharing){.new_to_l1 = 1, .new_to_l2 = missed, .waits = fmaxf(sharing[j].waits, missed), .averaged = true};
+    }
+  }
+}
+
+static void conclude(const gx_traffic_launch *launch, const neighbourhood *near, const tally *tallies, gx_sharing *sharing, size_t origins) {
   tally all = {0};
   for (size_t i = 0; i < origins; i++) {
     for (int set = 0; set < AXIS_SETS; set++)
@@ -194,6 +241,7 @@ static void conclude(const gx_traffic_launch *launch, const tally *tallies, gx_s
     sharing[i].new_to_l1 = (float)(1 - sharing[i].everywhere * (1 - fetched));
     if (!sharing[i].scattered) sharing[i].new_to_l2 = (float)(missed_sectors(of, chances) / of->total);
   }
+  correct_phases(near, tallies, chances, sharing, origins);
 }
 
 bool gx_find_sharing(const gx_traffic_launch *launch, const gx_trace *traces, size_t trace_count, gx_sharing *sharing,
@@ -203,20 +251,22 @@ bool gx_find_sharing(const gx_traffic_launch *launch, const gx_trace *traces, si
   neighbourhood near = best_neighbourhood(traces, trace_count);
   if (!near.axes || !origins) return true;
 
+  near.nearest_axis = __builtin_ctz(near.axes);
   tally *tallies = calloc(origins, sizeof *tallies);
   bool ok = tallies != NULL;
   for (int axis = 0; ok && axis < AXES; axis++) {
     if (!near.witness[axis]) continue;
     ok = gather_lines(near.witness[axis], &near.witness_lines[axis]);
-    if (near.axes % (1U << axis) == 0) note_addresses(near.witness[axis], 1, tallies);
+    if (axis == near.nearest_axis) note_addresses(near.witness[axis], 1, tallies);
   }
   ok = ok && tally_sample(&near, tallies);
   if (ok) {
     note_addresses(near.sample, 0, tallies);
-    conclude(launch, tallies, sharing, origins);
+    conclude(launch, &near, tallies, sharing, origins);
   }
   for (int axis = 0; axis < AXES; axis++)
     gx_lines_free(&near.witness_lines[axis]);
+  gx_lines_free(&near.own);
   free(tallies);
   return ok;
 }

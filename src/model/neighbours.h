@@ -10,6 +10,7 @@ typedef struct {
   float new_to_l2;  /* the fraction that no earlier block has left in L2 */
   float waits;      /* the chance that a request with such sectors finds one of them missing from L2 */
   float everywhere; /* the fraction that every block of the grid touches */
+  bool averaged; /* these are averages for its whole buffer */
   bool scattered;   /* its addresses bear no relation to a neighbour's */
 } gx_sharing;
 

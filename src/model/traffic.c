@@ -9,11 +9,14 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* The part of a miss that a block waits for when the nearest and luckiest of many has asked first. */
+static const double FOLLOWING = 0.8;
+
 /* One buffer over the whole grid, in sectors. */
 typedef struct {
   double scattered, dirtied, bytes_stored, stored_blind;         /* blind: stored to while absent from L2 */
   double cached_sectors, cached_lines;                           /* of its loads through L1 */
-  double l1_misses, l2_misses, written_back, filled, sparseness; /* fractions */
+  double l1_misses, l2_misses, l2_losses, written_back, filled, sparseness; /* fractions */
 } buffer_use;
 
 typedef struct {
@@ -75,6 +78,8 @@ static void share_caches(analysis *a) {
     buffer_use *use = &a->uses[i];
     use->l1_misses = l1_miss_ratio(&a->l1[i], use, l1_life);
     use->l2_misses = gx_miss_ratio(&a->l2[i], l2_life, launch->warm);
+    /* A block's share of L2 is too small a measure where blocks have their data in common. */
+    use->l2_losses = use->l2_misses * (1 - gx_survival(1 / l2_life));
     /* What is written last is still in L2 when the launch ends; a warm launch inherits as much. */
     use->written_back = use->l2_misses * (launch->warm ? 1 : fmax(0, 1 - lingering));
     double density = a->l2[i].scattered ? 0 : fmin(1, a->l2[i].requests / fmax(1, a->l2[i].size));
@@ -83,11 +88,6 @@ static void share_caches(analysis *a) {
     double blind_bytes = use->stored_blind * use->l2_misses * GX_SECTOR_BYTES;
     use->filled = blind_bytes > 0 ? fmin(1, 2 * fmax(0, 1 - use->bytes_stored / blind_bytes)) : 0;
   }
-}
-
-/* Four tag banks each look up a line a cycle. Regular strides spread evenly over them, and random lines don't. */
-static double tag_cycles(unsigned lines, bool scattered) {
-  return scattered && lines > 1 ? lines / 4.0 + 0.55 * sqrt(lines) : ceil(lines / 4.0);
 }
 
 /* L2's cycles for each sector, beyond those of a plain load or store of whole lines. */
@@ -121,7 +121,8 @@ static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, co
   const gx_memory_timing *costs = a->launch->costs;
   buffer_use use = in_a_buffer(a, touch) ? a->uses[touch->buffer] : (buffer_use){.l1_misses = 1};
   double l2 = reuse->new_to_l1 * use.l1_misses + reuse->lost_by_l1;
-  double absent = reuse->new_to_l2 * use.l2_misses + reuse->lost_by_l2;
+  double lost = reuse->lost_by_l2 * use.l2_losses;
+  double absent = reuse->new_to_l2 * use.l2_misses + lost;
   double written = reuse->dirtied * use.written_back;
   double read = gx_touch_reads(touch) ? absent : written * use.filled;
 
@@ -131,17 +132,17 @@ static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, co
   double writing = written * dram_effort(costs->dram_write_opening, 1, a_line, sparseness);
 
   const gx_sharing *sharing = &a->sharing[touch->origin];
-  double l1_misses = reuse->lost_by_l1 / touch->count, l2_misses = reuse->lost_by_l2 / (read_a_line * reuse->lines);
+  double l1_misses = reuse->lost_by_l1 / touch->count, l2_misses = lost / (read_a_line * reuse->lines);
   if (sharing->scattered) {
     l1_misses = l2 / touch->count;
     l2_misses = absent / (read_a_line * reuse->lines);
   } else {
     /* The first wave waits even for what another block has already asked for. */
     l1_misses += reuse->first_in_l1 * fmax(a->first_wave, sharing->new_to_l1 * use.l1_misses);
-    l2_misses += reuse->first_in_l2 * fmax(a->launch->warm ? 0 : a->first_wave, sharing->waits * use.l2_misses);
+    l2_misses += reuse->first_in_l2 * fmax(a->launch->warm ? 0 : FOLLOWING * a->first_wave, sharing->waits * use.l2_misses);
   }
   touch->traffic = (gx_traffic){
-      .wavefronts = (float)fmax(touch->traffic.wavefronts, tag_cycles(reuse->lines, sharing->scattered)),
+      .wavefronts = touch->traffic.wavefronts,
       .l2_sectors = (float)l2,
       .dram_sectors = (float)(reading + writing),
       .extra_cycles = (float)(l2 * l2_extra(costs, touch, a_line)),
