@@ -20,7 +20,7 @@ function accuracy.row(case, recorded)
   local measured = assert(recorded.rows[case.id], "not recorded: " .. case.id)
   assert(measured.digest == case.digest, "changed since it was recorded: " .. case.id)
   local device = gx.device(recorded.card)
-  local predicted = case.build():predict(device, { clock_mhz = measured.clock_mhz, cache = recorded.cache })
+  local predicted = case.build():predict(device, { cache = recorded.cache })
   local row = { case = case, measured = measured.seconds, predicted = predicted.seconds, result = predicted }
   row.roofline = roofline(predicted, device)
   row.error, row.roofline_error = row.predicted / row.measured - 1, row.roofline / row.measured - 1

@@ -38,3 +38,18 @@ void gx_lines_free(gx_lines *lines) {
   free(lines->slots);
   *lines = (gx_lines){0};
 }
+
+static int by_time(const void *left, const void *right) {
+  const gx_touch *a = *(const gx_touch *const *)left, *b = *(const gx_touch *const *)right;
+  if (a->order != b->order) return a->order < b->order ? -1 : 1;
+  return (a > b) - (a < b);
+}
+
+const gx_touch **gx_in_time_order(const gx_trace *trace) {
+  const gx_touch **touches = calloc(trace->touch_count + 1, sizeof(const gx_touch *));
+  if (!touches) return NULL;
+  for (size_t i = 0; i < trace->touch_count; i++)
+    touches[i] = &trace->touches[i];
+  qsort(touches, trace->touch_count, sizeof(const gx_touch *), by_time);
+  return touches;
+}

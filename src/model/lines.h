@@ -11,11 +11,19 @@ typedef struct {
   double traced, whole;
 } gx_fill;
 
+/* A line's stay in one cache. */
+typedef struct {
+  gx_fill filled; /* when it was last used */
+  float doubt;    /* the chance that it has been out of the cache since the doubtful sectors were last used */
+  uint8_t doubtful;
+} gx_stay;
+
 /* Masks have a bit for each sector of the line. */
 typedef struct {
   uint64_t key; /* the line's number plus one; 0 in a free slot */
-  gx_fill l1_fill, l2_fill;
+  gx_stay l1, l2;
   float weight, atomics;
+  float cleaned; /* the chance that it has been written back since the last store */
   uint32_t first_origin, last_origin;
   uint8_t in_l1, in_l2, written;
 } gx_line;
@@ -30,6 +38,9 @@ const gx_line *gx_lines_find(const gx_lines *lines, uint64_t number);
 /* Adds a zeroed entry where the line is absent. NULL when out of memory; valid until the next call. */
 gx_line *gx_lines_enter(gx_lines *lines, uint64_t number);
 void gx_lines_free(gx_lines *lines);
+
+/* The trace's touches from the earliest on and then NULL, for the caller to free. NULL when out of memory. */
+const gx_touch **gx_in_time_order(const gx_trace *trace);
 
 /* The part of a touch that falls in one line. */
 typedef struct {

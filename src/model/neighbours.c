@@ -7,21 +7,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { AXES = 3, AXIS_SETS = 1 << AXES, COMPARED_TOUCHES = 8, GRANULE_BYTES = 64, LONGEST_PHASED_STEP = 512 };
+enum {
+  AXES = 3,
+  AXIS_SETS = 1 << AXES,
+  COMPARED_TOUCHES = 8,
+  GRANULE_BYTES = 64,
+  PAGE_BYTES = 4096,
+  LONGEST_PHASED_STEP = 512,
+  FEWEST_FOR_DISTANT = 12
+};
+
+enum { SAMPLE, NEAREST, DISTANT, SIDES };
 
 typedef struct {
   const gx_trace *sample, *witness[AXES];
+  const gx_trace *distant; /* far along the nearest axis, or NULL */
   gx_lines own, witness_lines[AXES];
-  unsigned axes; /* a bit for each axis that has a witness */
+  unsigned axes;    /* a bit for each axis that has a witness */
   int nearest_axis; /* the lowest of them */
 } neighbourhood;
 
 /* One instruction's sectors that are new to the block, by the set of axes along which a neighbour has them too. */
 typedef struct {
   double by_axes[AXIS_SETS], total, everywhere;
-  double requests[AXIS_SETS];              /* by the axes along which neighbours have all of their new sectors */
-  uint64_t addresses[2][COMPARED_TOUCHES]; /* its first addresses in the sample and in a witness */
-  unsigned address_count[2];
+  double requests[AXIS_SETS];                  /* by the axes along which neighbours have all of their new sectors */
+  uint64_t addresses[SIDES][COMPARED_TOUCHES]; /* its first ones */
+  unsigned address_count[SIDES];
   int buffer;
 } tally;
 
@@ -31,6 +42,12 @@ int gx_traffic_witnesses(const uint32_t grid[3], const uint32_t block[3], uint32
     if (grid[axis] < 2) continue;
     memcpy(witnesses[count], block, sizeof witnesses[count]);
     witnesses[count++][axis] = block[axis] ? block[axis] - 1 : 1;
+  }
+  int nearest = grid[0] > 1 ? 0 : grid[1] > 1 ? 1 : 2;
+  if (count < AXES && grid[nearest] >= FEWEST_FOR_DISTANT) {
+    uint32_t apart = grid[nearest] / 3 | 1;
+    memcpy(witnesses[count], block, sizeof witnesses[count]);
+    witnesses[count++][nearest] = block[nearest] > apart ? block[nearest] - apart : block[nearest] + apart;
   }
   return count;
 }
@@ -68,15 +85,20 @@ static unsigned l2_mask(const gx_touch *touch, unsigned mask) {
 }
 
 static bool gather_lines(const gx_trace *trace, gx_lines *lines) {
-  for (const gx_touch *touch = trace->touches; touch < trace->touches + trace->touch_count; touch++) {
+  const gx_touch **touches = gx_in_time_order(trace);
+  bool ok = touches != NULL;
+  for (size_t i = 0; ok && i < trace->touch_count; i++) {
+    const gx_touch *touch = touches[i];
     for (gx_line_part part = {0}; touch->buffer != GX_LOCAL_MEMORY && gx_next_line(trace, touch, &part);) {
       gx_line *line = gx_lines_enter(lines, part.number);
-      if (!line) return false;
+      ok = line != NULL;
+      if (!ok) break;
       if (!line->in_l2) line->first_origin = touch->origin;
       line->in_l2 |= l2_mask(touch, part.mask);
     }
   }
-  return true;
+  free(touches);
+  return ok;
 }
 
 /* Returns the axes along which neighbours have all of the fresh sectors. */
@@ -99,8 +121,10 @@ static unsigned tally_line(const neighbourhood *near, const gx_touch *touch, uin
 
 static bool tally_sample(neighbourhood *near, tally *tallies) {
   const gx_trace *trace = near->sample;
-  bool ok = true;
-  for (const gx_touch *touch = trace->touches; ok && touch < trace->touches + trace->touch_count; touch++) {
+  const gx_touch **touches = gx_in_time_order(trace);
+  bool ok = touches != NULL;
+  for (size_t i = 0; ok && i < trace->touch_count; i++) {
+    const gx_touch *touch = touches[i];
     tallies[touch->origin].buffer = touch->buffer;
     unsigned axes = AXIS_SETS - 1, any_fresh = 0;
     for (gx_line_part part = {0}; touch->buffer != GX_LOCAL_MEMORY && gx_next_line(trace, touch, &part);) {
@@ -115,6 +139,7 @@ static bool tally_sample(neighbourhood *near, tally *tallies) {
     }
     if (any_fresh) tallies[touch->origin].requests[axes] += touch->weight;
   }
+  free(touches);
   return ok;
 }
 
@@ -122,7 +147,8 @@ static void note_addresses(const gx_trace *trace, int side, tally *tallies) {
   for (const gx_touch *touch = trace->touches; touch < trace->touches + trace->touch_count; touch++) {
     tally *of = &tallies[touch->origin];
     if (touch->count && of->address_count[side] < COMPARED_TOUCHES)
-      of->addresses[side][of->address_count[side]++] = trace->sectors[touch->first + touch->count / 2] * GX_SECTOR_BYTES + touch->offset;
+      of->addresses[side][of->address_count[side]++] =
+          trace->sectors[touch->first + touch->count / 2] * GX_SECTOR_BYTES + touch->offset;
   }
 }
 
@@ -130,8 +156,8 @@ static void note_addresses(const gx_trace *trace, int side, tally *tallies) {
 static bool is_scattered(const gx_traffic_launch *launch, const tally *of) {
   if (of->buffer < 0 || (size_t)of->buffer >= launch->buffer_count) return false;
   double least = INFINITY, most = -INFINITY;
-  for (unsigned i = 0; i < of->address_count[0] && i < of->address_count[1]; i++) {
-    double offset = (double)of->addresses[0][i] - (double)of->addresses[1][i];
+  for (unsigned i = 0; i < of->address_count[SAMPLE] && i < of->address_count[NEAREST]; i++) {
+    double offset = (double)of->addresses[SAMPLE][i] - (double)of->addresses[NEAREST][i];
     least = fmin(least, offset);
     most = fmax(most, offset);
   }
@@ -152,6 +178,17 @@ static void miss_chances(const gx_traffic_launch *launch, double bytes_a_block, 
     chances[set] = (set & 1 ? missed[0] : 1) * (set & 2 ? missed[1] : 1) * (set & 4 ? missed[2] : 1);
 }
 
+/* The chance that no earlier wave has left in L2 what the blocks along a set of axes share. */
+static double first_wave_chance(const gx_traffic_launch *launch, unsigned axes, const double chances[AXIS_SETS]) {
+  double wave = (double)launch->sms * launch->resident_blocks, apart = 1, chance = 1;
+  for (int axis = 0; axis < AXES; axis++) {
+    double together = fmin(launch->grid[axis], fmax(1, wave / apart));
+    if (axes >> axis & 1) chance *= fmin(1, together * chances[1U << axis]);
+    apart *= launch->grid[axis];
+  }
+  return chance;
+}
+
 static double missed_sectors(const tally *of, const double chances[AXIS_SETS]) {
   double sum = 0;
   for (int set = 0; set < AXIS_SETS; set++)
@@ -168,45 +205,77 @@ static unsigned axes_having(const neighbourhood *near, uint64_t number, unsigned
   return axes;
 }
 
-/* Where blocks step by a part of DRAM's 64 bytes, what the sample shares with its nearest neighbour depends on its
-   place in the grid. On average, each run of consecutive bytes brings one step of new ones. Returns the fraction of the
-   block's sectors in the buffer that miss. */
-static double average_over_phases(const neighbourhood *near, const tally *tallies, int buffer, double step_bytes,
-                                  const double chances[AXIS_SETS]) {
-  unsigned along = 1U << near->nearest_axis;
-  double all = 0, unshared = 0, runs = 0;
+/* A block's sectors in one buffer: all, those that neighbours along the other axes don't bring, and how many of the
+   latter begin a run of consecutive ones. */
+typedef struct {
+  double all, unshared, runs;
+} footprint;
+
+static footprint footprint_in(const neighbourhood *near, const tally *tallies, int buffer,
+                              const double chances[AXIS_SETS]) {
+  footprint found = {0};
   for (const gx_line *line = near->own.slots; line < near->own.slots + near->own.capacity; line++) {
     if (!line->key || tallies[line->first_origin].buffer != buffer) continue;
     const gx_line *before = gx_lines_find(&near->own, line->key - 2);
     unsigned preceded = (unsigned)line->in_l2 << 1 | (before ? before->in_l2 >> (GX_LINE_SECTORS - 1) : 0);
     for (unsigned sector = 1; sector < 1U << GX_LINE_SECTORS; sector <<= 1) {
       if (!(line->in_l2 & sector)) continue;
-      double missed = line->weight * chances[axes_having(near, line->key - 1, sector) & ~along];
-      all += line->weight;
-      unshared += missed;
-      if (!(preceded & sector)) runs += missed;
+      double missed = line->weight * chances[axes_having(near, line->key - 1, sector) & ~(1U << near->nearest_axis)];
+      found.all += line->weight;
+      found.unshared += missed;
+      if (!(preceded & sector)) found.runs += missed;
     }
   }
-  double stepped = fmin(unshared, runs * step_bytes / GX_SECTOR_BYTES);
-  return all > 0 ? (stepped + (unshared - stepped) * chances[along]) / all : 1;
+  return found;
 }
 
-static void correct_phases(const neighbourhood *near, const tally *tallies, const double chances[AXIS_SETS],
-                           gx_sharing *sharing, size_t origins) {
+/* Bytes by which an instruction's first address moves for each block between the sample and another. */
+static double step_to(const neighbourhood *near, const tally *of, int side) {
+  const gx_trace *other = side == DISTANT ? near->distant : near->witness[near->nearest_axis];
+  double blocks = (double)near->sample->block[near->nearest_axis] - other->block[near->nearest_axis];
+  return fabs((double)(int64_t)(of->addresses[SAMPLE][0] - of->addresses[side][0]) / blocks);
+}
+
+/* What the sample shares with its nearest neighbour may depend on its place: blocks may step by a part of DRAM's 64
+   bytes, or move on through a buffer only a group at a time. Returns the fraction of the block's sectors in the
+   instruction's buffer that miss on average, or -1 where the neighbour is typical. */
+static double mean_misses(const gx_traffic_launch *launch, const neighbourhood *near, const tally *tallies,
+                          const tally *of, const double chances[AXIS_SETS]) {
+  if (!of->address_count[NEAREST] || of->buffer < 0 || (size_t)of->buffer >= launch->buffer_count) return -1;
+  double step = step_to(near, of, NEAREST), mean_step = of->address_count[DISTANT] ? step_to(near, of, DISTANT) : step;
+  double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+  bool sweeps = 4 * mean_step * blocks >= (double)launch->buffer_bytes[of->buffer];
+  bool in_groups = sweeps && (step < 0.75 * mean_step || step > 1.5 * mean_step);
+  bool in_parts = fmod(step, GRANULE_BYTES) != 0 && step <= LONGEST_PHASED_STEP;
+  if (!in_groups && !in_parts) return -1;
+
+  footprint own = footprint_in(near, tallies, of->buffer, chances);
+  double bytes = in_parts ? own.runs * step : mean_step * own.unshared / own.all;
+  if (in_groups) {
+    double share = (double)launch->buffer_bytes[of->buffer] / blocks;
+    bytes = in_parts ? fmin(bytes, fmax(mean_step, share)) : fmax(bytes, step > 0 ? share : 0);
+  }
+  double stepped = fmin(own.unshared, bytes / GX_SECTOR_BYTES);
+  return (stepped + (own.unshared - stepped) * chances[1U << near->nearest_axis]) / own.all;
+}
+
+static void average_over_places(const gx_traffic_launch *launch, const neighbourhood *near, const tally *tallies,
+                                const double chances[AXIS_SETS], gx_sharing *sharing, size_t origins) {
   for (size_t i = 0; i < origins; i++) {
-    const tally *of = &tallies[i];
-    if (of->total <= 0 || sharing[i].scattered || sharing[i].averaged || !of->address_count[1]) continue;
-    int64_t step = llabs((int64_t)(of->addresses[0][0] - of->addresses[1][0]));
-    if (step % GRANULE_BYTES == 0 || step > LONGEST_PHASED_STEP) continue;
-    float missed = (float)average_over_phases(near, tallies, of->buffer, (double)step, chances);
-    for (size_t j = 0; j < origins; j++) {
-      if (tallies[j].buffer != of->buffer || tallies[j].total <= 0 || sharing[j].scattered) continue;
-      sharing[j] = (gx_sharing){.new_to_l1 = 1, .new_to_l2 = missed, .waits = fmaxf(sharing[j].waits, missed), .averaged = true};
+    if (tallies[i].total <= 0 || sharing[i].scattered || sharing[i].averaged) continue;
+    float missed = (float)mean_misses(launch, near, tallies, &tallies[i], chances);
+    for (size_t j = 0; missed >= 0 && j < origins; j++) {
+      if (tallies[j].buffer != tallies[i].buffer || tallies[j].total <= 0 || sharing[j].scattered) continue;
+      sharing[j].new_to_l1 = sharing[j].new_to_wave = 1;
+      sharing[j].new_to_l2 = sharing[j].waits = missed;
+      sharing[j].everywhere = 0;
+      sharing[j].averaged = true;
     }
   }
 }
 
-static void conclude(const gx_traffic_launch *launch, const neighbourhood *near, const tally *tallies, gx_sharing *sharing, size_t origins) {
+static void conclude(const gx_traffic_launch *launch, const neighbourhood *near, const tally *tallies,
+                     gx_sharing *sharing, size_t origins) {
   tally all = {0};
   for (size_t i = 0; i < origins; i++) {
     for (int set = 0; set < AXIS_SETS; set++)
@@ -230,18 +299,21 @@ static void conclude(const gx_traffic_launch *launch, const neighbourhood *near,
   for (size_t i = 0; i < origins; i++) {
     const tally *of = &tallies[i];
     if (of->total <= 0) continue;
-    double requests = 0, waits = 0;
+    double requests = 0, waits = 0, new_to_wave = 0;
     for (int set = 0; set < AXIS_SETS; set++) {
       requests += of->requests[set];
       waits += of->requests[set] * chances[set];
+      new_to_wave += of->requests[set] * fmax(chances[set], first_wave_chance(launch, set, chances));
     }
     sharing[i].waits = (float)(waits / requests);
+    sharing[i].new_to_wave = (float)(new_to_wave / requests);
+    sharing[i].leaps = of->address_count[NEAREST] && step_to(near, of, NEAREST) > PAGE_BYTES;
     sharing[i].scattered = is_scattered(launch, of);
     sharing[i].everywhere = (float)(of->everywhere / of->total);
     sharing[i].new_to_l1 = (float)(1 - sharing[i].everywhere * (1 - fetched));
     if (!sharing[i].scattered) sharing[i].new_to_l2 = (float)(missed_sectors(of, chances) / of->total);
   }
-  correct_phases(near, tallies, chances, sharing, origins);
+  average_over_places(launch, near, tallies, chances, sharing, origins);
 }
 
 bool gx_find_sharing(const gx_traffic_launch *launch, const gx_trace *traces, size_t trace_count, gx_sharing *sharing,
@@ -252,16 +324,19 @@ bool gx_find_sharing(const gx_traffic_launch *launch, const gx_trace *traces, si
   if (!near.axes || !origins) return true;
 
   near.nearest_axis = __builtin_ctz(near.axes);
+  for (const gx_trace *trace = traces; trace < traces + trace_count; trace++)
+    if (trace->weight <= 0 && adjacent_axis(near.sample, trace) < 0) near.distant = trace;
   tally *tallies = calloc(origins, sizeof *tallies);
   bool ok = tallies != NULL;
   for (int axis = 0; ok && axis < AXES; axis++) {
     if (!near.witness[axis]) continue;
     ok = gather_lines(near.witness[axis], &near.witness_lines[axis]);
-    if (axis == near.nearest_axis) note_addresses(near.witness[axis], 1, tallies);
+    if (axis == near.nearest_axis) note_addresses(near.witness[axis], NEAREST, tallies);
   }
   ok = ok && tally_sample(&near, tallies);
   if (ok) {
-    note_addresses(near.sample, 0, tallies);
+    note_addresses(near.sample, SAMPLE, tallies);
+    if (near.distant) note_addresses(near.distant, DISTANT, tallies);
     conclude(launch, &near, tallies, sharing, origins);
   }
   for (int axis = 0; axis < AXES; axis++)

@@ -6,33 +6,24 @@
 #include <math.h>
 #include <stdlib.h>
 
-typedef struct {
-  uint64_t order;
-  size_t index;
-} moment;
+enum { PAGE_LINES = 8 }; /* that DRAM delays alike */
 
 typedef struct {
   const gx_sharing *sharing;
   const uint32_t *loop; /* for each instruction, a number that its outermost loop shares */
   const gx_memory_timing *costs;
   gx_lines lines;
-  gx_lines stretches; /* of four lines, which share an atomic unit */
+  gx_lines stretches; /* of lines that share an atomic unit */
   double hottest;
   gx_fill l1, l2;
   double l1_share, l2_share; /* bytes that one resident block can count on */
 } replay;
 
-static int by_time(const void *left, const void *right) {
-  const moment *a = left, *b = right;
-  if (a->order != b->order) return a->order < b->order ? -1 : 1;
-  return (a->index > b->index) - (a->index < b->index);
-}
-
 /* A warp that comes back to an earlier instruction has closed a loop over everything between the two. */
-static void number_loops(const gx_trace *trace, const moment *moments, uint32_t *loop, size_t origins) {
+static void number_loops(const gx_touch *const *touches, uint32_t *loop, size_t origins) {
   uint32_t last[UINT8_MAX + 1] = {0};
-  for (size_t i = 0; i < trace->touch_count; i++) {
-    const gx_touch *touch = &trace->touches[moments[i].index];
+  for (; *touches; touches++) {
+    const gx_touch *touch = *touches;
     if (last[touch->warp] > loop[touch->origin]) loop[touch->origin] = last[touch->warp];
     last[touch->warp] = touch->origin;
   }
@@ -56,20 +47,33 @@ static double lost(const replay *r, const gx_touch *touch, const gx_line *line, 
   return 1 - gx_survival((same_window ? now.traced - then.traced : now.whole - then.whole) / share);
 }
 
+/* How many of the wanted sectors the block has had and lost. A line that comes back has only those that were asked for.
+ */
+static double refetch(gx_stay *stay, unsigned had, unsigned wanted, double gone) {
+  if (gone > 0 && (gone >= stay->doubt || !stay->doubtful)) {
+    stay->doubt = (float)gone;
+    stay->doubtful = (uint8_t)had;
+  }
+  double sectors = gx_sectors_in(wanted & stay->doubtful) * (double)stay->doubt;
+  sectors += gx_sectors_in(wanted & had & ~stay->doubtful) * gone;
+  stay->doubtful &= (uint8_t)~wanted;
+  return sectors;
+}
+
 /* Returns the fraction of the part's sectors that go on to L2. */
 static double pass_l1(replay *r, const gx_touch *touch, gx_line *line, unsigned mask, gx_reuse *out) {
   bool local = touch->buffer == GX_LOCAL_MEMORY;
-  double gone = line->in_l1 ? lost(r, touch, line, r->l1, line->l1_fill, r->l1_share) : 1;
+  double gone = line->in_l1 ? lost(r, touch, line, r->l1, line->l1.filled, r->l1_share) : 1;
   double fresh = 0, refetched = gx_sectors_in(mask);
   if (touch->kind == GX_TOUCH_LOAD) {
     fresh = (double)gx_sectors_in(mask & ~line->in_l1) * r->sharing[touch->origin].new_to_l1;
-    refetched = gx_sectors_in(mask & line->in_l1) * gone;
+    refetched = refetch(&line->l1, line->in_l1, mask, gone);
     out->first_in_l1 |= (mask & ~line->in_l1) != 0;
   }
   if (touch->kind == GX_TOUCH_LOAD || (local && touch->kind == GX_TOUCH_STORE)) {
     bring(&r->l1, touch, gone * GX_LINE_BYTES * r->sharing[touch->origin].new_to_l1);
     line->in_l1 |= mask;
-    line->l1_fill = r->l1;
+    line->l1.filled = r->l1;
   }
   out->new_to_l1 += (float)fresh;
   out->lost_by_l1 += (float)refetched;
@@ -78,22 +82,23 @@ static double pass_l1(replay *r, const gx_touch *touch, gx_line *line, unsigned 
 
 static void pass_l2(replay *r, const gx_touch *touch, gx_line *line, unsigned mask, double reaching, gx_reuse *out) {
   double unshared = r->sharing[touch->origin].new_to_l2;
-  double gone = line->in_l2 ? reaching * lost(r, touch, line, r->l2, line->l2_fill, r->l2_share) : 0;
+  double gone = line->in_l2 ? reaching * lost(r, touch, line, r->l2, line->l2.filled, r->l2_share) : 0;
   unsigned needed = gx_touch_reads(touch) ? gx_with_partners(mask) : mask;
   double fresh = gx_sectors_in(needed & ~line->in_l2) * unshared;
-  double refetched = gx_sectors_in(needed & line->in_l2) * gone * unshared;
+  double refetched = reaching > 0 ? refetch(&line->l2, line->in_l2, needed, gone) * unshared : 0;
   out->first_in_l2 |= (needed & ~line->in_l2) != 0;
   out->new_to_l2 += (float)fresh;
   out->lost_by_l2 += (float)refetched;
+  line->cleaned = fmaxf(line->cleaned, (float)gone);
   if (gx_touch_writes(touch)) {
-    out->dirtied +=
-        (float)((gx_sectors_in(mask & ~line->written) + gx_sectors_in(mask & line->written) * gone) *
-                (line->first_origin == touch->origin ? unshared : r->sharing[line->first_origin].new_to_l2));
+    double dirtied = gx_sectors_in(mask & ~line->written) + (double)line->cleaned * gx_sectors_in(mask & line->written);
+    out->dirtied += (float)dirtied * r->sharing[line->first_origin].new_to_l2;
     line->written |= mask;
+    line->cleaned = 0;
   }
   bring(&r->l2, touch, (fresh + refetched) * GX_SECTOR_BYTES);
   line->in_l2 |= needed;
-  line->l2_fill = r->l2;
+  line->l2.filled = r->l2;
 }
 
 static bool is_isolated(const replay *r, const gx_line *line, gx_line_part part) {
@@ -103,11 +108,13 @@ static bool is_isolated(const replay *r, const gx_line *line, gx_line_part part)
 }
 
 static bool queue_atomic(replay *r, const gx_touch *touch, gx_line_part part) {
-  gx_line *stretch = gx_lines_enter(&r->stretches, part.number / 4);
+  /* Each aligned kilobyte has two units, for alternate pairs of lines. Small buffers are aligned to half of that. */
+  uint64_t line = part.number + 4;
+  gx_line *stretch = gx_lines_enter(&r->stretches, line / 8 * 2 + line / 2 % 2);
   if (!stretch) return false;
-  /* `repeats` is the worst of the warp's addresses; the other sectors have their share of its lanes. */
-  double rounds = fmin(fmax(1, touch->repeats), fmax(1, (double)touch->lanes * 4 / fmax(4, touch->bytes)) * 2);
-  if (touch->count > 1) rounds = fmin(rounds, (double)touch->lanes / touch->count);
+  /* Lanes on one address take turns; those on different addresses of a sector go together. */
+  double rounds = fmax(1, touch->repeats), spare_lanes = fmax(0, touch->lanes - touch->bytes / 4.0);
+  if (touch->count > 1) rounds = fmin(rounds, 1 + 2 * spare_lanes / (3 * touch->count));
   double cycles = gx_sectors_in(part.mask) * r->costs->atomic_serial;
   if (touch->floating) cycles = fmax(cycles, r->costs->atomic_serial_float);
   stretch->atomics += (float)(touch->weight * rounds * cycles);
@@ -117,12 +124,17 @@ static bool queue_atomic(replay *r, const gx_touch *touch, gx_line_part part) {
 
 static bool replay_touch(replay *r, const gx_trace *trace, const gx_touch *touch, gx_reuse *out) {
   *out = (gx_reuse){0};
+  uint64_t last_page = UINT64_MAX;
   for (gx_line_part part = {0}; gx_next_line(trace, touch, &part);) {
     gx_line *line = gx_lines_enter(&r->lines, part.number);
     if (!line) return false;
     if (!line->in_l2) line->first_origin = touch->origin;
     out->lines++;
     out->isolated_lines += is_isolated(r, line, part);
+    if (gx_with_partners(part.mask) & ~line->in_l2 && part.number / PAGE_LINES != last_page) {
+      last_page = part.number / PAGE_LINES;
+      out->pages++;
+    }
     double reaching = pass_l1(r, touch, line, part.mask, out);
     /* Blocks take turns at the same local memory, which therefore stays in L2. */
     if (touch->buffer != GX_LOCAL_MEMORY) pass_l2(r, touch, line, part.mask, reaching, out);
@@ -139,26 +151,21 @@ bool gx_find_reuse(const gx_traffic_launch *launch, const gx_trace *trace, const
   if (!trace->touch_count) return true;
   double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
   double wave = fmin(blocks, (double)launch->sms * launch->resident_blocks);
-  moment *moments = calloc(trace->touch_count, sizeof *moments);
+  const gx_touch **touches = gx_in_time_order(trace);
   uint32_t *loop = calloc(origins, sizeof *loop);
   replay r = {.sharing = sharing,
               .loop = loop,
               .costs = launch->costs,
               .l1_share = launch->l1_bytes / ceil(wave / launch->sms),
               .l2_share = launch->l2_bytes * launch->costs->l2_usable / wave};
-  bool ok = moments && loop;
-  if (ok) {
-    for (size_t i = 0; i < trace->touch_count; i++)
-      moments[i] = (moment){trace->touches[i].order, i};
-    qsort(moments, trace->touch_count, sizeof *moments, by_time);
-    number_loops(trace, moments, loop, origins);
-  }
+  bool ok = touches && loop;
+  if (ok) number_loops(touches, loop, origins);
   for (size_t i = 0; ok && i < trace->touch_count; i++)
-    ok = replay_touch(&r, trace, &trace->touches[moments[i].index], &reuse[moments[i].index]);
+    ok = replay_touch(&r, trace, touches[i], &reuse[touches[i] - trace->touches]);
   *hottest_atomics += r.hottest * trace->weight;
   gx_lines_free(&r.stretches);
   gx_lines_free(&r.lines);
   free(loop);
-  free(moments);
+  free(touches);
   return ok;
 }

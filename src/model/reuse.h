@@ -10,6 +10,7 @@ typedef struct {
   float new_to_l2, lost_by_l2;
   float dirtied;
   bool first_in_l1, first_in_l2; /* it has sectors that the block has not had there */
+  uint8_t pages;                 /* of DRAM, in which it has sectors that the block has not had */
   uint8_t lines, isolated_lines; /* isolated: the block has nothing that lies just before it in DRAM */
 } gx_reuse;
 

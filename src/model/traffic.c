@@ -11,11 +11,15 @@
 
 /* The part of a miss that a block waits for when the nearest and luckiest of many has asked first. */
 static const double FOLLOWING = 0.8;
+/* Of L1's data stage, for each sector of a large fill. */
+static const double FILL_CYCLES = 0.14;
+/* How often a row of a tile finds its DRAM page closed, when blocks that run together are far apart. */
+static const double TILE_SPARSENESS = 0.35;
 
 /* One buffer over the whole grid, in sectors. */
 typedef struct {
-  double scattered, dirtied, bytes_stored, stored_blind;         /* blind: stored to while absent from L2 */
-  double cached_sectors, cached_lines;                           /* of its loads through L1 */
+  double scattered, dirtied_lines, bytes_stored, stored_blind;              /* blind: stored to while absent from L2 */
+  double cached_sectors, cached_lines;                                      /* of its loads through L1 */
   double l1_misses, l2_misses, l2_losses, written_back, filled, sparseness; /* fractions */
 } buffer_use;
 
@@ -41,7 +45,9 @@ static void add_demand(analysis *a, const gx_touch *touch, const gx_reuse *reuse
   a->l1[touch->buffer].requests += times * reuse->new_to_l1 / a->launch->sms;
   a->l2[touch->buffer].requests += times * reuse->new_to_l2;
   if (a->sharing[touch->origin].scattered) use->scattered += times * reuse->new_to_l2;
-  use->dirtied += times * reuse->dirtied;
+  bool alone_in_line = a->sharing[touch->origin].scattered && reuse->lines;
+  use->dirtied_lines +=
+      times * reuse->dirtied * (alone_in_line ? (double)reuse->lines / touch->count : 1.0 / GX_LINE_SECTORS);
   if (touch->kind == GX_TOUCH_LOAD) {
     use->cached_sectors += times * touch->count;
     use->cached_lines += times * reuse->lines;
@@ -72,7 +78,7 @@ static void share_caches(analysis *a) {
   double l2_life = gx_cache_lifetime(a->l2, launch->buffer_count, l2_sectors);
   double dirty = 0;
   for (size_t i = 0; i < launch->buffer_count; i++)
-    dirty += a->uses[i].dirtied * gx_miss_ratio(&a->l2[i], l2_life, false);
+    dirty += a->uses[i].dirtied_lines * GX_LINE_SECTORS * gx_miss_ratio(&a->l2[i], l2_life, false);
   double lingering = dirty > 0 ? fmin(l2_life, l2_sectors * launch->costs->l2_dirty / dirty) : 0;
   for (size_t i = 0; i < launch->buffer_count; i++) {
     buffer_use *use = &a->uses[i];
@@ -127,11 +133,13 @@ static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, co
   double read = gx_touch_reads(touch) ? absent : written * use.filled;
 
   double a_line = (double)touch->count / reuse->lines, read_a_line = fmax(a_line, gx_touch_reads(touch) ? 2 : 1);
-  double sparseness = use.sparseness * reuse->isolated_lines / reuse->lines;
-  double reading = read * dram_effort(costs->dram_read_opening, 2, read_a_line, sparseness);
-  double writing = written * dram_effort(costs->dram_write_opening, 1, a_line, sparseness);
-
   const gx_sharing *sharing = &a->sharing[touch->origin];
+  double sparseness = fmax(use.sparseness, sharing->leaps ? TILE_SPARSENESS : 0) * reuse->isolated_lines / reuse->lines;
+  /* L2 gathers a dense pattern's stores into lines before it writes them back. */
+  double written_a_line = use.sparseness < TILE_SPARSENESS ? GX_LINE_SECTORS : a_line;
+  double reading = read * dram_effort(costs->dram_read_opening, 2, read_a_line, sparseness);
+  double writing = written * dram_effort(costs->dram_write_opening, 1, written_a_line, sparseness);
+
   double l1_misses = reuse->lost_by_l1 / touch->count, l2_misses = lost / (read_a_line * reuse->lines);
   if (sharing->scattered) {
     l1_misses = l2 / touch->count;
@@ -139,15 +147,21 @@ static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, co
   } else {
     /* The first wave waits even for what another block has already asked for. */
     l1_misses += reuse->first_in_l1 * fmax(a->first_wave, sharing->new_to_l1 * use.l1_misses);
-    l2_misses += reuse->first_in_l2 * fmax(a->launch->warm ? 0 : FOLLOWING * a->first_wave, sharing->waits * use.l2_misses);
+    l2_misses += reuse->first_in_l2 *
+                 fmax(a->launch->warm ? 0 : FOLLOWING * fmax(a->first_wave, sharing->new_to_wave * use.l2_misses),
+                      sharing->waits * use.l2_misses);
   }
+  unsigned pages = reuse->pages > 1 ? reuse->pages : reuse->isolated_lines > 0;
+  /* What a load brings is written to L1 through the stage that serves hits. */
+  bool fills = touch->kind == GX_TOUCH_LOAD;
+  double filling = fills ? fmax(fmin(1, l2 / GX_LINE_SECTORS), l2 * FILL_CYCLES) : 0;
   touch->traffic = (gx_traffic){
-      .wavefronts = touch->traffic.wavefronts,
+      .wavefronts = (float)(touch->traffic.wavefronts + filling),
       .l2_sectors = (float)l2,
       .dram_sectors = (float)(reading + writing),
       .extra_cycles = (float)(l2 * l2_extra(costs, touch, a_line)),
       .dram_opposed = (float)(touch->kind == GX_TOUCH_STORE || touch->kind == GX_TOUCH_REDUCTION ? reading : writing),
-      .dram_pages = (float)(reuse->isolated_lines * (sharing->scattered ? fmin(1, l2_misses) : 1)),
+      .dram_pages = (float)(pages * (sharing->scattered ? fmin(1, l2_misses) : 1)),
       .l1_hits = (float)(1 - waiting_chance(l1_misses, reuse->lines, sharing->scattered)),
       .l2_hits = (float)(1 - waiting_chance(l2_misses, reuse->lines, sharing->scattered)),
   };

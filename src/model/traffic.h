@@ -67,8 +67,8 @@ typedef struct {
   double hottest_atomics; /* cycles of the busiest place in L2, which serves its atomics one after another */
 } gx_traffic_totals;
 
-/* The blocks worth executing as witnesses for `block`: its neighbour along each axis of the grid that has one.
-   Returns how many, at most 3. */
+/* The blocks worth executing as witnesses for `block`: its neighbour along each axis of the grid that has one, and
+   a distant block where there is room. Returns how many, at most 3. */
 int gx_traffic_witnesses(const uint32_t grid[3], const uint32_t block[3], uint32_t witnesses[3][3]);
 
 /* Fills in the results of every touch of every trace that has a weight. False when out of memory. */

@@ -2,7 +2,7 @@
 
 #include "model/access.h"
 
-enum { BANK_ROW_BYTES = 128, ATOMIC_PASSES = 2, SECTORS_PER_LINE = GX_LINE_BYTES / GX_SECTOR_BYTES };
+enum { BANK_ROW_BYTES = 128, SECTORS_PER_LINE = GX_LINE_BYTES / GX_SECTOR_BYTES };
 
 static gx_access access_of(const gx_code *code, const uint64_t *addresses, uint32_t lanes) {
   /* ldmatrix, like a store, moves eight lanes' rows at a time whatever they share. */
@@ -51,7 +51,7 @@ void gx_cost_shared(const gx_code *code, const uint64_t *addresses, uint32_t lan
       cost.conflicts += turns - cost.wavefronts;
       cost.wavefronts = turns;
     }
-    cost.cycles = cost.wavefronts * ATOMIC_PASSES;
+    cost.cycles = cost.wavefronts;
   }
   pattern->cycles = (uint16_t)cost.cycles;
   pattern->wavefronts = (uint16_t)cost.wavefronts;

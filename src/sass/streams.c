@@ -4,7 +4,11 @@ enum { FENCE_SCOREBOARD = GX_SCOREBOARDS - 1 };
 
 static void apply_step(const gx_code *code, const gx_block_run *run, gx_step step, gx_instruction *instruction) {
   switch (step.kind) {
-  case GX_STEP_IDLE: instruction->op = GX_OP_NOP; break;
+  case GX_STEP_IDLE:
+    /* An access with no active lane still goes down the path to L1. */
+    instruction->op =
+        instruction->op >= GX_OP_SHUFFLE && instruction->op <= GX_OP_ASYNC_COPY ? GX_OP_SHARED_STORE : GX_OP_NOP;
+    break;
   case GX_STEP_TAKEN: instruction->op = GX_OP_BRANCH; break;
   case GX_STEP_TOUCH:
     instruction->traffic = run->touches.items[step.detail].traffic;

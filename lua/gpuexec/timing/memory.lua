@@ -12,7 +12,7 @@ function memory.constants(device)
     warp_turnover = 3.5,
     l2_latency = 280,
     l2_spread = 15,
-    l2_read_sector = 1.04,
+    l2_read_sector = 0.95,
     l2_read_line = 1.62,
     l2_write_sector = 1.73,
     l2_partial_sector = 2.1,
