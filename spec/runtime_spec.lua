@@ -59,6 +59,11 @@ describe("against a mock driver, gpuexec", function()
     assert.equal(3, live.single("spin", 0.02):measure { max_seconds = 0.01 }.samples)
   ]])
 
+  case("reports the clock during the kernel, where that is lower", [[
+    local result = live.single "empty":measure()
+    assert.same({ 1400, 1500 }, { result.clock_mhz, result.idle_clock_mhz })
+  ]], { MOCK_SLOW_KERNELS = "1" })
+
   case("samples again when a buffer starts to change late", [[
     local out, seen = gx.buffer("i32", 1), {}
     measure.run(live.single("from_third_launch_on", out):plan(gx.gpu()), nil,

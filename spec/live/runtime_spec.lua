@@ -20,6 +20,17 @@ describe("on the card, gpuexec", function()
     ]]))
   end)
 
+  it("sees the clock that a kernel ran at, tensor instructions or not", function()
+    support.need "gpu"
+    support.succeeded(support.lua(cases.script [[
+      for _, operation in ipairs { "fp32", "mma" } do
+        local role = { warps = 4, iterations = 10000, body = { { operation, count = 32, chains = 8 } } }
+        local result = gx.workload { roles = { role } }:measure()
+        assert.near(result.cycles / result.seconds / 1e6, result.clock_mhz, 0.025 * result.clock_mhz)
+      end
+    ]]))
+  end)
+
   it("shows what kernels print, restores a static variable, and reports a failed assert", function()
     support.need "gpu"
     local printed = support.succeeded(support.lua(cases.script [[

@@ -171,6 +171,10 @@ static void run_helper(CUfunction function, void **arguments) {
   for (uint64_t i = 0; IS("gx_checksum") && i < count; i++)
     *ARGUMENT(uint64_t *, 2) += scramble(words[i] + i);
   if (IS("gx_gate") && getenv("CUDA_LAUNCH_BLOCKING")) words[1] = count;
+  if (IS("gx_lap")) {
+    words[4] = getenv("MOCK_SLOW_KERNELS") ? 30000 - 1000 : 30000;
+    words[5] = 20000;
+  }
   if (IS("gx_clock")) {
     words[2] = 1500;
     words[3] = 1000;

@@ -30,6 +30,7 @@ void gx_context_close(gx_context *context) {
     if (context->stream) driver->cuStreamSynchronize(context->stream);
     gx_free(context, &context->eviction);
     gx_free(context, &context->checksum);
+    gx_free(context, &context->stamp);
     if (context->mailbox) driver->cuMemFreeHost((void *)context->mailbox);
     if (context->start) driver->cuEventDestroy(context->start);
     if (context->stop) driver->cuEventDestroy(context->stop);

@@ -11,15 +11,17 @@ typedef enum {
   GX_HELPER_CHECKSUM,
   GX_HELPER_EVICT,
   GX_HELPER_GATE,
+  GX_HELPER_LAP,
   GX_HELPER_CLOCK,
   GX_HELPER_COUNT
 } gx_helper;
 
 /* Host memory that the gate and the clock probe reach from the card. */
 typedef struct {
-  uint64_t opened;  /* the number of the last gate that the host has opened */
-  uint64_t expired; /* the number of the last gate that gave up waiting */
-  uint64_t cycles, nanoseconds;
+  uint64_t opened;                      /* the number of the last gate that the host has opened */
+  uint64_t expired;                     /* the number of the last gate that gave up waiting */
+  uint64_t cycles, nanoseconds;         /* of an idle SM, after the launch */
+  uint64_t lap_cycles, lap_nanoseconds; /* from the gate to the end of the launch */
 } gx_mailbox;
 
 /* One card's primary context, a stream of our own in it, and what measurements share. Everything that takes a
@@ -39,7 +41,7 @@ typedef struct {
 
   CUevent start, stop;
   volatile gx_mailbox *mailbox;
-  CUdeviceptr mailbox_on_card;
+  CUdeviceptr mailbox_on_card, stamp;
   CUdeviceptr eviction;
   size_t eviction_bytes;
   gx_monitor monitor;

@@ -10,7 +10,8 @@ enum { THREADS = 256, BLOCKS_PER_SM = 8 };
 
 /* Gets every function at once: a driver that loads lazily would otherwise do so behind a closed gate. */
 bool gx_helpers_load(gx_context *context, gx_error *error) {
-  static const char *const names[GX_HELPER_COUNT] = {"gx_fill", "gx_checksum", "gx_evict", "gx_gate", "gx_clock"};
+  static const char *const names[GX_HELPER_COUNT] = {"gx_fill", "gx_checksum", "gx_evict",
+                                                     "gx_gate", "gx_lap",      "gx_clock"};
   const char *doing = "loading gpuexec's own kernels";
   if (context->helpers[GX_HELPER_COUNT - 1]) return true;
   CUmodule module = context->helper_module;

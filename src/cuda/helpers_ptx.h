@@ -21,6 +21,12 @@
   "  shr.u64 %t, %x, 30;  xor.b64 %x, %x, %t;  mul.lo.u64 %x, %x, 0xbf58476d1ce4e5b9U;\n" \
   "  shr.u64 %t, %x, 27;  xor.b64 %x, %x, %t;  mul.lo.u64 %x, %x, 0x94d049bb133111ebU;\n" \
   "  shr.u64 %t, %x, 31;  xor.b64 %x, %x, %t;\n"
+/* The timer ticks coarsely, so it and the SM's cycle count are read together just after a tick. */
+#define READ_CLOCKS_AT_TICK \
+  "  mov.u64 %before, %globaltimer;\n" \
+  "TICK:\n" \
+  "  mov.u64 %now, %globaltimer;  mov.u64 %cycles, %clock64;\n" \
+  "  setp.eq.u64 %p, %now, %before;  @%p bra TICK;\n"
 
 static const char gx_helpers_ptx[] =
     ".version 6.0\n"
@@ -94,21 +100,42 @@ static const char gx_helpers_ptx[] =
     "  setp.ne.u64 %p, %seen, 0;  @%p st.global.u64 [%address], %seen;\n"
     "}\n"
 
-    /* Holds the stream until the host opens gate `number`, or for `patience` nanoseconds. */
-    ".visible .entry gx_gate(.param .u64 mailbox, .param .u64 number, .param .u64 patience) {\n"
-    "  .reg .b64 %mailbox, %number, %patience, %opened, %start, %now;\n"
+    /* Holds the stream until the host opens gate `number`, or for `patience` nanoseconds. On opening it leaves a stamp:
+     * its SM plus 1, that SM's cycle count and the time. */
+    ".visible .entry gx_gate(.param .u64 mailbox, .param .u64 number, .param .u64 patience, .param .u64 stamp) {\n"
+    "  .reg .b64 %mailbox, %number, %patience, %stamp, %opened, %before, %now, %cycles;\n"
+    "  .reg .b32 %sm;\n"
     "  .reg .pred %p;\n"
     "  ld.param.u64 %mailbox, [mailbox];  ld.param.u64 %number, [number];  ld.param.u64 %patience, [patience];\n"
-    "  mov.u64 %start, %globaltimer;\n"
+    "  ld.param.u64 %stamp, [stamp];  mov.u64 %before, %globaltimer;\n"
     "WAIT:\n"
     "  ld.volatile.global.u64 %opened, [%mailbox];\n"
-    "  setp.eq.u64 %p, %opened, %number;  @%p ret;\n"
-    "  mov.u64 %now, %globaltimer;  sub.u64 %now, %now, %start;\n"
+    "  setp.eq.u64 %p, %opened, %number;  @%p bra OPEN;\n"
+    "  mov.u64 %now, %globaltimer;  sub.u64 %now, %now, %before;\n"
     "  setp.lt.u64 %p, %now, %patience;  @%p bra WAIT;\n"
     "  st.volatile.global.u64 [%mailbox+8], %number;\n"
+    "OPEN:\n"
+    READ_CLOCKS_AT_TICK
+    "  mov.u32 %sm, %smid;  add.u32 %sm, %sm, 1;\n"
+    "  st.global.u32 [%stamp], %sm;  st.global.u64 [%stamp+8], %cycles;  st.global.u64 [%stamp+16], %now;\n"
     "}\n"
 
-    /* Counts SM cycles over `span` nanoseconds. The timer ticks coarsely, so both ends are taken just after a tick. */
+    /* Runs on every SM. One thread on the stamp's SM takes it, and reports the cycles and the time since. */
+    ".visible .entry gx_lap(.param .u64 mailbox, .param .u64 stamp) {\n"
+    "  .reg .b64 %mailbox, %stamp, %before, %now, %cycles;\n"
+    "  .reg .b32 %sm, %found;\n"
+    "  .reg .pred %p;\n"
+    READ_CLOCKS_AT_TICK
+    "  mov.u32 %found, %tid.x;  setp.ne.u32 %p, %found, 0;  @%p ret;\n"
+    "  ld.param.u64 %mailbox, [mailbox];  ld.param.u64 %stamp, [stamp];\n"
+    "  mov.u32 %sm, %smid;  add.u32 %sm, %sm, 1;\n"
+    "  atom.global.cas.b32 %found, [%stamp], %sm, 0;  setp.ne.u32 %p, %found, %sm;  @%p ret;\n"
+    "  ld.global.u64 %before, [%stamp+8];   sub.u64 %cycles, %cycles, %before;\n"
+    "  ld.global.u64 %before, [%stamp+16];  sub.u64 %now, %now, %before;\n"
+    "  st.volatile.global.u64 [%mailbox+32], %cycles;  st.volatile.global.u64 [%mailbox+40], %now;\n"
+    "}\n"
+
+    /* Counts SM cycles over `span` nanoseconds, from one tick to another. */
     ".visible .entry gx_clock(.param .u64 mailbox, .param .u64 span) {\n"
     "  .reg .b64 %mailbox, %wanted, %start, %elapsed, %first, %cycles;\n"
     "  .reg .pred %p, %begun;\n"

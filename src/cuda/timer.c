@@ -7,7 +7,7 @@
 #define GATE_PATIENCE_NS 20000000
 #define CLOCK_SPAN_NS 30000
 
-enum { EVICTED_PER_THREAD = 16 };
+enum { EVICTED_PER_THREAD = 16, STAMP_BYTES = 24, LAP_THREADS_PER_SM = 512 };
 
 bool gx_reserve_eviction(gx_context *context, size_t bytes, gx_error *error) {
   if (bytes > context->eviction_bytes) {
@@ -42,6 +42,7 @@ static bool prepare(gx_context *context, gx_error *error) {
   return (context->mailbox_on_card ||
           GX_CALL(context, doing, error,
                   cuMemHostGetDevicePointer(&context->mailbox_on_card, (void *)context->mailbox, 0))) &&
+         (context->stamp || gx_allocate(context, &context->stamp, STAMP_BYTES, error)) &&
          (context->start || GX_CALL(context, doing, error, cuEventCreate(&context->start, CU_EVENT_DEFAULT))) &&
          (context->stop || GX_CALL(context, doing, error, cuEventCreate(&context->stop, CU_EVENT_DEFAULT)));
 }
@@ -53,12 +54,16 @@ bool gx_take_sample(gx_context *context, gx_enqueue *enqueue, void *state, bool 
   uint64_t number = mailbox->opened + 1;
   uint64_t patience = GATE_PATIENCE_NS;
   uint64_t span = CLOCK_SPAN_NS;
-  void *gate_arguments[] = {&context->mailbox_on_card, &number, &patience};
+  void *gate_arguments[] = {&context->mailbox_on_card, &number, &patience, &context->stamp};
+  void *lap_arguments[] = {&context->mailbox_on_card, &context->stamp};
+  uint64_t lap_threads = gate ? (uint64_t)context->sms * LAP_THREADS_PER_SM : 0;
+  mailbox->lap_cycles = mailbox->lap_nanoseconds = 0;
   void *clock_arguments[] = {&context->mailbox_on_card, &span};
   bool queued = (!gate || gx_helper_launch(context, GX_HELPER_GATE, 1, gate_arguments, error)) &&
                 GX_CALL(context, "running", error, cuEventRecord(context->start, context->stream)) &&
                 enqueue(state, error) &&
                 GX_CALL(context, "running", error, cuEventRecord(context->stop, context->stream)) &&
+                gx_helper_launch(context, GX_HELPER_LAP, lap_threads, lap_arguments, error) &&
                 gx_helper_launch(context, GX_HELPER_CLOCK, 1, clock_arguments, error);
   mailbox->opened = number;
   float milliseconds = 0;
@@ -68,6 +73,7 @@ bool gx_take_sample(gx_context *context, gx_enqueue *enqueue, void *state, bool 
   }
   sample->seconds = 1e-3 * milliseconds;
   sample->clock_mhz = 1e3 * (double)mailbox->cycles / (double)mailbox->nanoseconds;
+  sample->lost_cycles = 1e-3 * sample->clock_mhz * (double)mailbox->lap_nanoseconds - (double)mailbox->lap_cycles;
   sample->gated = gate && mailbox->expired != number;
   return true;
 }

@@ -9,9 +9,10 @@
 typedef bool gx_enqueue(void *state, gx_error *error);
 
 typedef struct {
-  double seconds;   /* between the two events */
-  double clock_mhz; /* of an SM, just after */
-  bool gated;       /* all the work was queued before any began, so `seconds` holds no host time */
+  double seconds;     /* between the two events */
+  double clock_mhz;   /* of an SM, just after */
+  double lost_cycles; /* how many fewer than that clock gives the SM counted across the work; 0 if unknown */
+  bool gated;         /* all the work was queued before any began, so `seconds` holds no host time */
 } gx_sample;
 
 bool gx_reserve_eviction(gx_context *context, size_t bytes, gx_error *error);

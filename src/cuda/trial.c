@@ -213,6 +213,7 @@ static bool time_one(exchange *x, gx_enqueue *enqueue, void *state) {
   if (!gx_take_sample(x->trial->context, enqueue, state, gate, &taken, &x->error)) return false;
   gx_write_number(x->reply, taken.seconds);
   gx_write_number(x->reply, taken.clock_mhz);
+  gx_write_number(x->reply, taken.lost_cycles);
   gx_write_integer(x->reply, taken.gated);
   return true;
 }

@@ -6,6 +6,8 @@ local OVERHEAD_SAMPLES = 7
 local GATE_TRIES = 3
 local THROTTLE_POLL_SECONDS = 0.05
 local EVENT_TICK_SECONDS = 32e-9
+-- Fewer lost cycles than this may come from reading the clocks.
+local RESOLVED_CYCLES = 150
 
 -- NVML's bits. The others (idle, a clock that was set on purpose) aren't throttling.
 local THROTTLE_REASONS = {
@@ -18,6 +20,7 @@ local THROTTLE_REASONS = {
 ---@field package gated boolean
 ---@field package started number
 ---@field package polled number
+---@field package lost number[] cycles, for each sample
 ---@field package reasons? integer
 local Stopwatch = {}
 Stopwatch.__index = Stopwatch
@@ -25,17 +28,18 @@ Stopwatch.__index = Stopwatch
 ---A sample for which the host was too slow to open the gate is taken again. If that keeps happening, launches must be
 ---blocking, and the rest are taken with no gate.
 ---@return number seconds
----@return number clock_mhz
+---@return number clock_mhz of the idle card, just after
+---@return number lost_cycles
 function Stopwatch:take()
   for _ = 1, self.gated and GATE_TRIES or 0 do
-    local seconds, clock_mhz, gated = self.trial:sample(true)
+    local seconds, clock_mhz, gated, lost_cycles = self.trial:sample(true)
     if gated then
-      return seconds, clock_mhz
+      return seconds, clock_mhz, lost_cycles
     end
   end
   self.gated = false
   local seconds, clock_mhz = self.trial:sample(false)
-  return seconds, clock_mhz
+  return seconds, clock_mhz, 0
 end
 
 function Stopwatch:poll_throttling()
@@ -73,8 +77,10 @@ end
 ---@return string[][] contents of the watched buffers after each sample
 function Stopwatch:collect(limits, watched)
   local contents = {}
+  self.lost = {}
   local times, clocks, converged = sampling.collect(function()
-    local seconds, clock_mhz = self:take()
+    local seconds, clock_mhz, lost_cycles = self:take()
+    self.lost[#self.lost + 1] = lost_cycles
     if now() - self.polled >= THROTTLE_POLL_SECONDS then
       self:poll_throttling()
     end
@@ -87,6 +93,18 @@ function Stopwatch:collect(limits, watched)
   end, limits, function() return now() - self.started end)
   self:poll_throttling()
   return times, clocks, converged, contents
+end
+
+---A card may lower its clock for just as long as a kernel runs, as Hopper does for tensor instructions.
+---@param idle number[] each sample's clock just after the launch
+---@param seconds number
+---@return number mhz
+function Stopwatch:running_clock(idle, seconds)
+  local clocks = {}
+  for i, lost in ipairs(self.lost) do
+    clocks[i] = idle[i] - lost / (1e6 * seconds)
+  end
+  return sampling.median(math.abs(sampling.median(self.lost)) > RESOLVED_CYCLES and clocks or idle)
 end
 
 ---@param trial gpuexec.Trial
@@ -125,7 +143,8 @@ return function(trial, limits, hooks)
     converged = converged,
     gated = self.gated,
     overhead_seconds = overhead,
-    clock_mhz = math.floor(sampling.median(clocks) + 0.5),
+    clock_mhz = math.floor(self:running_clock(clocks, net(median)) + 0.5),
+    idle_clock_mhz = math.floor(sampling.median(clocks) + 0.5),
     throttling = self:throttling(),
   }
 end

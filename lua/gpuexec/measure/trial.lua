@@ -143,12 +143,13 @@ end
 ---@return number seconds
 ---@return number clock_mhz
 ---@return boolean gated
+---@return number lost_cycles how far the SM fell behind that clock during the launch
 function Trial:sample(gate, nothing)
   local gating = string.pack("i8", gate and 1 or 0)
   local answer = nothing and self:ask("sample_nothing", gating)
     or self:ask("sample", string.pack("i8", self.evicted_bytes) .. gating, 1)
-  local seconds, clock_mhz, gated = string.unpack("ddi8", answer)
-  return seconds, clock_mhz, gated == 1
+  local seconds, clock_mhz, lost_cycles, gated = string.unpack("dddi8", answer)
+  return seconds, clock_mhz, gated == 1, lost_cycles
 end
 
 ---False if a launch has changed a buffer that the ones before it left alone. From now on that one is restored too.
