@@ -17,6 +17,7 @@ local no_such_file = 2
 ---@field device? string
 ---@field experiment? string digest of the experiment's description and the parameters
 ---@field card? table the card, driver and compiler of a measurement
+---@field date? string of a measurement
 ---@field keys table<string, string> for "predicted" and "measured", a digest of all that the result depends on
 ---@field failed? string which of the two failed
 ---@field predicted? table

@@ -183,7 +183,7 @@ function Runner:measure(row, entry, experiment)
     local record = self.recording.find(entry.experiment)
     if record then
       recall(row, "measured", record)
-      entry.card, entry.keys.measured = record.card, record.keys.measured
+      entry.card, entry.date, entry.keys.measured = record.card, record.date, record.keys.measured
       entry.failed = record.failed == "measured" and "measured" or nil
     else
       row.status, row.reason = "missing", "the recording has no measurement of this experiment"
@@ -194,6 +194,8 @@ function Runner:measure(row, entry, experiment)
     local verify = options.check or rawget(experiment, "check")
     options.gpu, options.check = nil, type(verify) == "function" and fingerprint(verify) or nil
     entry.keys.measured = store.digest { entry.experiment, self.card, require("gpuexec").version, options }
+    local earlier = self.store.find(entry.keys.measured)
+    entry.date = earlier and earlier.measured and earlier.date or os.date "!%Y-%m-%d" --[[@as string]]
   end
   self:apply(row, entry, "measured", experiment.measure, experiment, self.measure_options)
 end
