@@ -123,6 +123,14 @@ describe("the gpuexec command", function()
     assert.matches("\n| 4 |", dir:read "all.md")
   end)
 
+  it("exits with 130 after Ctrl-C", function()
+    local script = [[return { params = { a = { 1 } }, experiment = function()
+      Signal = io.popen "kill -INT $PPID"
+      repeat until os.clock() > 20
+    end }]]
+    refuses(130, "interrupted", "sweep", dir:write("slow.lua", script))
+  end)
+
   it("predicts the experiment that a Lua file returns", function()
     local source = [[return require("gpuexec").workload {
       roles = { { warps = 2, iterations = 9, body = { { "fp32", count = 8 } } } },

@@ -79,6 +79,15 @@ describe("a journal", function()
     assert.equal(1, toy.calls.predict)
   end)
 
+  it("tries an unsupported point again, since a tool may have been installed", function()
+    local e = toy.new { seconds = 1, fails = { predict = "unsupported" } }
+    e.describe = function() return { kind = "toy" } end
+    assert.equal("unsupported", sweep(path, { experiment = function() return e end }).rows[1].status)
+    e.fails = nil
+    assert.equal("ok", sweep(path, { experiment = function() return e end }).rows[1].status)
+    assert.equal("ok", gx.load_journal(path).rows[1].status)
+  end)
+
   it("does only the new points of a larger grid, and loads them in order", function()
     sweep(path, { params = { a = { 1, 3 }, b = { 1 } } })
     sweep(path, { params = { a = { 1, 3 }, b = { 1, 2 } } })

@@ -57,8 +57,10 @@ function commands.sweep(args)
   options.predict.cache = args.cache or options.predict.cache or options.measure.cache
   if live and args.device then
     options.predict.device, options.device = inputs.device(args.device), args.device
-  elseif args.device or not live and options.device == nil and not options.params.device then
-    options.device = (args.device or gx.gpu() or options.mode ~= "occupancy") and inputs.device(args.device) or nil
+  elseif args.device then
+    options.device = inputs.device(args.device)
+  elseif not live and options.device == nil and not options.params.device then
+    options.device = function() return inputs.device() end -- only if a point turns out to need one
   end
   return present(gx.sweep(options), args)
 end

@@ -34,7 +34,7 @@ Sweep.__index = Sweep
 ---@param mode gpuexec.SweepMode
 ---@param title? string
 ---@return gpuexec.Sweep
-function Sweep.new(rows, names, mode, title)
+local function new(rows, names, mode, title)
   return setmetatable({ rows = rows, names = names, derived = {}, mode = mode, title = title, reused = 0 }, Sweep)
 end
 
@@ -133,7 +133,7 @@ end
 ---@return gpuexec.Sweep
 function Sweep:filter(keep)
   check.type(keep, "the filter", "function")
-  local kept = Sweep.new({}, self.names, self.mode, self.title)
+  local kept = new({}, self.names, self.mode, self.title)
   kept.derived, kept.recorded, kept.runner = { table.unpack(self.derived) }, self.recorded, self.runner
   for _, row in ipairs(self.rows) do
     kept.rows[#kept.rows + 1] = keep(row) and row or nil
@@ -220,4 +220,4 @@ function Sweep:save(path, options)
   return self
 end
 
-return Sweep
+return { new = new }

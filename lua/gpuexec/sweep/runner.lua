@@ -132,7 +132,8 @@ end
 ---@param ... any the verb's arguments
 function Runner:apply(row, entry, side, verb, ...)
   local record = entry and self.store and self.store.find(entry.keys[side])
-  if record and not (self.options.retry and record.failed == side) then
+  -- "unsupported" may mean a missing tool or permission, which no key records.
+  if record and not (record.failed == side and (self.options.retry or record.status == "unsupported")) then
     recall(row, side, record)
   else
     local ok, outcome = pcall(verb, ...)
