@@ -146,9 +146,9 @@ function journal.writer(path, repair)
   local function write(text, durable)
     local ok, failure = file:write(text)
     if ok and durable then
-      ok, failure = require("gpuexec.core").system.fsync(file)
+      failure = select(2, require("gpuexec.core").system.fsync(file))
     end
-    if not ok then
+    if failure then
       check.fail("can't write the journal %s: %s; it keeps earlier points, and a rerun does the rest", path, failure)
     end
   end
