@@ -101,7 +101,7 @@ local function lay_out_units(device, constants)
     route("int32", "int32", lanes.int32, constants.int32_latency)
     routes.fp32.alternate = "int32"
   end
-  routes.fp16 = routes.fp32
+  routes.fp16 = routes.fp32.alternate and routes.int32 or routes.fp32
   routes.uniform = has_integer_pipe and { pipe = "uniform", cycles = 2, latency = 2 } or routes.alu
   route("fp64", "fp64", lanes.fp64, constants.fp64_latency)
   route("sfu", "sfu", lanes.sfu, constants.sfu_latency)

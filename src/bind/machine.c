@@ -115,7 +115,8 @@ void gx_push_sim_result(lua_State *L, const gx_machine *machine, const gx_sim_re
   gx_set_number(L, "l2_cycles", counters->l2_cycles);
   gx_set_number(L, "dram_cycles", counters->dram_cycles);
   lua_createtable(L, 0, GX_STATE_COUNT);
-  for (int state = 0; state < GX_STATE_COUNT; state++) gx_set_number(L, gx_state_names[state], counters->states[state]);
+  for (int state = 0; state < GX_STATE_COUNT; state++)
+    gx_set_number(L, gx_state_names[state], counters->states[state]);
   lua_setfield(L, -2, "states");
   set_schedulers(L, machine, counters);
   set_warps(L, result);

@@ -39,7 +39,8 @@ static gx_instruction read_instruction(lua_State *L) {
   lua_rawgeti(L, -1, 1);
   gx_instruction instruction = gx_plain_instruction((gx_op)luaL_checkoption(L, -1, NULL, gx_op_names));
   lua_pop(L, 1);
-  instruction.flags = (gx_boolean_field(L, -1, "yields") ? GX_YIELDS : 0) | (gx_boolean_field(L, -1, "commits") ? GX_COMMITS : 0);
+  instruction.flags =
+      (gx_boolean_field(L, -1, "yields") ? GX_YIELDS : 0) | (gx_boolean_field(L, -1, "commits") ? GX_COMMITS : 0);
   instruction.stall = byte_field(L, "stall", 1);
   instruction.wait_mask = byte_field(L, "wait_mask", 0);
   instruction.write_scoreboard = byte_field(L, "write_scoreboard", GX_NO_SCOREBOARD);
@@ -83,7 +84,9 @@ static int simulate_streams(lua_State *L) {
 }
 
 void gx_open_model(lua_State *L) {
-  const luaL_Reg functions[] = {
-      {"machine", gx_lua_new_machine}, {"workload", gx_lua_model_workload}, {"streams", simulate_streams}, {NULL, NULL}};
+  const luaL_Reg functions[] = {{"machine", gx_lua_new_machine},
+                                {"workload", gx_lua_model_workload},
+                                {"streams", simulate_streams},
+                                {NULL, NULL}};
   luaL_newlib(L, functions);
 }

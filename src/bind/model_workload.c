@@ -110,14 +110,17 @@ int gx_lua_model_workload(lua_State *L) {
   gx_stream streams[GX_BLOCK_WARPS] = {0};
   for (int r = 0; r < workload.role_count; r++) {
     for (int id = 0; id < GX_BLOCK_WARPS; id++) {
-      if (roles[r].warps >> id & 1) streams[id] = (gx_stream){code->instructions + starts[r], starts[r + 1] - starts[r]};
+      if (roles[r].warps >> id & 1)
+        streams[id] = (gx_stream){code->instructions + starts[r], starts[r + 1] - starts[r]};
     }
   }
   int sms = machine->memory.sms;
+  int64_t tail = (workload.blocks - 1) % ((int64_t)sms * workload.resident_blocks) + 1;
   gx_sim_input input = {.streams = streams,
                         .warps_per_block = workload.warps_per_block,
                         .block_kinds = 1,
                         .blocks = (workload.blocks + sms - 1) / sms,
+                        .spare_blocks = (int)(tail < workload.resident_blocks ? tail : workload.resident_blocks) - 1,
                         .resident_blocks = workload.resident_blocks,
                         .active_sms = workload.blocks < sms ? (int)workload.blocks : sms};
   return gx_return_simulation(L, machine, &input, 2);

@@ -5,10 +5,10 @@
 
 enum {
   LONGEST_STALL = 15,
-  FORCED_YIELD = 12,  /* stall counts from here up can only be encoded with a yield */
-  YIELD_EVERY = 12,   /* cycles, where arithmetic leaves a gap to do it in */
+  FORCED_YIELD = 12, /* stall counts from here up can only be encoded with a yield */
+  YIELD_EVERY = 12,  /* cycles, where arithmetic leaves a gap to do it in */
   BRANCH_STALL = 5,
-  CROSS_PIPE = 3,     /* cycles more until a result can be used by any pipe */
+  CROSS_PIPE = 3, /* cycles more until a result can be used by any pipe */
   PREDICATE_LATENCY = 13,
 };
 
@@ -108,7 +108,8 @@ static void end_block(gx_emitter *emitter, gx_instruction last) {
   gx_emit(emitter, last, emitter->drained - (emitter->machine->banked ? LONGEST_STALL : UINT8_MAX));
   settle(emitter, NULL, later(emitter->time + emitter->spacing, emitter->drained));
   emitter->last_yield = emitter->time;
-  for (int op = 0; op < GX_OP_COUNT; op++) emitter->unit_free[op] = 0;
+  for (int op = 0; op < GX_OP_COUNT; op++)
+    emitter->unit_free[op] = 0;
 }
 
 void gx_emit_fence(gx_emitter *emitter, uint8_t flags) {

@@ -8,10 +8,10 @@ enum {
   GLOBAL_BOARD = 5,
   PREDICATE_LATENCY = 13,
   COUNTER_LATENCY = 6,
-  ENTRY_CYCLES = 28,    /* from the clock's reading into the loop: the test for no trips */
-  ADDRESS_STEPS = 4,    /* dependent instructions from a round's sum to its successor's address */
-  OPERAND = 0,          /* registers: the one that all chains share, in bank 0 */
-  FIRST_CHAIN = 9,      /* and the chains', in bank 1 */
+  ENTRY_CYCLES = 28, /* from the clock's reading into the loop: the test for no trips */
+  ADDRESS_STEPS = 4, /* dependent instructions from a round's sum to its successor's address */
+  OPERAND = 0,       /* registers: the one that all chains share, in bank 0 */
+  FIRST_CHAIN = 9,   /* and the chains', in bank 1 */
   UNTIMED_STALL = 4,
   WGMMA_ROWS = 64,
   WGMMA_FENCE_CYCLES = 6,
@@ -57,7 +57,8 @@ static int64_t emit(lowering *l, gx_instruction instruction, int64_t earliest, b
 }
 
 static void finish_counter(lowering *l) {
-  while (l->counter_steps > 0) place_counter_step(l);
+  while (l->counter_steps > 0)
+    place_counter_step(l);
 }
 
 static void end_loop(lowering *l, size_t start) {
@@ -111,12 +112,14 @@ static void write_scoreboarded(lowering *l, const gx_entry *entry, int count) {
 }
 
 static void write_repeated(lowering *l, gx_instruction instruction, int count) {
-  for (int i = 0; i < count; i++) emit(l, instruction, 0, false);
+  for (int i = 0; i < count; i++)
+    emit(l, instruction, 0, false);
 }
 
 static void write_dependent(lowering *l, int count) {
   int64_t ready = 0;
-  for (int i = 0; i < count; i++) ready = emit(l, integer_step(), ready, false) + i % 2;
+  for (int i = 0; i < count; i++)
+    ready = emit(l, integer_step(), ready, false) + i % 2;
   l->out.unit_free[GX_OP_SHUFFLE] = ready;
 }
 
@@ -200,7 +203,8 @@ static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) 
   finish_counter(l);
   if (entry->op == GX_OP_WGMMA && !l->out.code->failed) {
     size_t last = l->out.code->length - 1;
-    while (l->out.code->instructions[last].op != GX_OP_WGMMA) last--;
+    while (l->out.code->instructions[last].op != GX_OP_WGMMA)
+      last--;
     l->out.code->instructions[last].flags |= GX_COMMITS;
   }
 }
@@ -249,7 +253,8 @@ static void write_body(lowering *l, const gx_body *body) {
     write_entry(l, entry, i == counting);
     products_pending |= entry->op == GX_OP_WGMMA;
     /* Results that cross the loop's branch are all waited for by the end of its first basic block. */
-    if (i == 0 && body->count > 1) l->out.next_wait |= carried & ~boards_of(entry) & ~((entry->op == GX_OP_SHARED_STORE) << (ON_CHIP_BOARDS - 1));
+    if (i == 0 && body->count > 1)
+      l->out.next_wait |= carried & ~boards_of(entry) & ~((entry->op == GX_OP_SHARED_STORE) << (ON_CHIP_BOARDS - 1));
     if (i < body->count - 1 || (products_pending && entry->op != GX_OP_WGMMA)) gx_emit_fence(&l->out, 0);
   }
   if (products_pending) wait_for_products(l);
@@ -277,7 +282,8 @@ static void write_loop(lowering *l, const gx_body *loop, double earlier_trips) {
 }
 
 static void write_barriers(lowering *l, const gx_body *barriers) {
-  for (int i = 0; i < barriers->count; i++) gx_emit(&l->out, barrier(&barriers->entries[i]), 0);
+  for (int i = 0; i < barriers->count; i++)
+    gx_emit(&l->out, barrier(&barriers->entries[i]), 0);
 }
 
 /* What a block runs outside its timed span matters only where that holds up other blocks. */
@@ -296,7 +302,8 @@ void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const
   write_barriers(&l, &role->opening);
   if (shares_sm) {
     gx_entry start = {.op = GX_OP_BARRIER_SYNC};
-    for (int r = 0; r < workload->role_count; r++) start.work += __builtin_popcount(workload->roles[r].warps);
+    for (int r = 0; r < workload->role_count; r++)
+      start.work += __builtin_popcount(workload->roles[r].warps);
     write_untimed(&l, role->setup_instructions);
     gx_emit(&l.out, barrier(&start), 0);
   }
@@ -308,7 +315,9 @@ void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const
   const gx_body *plain = &role->loops[role->loops[1].count > 0];
   if (role->loops[1].count > 0) {
     double copies = (double)role->loops[0].count / plain->count;
-    if (role->loops[0].count == 1) copies = (double)(role->loops[0].entries->trips * role->loops[0].entries->run + role->loops[0].entries->rest) / (plain->entries->trips * plain->entries->run + plain->entries->rest);
+    if (role->loops[0].count == 1)
+      copies = (double)(role->loops[0].entries->trips * role->loops[0].entries->run + role->loops[0].entries->rest) /
+               (plain->entries->trips * plain->entries->run + plain->entries->rest);
     write_loop(&l, plain, copies * (double)role->loops[0].trips);
   }
   for (int i = 0; i < plain->count; i++) {

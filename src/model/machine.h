@@ -40,17 +40,10 @@ typedef struct {
   X(far_branch_latency)                                                                                                \
   X(l0_instructions)                                                                                                   \
   X(fp64_after_mma)                                                                                                    \
-  X(wgmma_drain) X(mma_switch_cycles) X(arrive_latency) X(first_block_delay) \
-  X(access_queue) \
-  X(memory_queue)                                                                                                      \
-  X(register_read_cycles)                                                                                              \
-  X(warp_wavefront_cycles)                                                                                        \
-  X(barrier_latency)                                                                                                   \
-  X(barrier_arrival_cycles)                                                                                            \
-  X(wgmma_latency)                                                                                                     \
-  X(wgmma_queue)                                                                                                       \
-  X(wgmma_slot_cycles)                                                                                                 \
-  X(wgmma_sfu_cycles)
+  X(wgmma_drain)                                                                                                       \
+  X(mma_switch_cycles) X(arrive_latency) X(first_block_delay) X(access_queue) X(memory_queue) X(register_read_cycles)  \
+      X(warp_wavefront_cycles) X(barrier_latency) X(barrier_arrival_cycles) X(wgmma_latency) X(wgmma_queue)            \
+          X(wgmma_slot_cycles) X(wgmma_sfu_cycles)
 #define GX_MACHINE_AMOUNTS(X)                                                                                          \
   X(wavefront_cycles)                                                                                                  \
   X(block_turnover)                                                                                                    \

@@ -17,10 +17,12 @@ static double generous_cycles(const gx_machine *machine, const gx_instruction *i
   double cycles = 64 + instruction->stall + machine->routes[instruction->op].cycles * instruction->work;
   if (!gx_is_memory(instruction->op) && instruction->op != GX_OP_WGMMA) return cycles;
   const gx_traffic *traffic = &instruction->traffic;
-  return cycles + 4096 + 64.0 * (traffic->wavefronts + traffic->l2_sectors + traffic->dram_sectors + traffic->extra_cycles);
+  return cycles + 4096 +
+         64.0 * (traffic->wavefronts + traffic->l2_sectors + traffic->dram_sectors + traffic->extra_cycles);
 }
 
-static const char *survey_stream(const gx_machine *machine, const gx_sim_input *input, gx_stream stream, survey *found) {
+static const char *survey_stream(const gx_machine *machine, const gx_sim_input *input, gx_stream stream,
+                                 survey *found) {
   double trips[GX_LOOP_DEPTH + 1] = {1};
   int depth = 0;
   for (size_t i = 0; i < stream.length; i++) {
@@ -38,8 +40,8 @@ static const char *survey_stream(const gx_machine *machine, const gx_sim_input *
       gx_pipe pipe = machine->routes[op].pipe;
       if (op <= GX_OP_WGMMA && pipe == GX_PIPE_NONE) return "the device has no unit for one of the instructions";
       if (input->origins && instruction->origin >= input->origin_count) return "an instruction's origin is too large";
-      found->schedulers_meet |= gx_is_request(op) || op >= GX_OP_BARRIER_SYNC ||
-                                (pipe != GX_PIPE_NONE && machine->pipes[pipe].shared);
+      found->schedulers_meet |=
+          gx_is_request(op) || op >= GX_OP_BARRIER_SYNC || (pipe != GX_PIPE_NONE && machine->pipes[pipe].shared);
       found->most_cycles += trips[depth] * generous_cycles(machine, instruction);
     }
   }
@@ -66,7 +68,9 @@ static const char *survey_input(const gx_machine *machine, const gx_sim_input *i
     if (length == 0) return "a block has no instructions";
   }
   double rounds = ceil((double)input->blocks / input->block_kinds);
-  return found->most_cycles * rounds < MOST_WORK ? NULL : "the run is too long to count: the limit is about 10^16 instructions on an SM";
+  return found->most_cycles * rounds < MOST_WORK
+             ? NULL
+             : "the run is too long to count: the limit is about 10^16 instructions on an SM";
 }
 
 static void free_sm(gx_sm *sm) {
@@ -127,7 +131,8 @@ static const char *run(const gx_machine *machine, const gx_sim_input *input, int
   sm->first_scheduler = first;
   sm->scheduler_limit = limit;
   gx_start_memory_system(&sm->memory, &machine->memory, machine->clock_mhz, input->active_sms);
-  for (int index = first; index < limit; index++) gx_start_scheduler(sm, index);
+  for (int index = first; index < limit; index++)
+    gx_start_scheduler(sm, index);
   for (int i = 0; i < input->resident_blocks; i++) {
     sm->blocks[i].warps = sm->warps + (size_t)i * input->warps_per_block;
     gx_start_block(sm, &sm->blocks[i], 0);

@@ -42,6 +42,9 @@ typedef struct {
   int warps_per_block;
   int block_kinds; /* block i is of kind i % block_kinds */
   int64_t blocks;  /* that this SM runs */
+  /* More that it takes if it has room when the grid's last blocks are handed out. Blocks that end together free their
+     places together, and the SM that is a little ahead gets them all. */
+  int spare_blocks;
   int resident_blocks;
   int active_sms; /* that share L2, DRAM and the block dispatcher */
   bool exact;     /* simulate every cycle rather than extrapolate steady states */
@@ -66,7 +69,7 @@ typedef struct {
   double issue_cycles[GX_MAX_SCHEDULERS];               /* in which it issued */
   double frozen_cycles[GX_MAX_SCHEDULERS];              /* in which it waited for register ports */
   double instructions;
-  double warp_cycles;                     /* the sum of the warps' spans, and so of `states` */
+  double warp_cycles;                       /* the sum of the warps' spans, and so of `states` */
   double l1_cycles, l2_cycles, dram_cycles; /* that the SM, or its share, was busy */
 } gx_sim_counters;
 

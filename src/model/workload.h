@@ -8,14 +8,14 @@ enum { GX_BLOCK_WARPS = 32, GX_MAX_CHAINS = 32 };
 
 typedef struct {
   gx_op op;
-  int index;          /* in the role's body; copies of an entry share it */
+  int index; /* in the role's body; copies of an entry share it */
   int chains;
-  int trips, run;     /* an inner loop, if trips isn't 0 */
-  int rest;           /* instructions after it */
+  int trips, run; /* an inner loop, if trips isn't 0 */
+  int rest;       /* instructions after it */
   bool after;
-  int stride;         /* of a memory access */
-  int n;              /* of wgmma */
-  int work;           /* of mma, as in gx_instruction; warps expected at a barrier */
+  int stride; /* of a memory access */
+  int n;      /* of wgmma */
+  int work;   /* of mma, as in gx_instruction; warps expected at a barrier */
   int barrier;
   double slices, slice_rows; /* of a global access */
   bool uses_l1;
@@ -36,10 +36,10 @@ typedef struct {
 typedef struct {
   const gx_role *roles;
   int role_count, warps_per_block;
-  int64_t blocks;          /* of the grid */
-  int resident_blocks;     /* on an SM */
-  double l1_bytes;         /* beside the shared memory */
-  bool warm;               /* L2 holds what the last run left */
+  int64_t blocks;      /* of the grid */
+  int resident_blocks; /* on an SM */
+  double l1_bytes;     /* beside the shared memory */
+  bool warm;           /* L2 holds what the last run left */
 } gx_workload;
 
 typedef struct {

@@ -9,7 +9,7 @@ local timing = require "gpuexec.timing"
 
 -- Multiply-adds of one mma, in the simulator's units of 128.
 local mma_sizes = { f16 = 16, bf16 = 16, tf32 = 8, int8 = 32 }
-local SETUP_INSTRUCTIONS, CHECKSUM_INSTRUCTIONS = 40, 30
+local SETUP_INSTRUCTIONS, CHECKSUM_INSTRUCTIONS = 25, 30
 
 ---@param entries? gpuexec.Entry[]
 ---@param trips integer
@@ -60,8 +60,8 @@ local function describe_role(role, device, blocks)
     loop = describe_body(loop.body, loop.trips, role, device, blocks),
     remainder = describe_body(remainder.body, remainder.trips, role, device, blocks),
     closing = describe_body(role.closing, 1, role, device, blocks),
-    setup_instructions = SETUP_INSTRUCTIONS + 3 * values,
-    checksum_instructions = CHECKSUM_INSTRUCTIONS + 2 * values,
+    setup_instructions = SETUP_INSTRUCTIONS + values,
+    checksum_instructions = CHECKSUM_INSTRUCTIONS + values,
   }
 end
 

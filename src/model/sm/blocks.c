@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+/* How far the quickest SM is ahead of the typical one. */
+static const double SM_LEAD = 1.005, SM_LEAD_CYCLES = 500;
+
 void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
   memset(warp->states, 0, sizeof warp->states);
   warp->started = time + sm->skipped;
@@ -14,7 +17,8 @@ void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
   if (!warp->timed) return;
   int64_t end = time + sm->skipped;
   warp->timed = false;
-  for (int state = 0; state < GX_STATE_COUNT; state++) sm->counters->states[state] += (double)warp->states[state];
+  for (int state = 0; state < GX_STATE_COUNT; state++)
+    sm->counters->states[state] += (double)warp->states[state];
   sm->counters->warp_cycles += (double)(end - warp->started);
   sm->first_start = gx_earlier(sm->first_start, warp->started);
   sm->last_end = gx_later(sm->last_end, end);
@@ -48,7 +52,8 @@ void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest) {
   const gx_sim_input *input = sm->input;
   const gx_machine *machine = sm->machine;
   int count = input->warps_per_block;
-  /* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together. */
+  /* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together.
+   */
   double dispatch = sm->next_block == 0 ? -machine->first_block_delay : sm->next_dispatch;
   if (earliest > 0) dispatch = fmax(dispatch, (double)earliest);
   int64_t start = gx_cycle_of(fmax(0, dispatch));
@@ -98,6 +103,11 @@ void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instructio
   release_if_complete(sm, block, barrier);
 }
 
+static bool has_another_block(const gx_sm *sm, int64_t time) {
+  int64_t beyond = sm->next_block - sm->input->blocks;
+  return beyond < 0 || (beyond < sm->input->spare_blocks && (double)time <= sm->grid_empties);
+}
+
 void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
   gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
   gx_block *block = warp->block;
@@ -116,9 +126,11 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
     for (int barrier = 0; barrier < GX_BARRIERS && block->index == index; barrier++) {
       release_if_complete(sm, block, barrier);
     }
-  } else if (sm->next_block < sm->input->blocks) {
+  } else if (has_another_block(sm, end + sm->skipped)) {
     if (!sm->input->exact) gx_skip_waves(sm);
     double turnover = sm->machine->block_turnover + sm->machine->warp_turnover * sm->input->warps_per_block;
+    if (sm->next_block == sm->input->blocks - 1)
+      sm->grid_empties = (double)(end + sm->skipped) * SM_LEAD + SM_LEAD_CYCLES;
     gx_start_block(sm, block, end + gx_cycle_of(turnover));
   }
 }

@@ -23,7 +23,8 @@ static void add_fine_time(hasher *h, double time) {
 
 static void add_groups(hasher *h, const gx_groups *groups) {
   add_time(h, groups->open);
-  for (int i = 0; i < GX_PENDING_GROUPS && groups->done[i] > h->now; i++) add_time(h, groups->done[i]);
+  for (int i = 0; i < GX_PENDING_GROUPS && groups->done[i] > h->now; i++)
+    add_time(h, groups->done[i]);
 }
 
 static void add_queue(hasher *h, const gx_queue *queue, int size) {
@@ -37,7 +38,7 @@ static void add_queue(hasher *h, const gx_queue *queue, int size) {
 static void add_warp(hasher *h, const gx_scheduler *scheduler, const gx_warp *warp) {
   uint64_t ahead = 0;
   for (uint64_t slots = scheduler->occupied; slots; slots &= slots - 1) {
-    ahead += scheduler->warps[__builtin_ctzll(slots)]->priority < warp->priority;
+    ahead += gx_goes_before(scheduler->warps[__builtin_ctzll(slots)], warp);
   }
   add(h, ahead);
   add(h, (uint64_t)gx_later(0, warp->priority - scheduler->priorities));
@@ -48,7 +49,8 @@ static void add_warp(hasher *h, const gx_scheduler *scheduler, const gx_warp *wa
   add_time(h, warp->stalled_until);
   add_time(h, warp->blocked_until);
   add_time(h, warp->last_load);
-  for (int board = 0; board < GX_SCOREBOARDS; board++) add_time(h, warp->scoreboards[board]);
+  for (int board = 0; board < GX_SCOREBOARDS; board++)
+    add_time(h, warp->scoreboards[board]);
   add_groups(h, &warp->copies);
   add_groups(h, &warp->products);
 }
@@ -89,7 +91,8 @@ static void add_scheduler(hasher *h, const gx_machine *machine, const gx_schedul
   for (int pipe = 0; pipe < GX_PIPE_COUNT; pipe++) {
     const gx_units *units = scheduler->pipes[pipe];
     add_time(h, units->free);
-    for (int unit = 0; unit < units->units; unit++) add_time(h, units->unit_free[unit]);
+    for (int unit = 0; unit < units->units; unit++)
+      add_time(h, units->unit_free[unit]);
   }
   for (uint64_t slots = scheduler->occupied; slots; slots &= slots - 1) {
     add_warp(h, scheduler, scheduler->warps[__builtin_ctzll(slots)]);

@@ -10,7 +10,8 @@ enum { OPERAND_RELEASE = 4 };
 static void count_unserved(gx_warp *warp, unsigned board, int change) {
   if (board >= GX_SCOREBOARDS) return;
   warp->unserved[board] = (uint8_t)(warp->unserved[board] + change);
-  warp->unserved_mask = (uint8_t)((warp->unserved_mask & ~(1U << board)) | (unsigned)(warp->unserved[board] > 0) << board);
+  warp->unserved_mask =
+      (uint8_t)((warp->unserved_mask & ~(1U << board)) | (unsigned)(warp->unserved[board] > 0) << board);
 }
 
 static double stage_cycles(const gx_machine *machine, const gx_instruction *instruction) {
@@ -20,7 +21,8 @@ static double stage_cycles(const gx_machine *machine, const gx_instruction *inst
 
 void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
   const gx_instruction *instruction = warp->next;
-  scheduler->requests[(scheduler->first_request + scheduler->request_count) % GX_MAX_QUEUE] = (gx_request){warp, instruction};
+  scheduler->requests[(scheduler->first_request + scheduler->request_count) % GX_MAX_QUEUE] =
+      (gx_request){warp, instruction};
   if ((int)++scheduler->request_count == sm->machine->memory_queue) scheduler->memory_gate = GX_NEVER;
   if (scheduler->request_count == 1) sm->next_request = sm->now;
   warp->queued++;
@@ -113,8 +115,10 @@ static void serve(gx_sm *sm, gx_scheduler *scheduler) {
   count_unserved(warp, instruction->write_scoreboard, -1);
   count_unserved(warp, instruction->read_scoreboard, -1);
   if (gx_is_memory(op)) {
-    gx_set_scoreboard(warp, instruction->read_scoreboard, read_operands(sm, scheduler, instruction) + OPERAND_RELEASE, false);
-    gx_set_scoreboard(warp, instruction->write_scoreboard, access(sm, scheduler, warp, instruction), op >= GX_OP_GLOBAL_LOAD);
+    gx_set_scoreboard(warp, instruction->read_scoreboard, read_operands(sm, scheduler, instruction) + OPERAND_RELEASE,
+                      false);
+    gx_set_scoreboard(warp, instruction->write_scoreboard, access(sm, scheduler, warp, instruction),
+                      op >= GX_OP_GLOBAL_LOAD);
   } else if (op == GX_OP_COPY_COMMIT) {
     gx_close_group(&warp->copies);
     gx_set_scoreboard(warp, instruction->write_scoreboard, warp->copies.done[0], true);
@@ -133,6 +137,7 @@ void gx_take_request(gx_sm *sm) {
     break;
   }
   int64_t next = GX_NEVER;
-  for (int index = 0; index < count; index++) next = gx_earlier(next, first_request_time(sm, &sm->schedulers[index]));
+  for (int index = 0; index < count; index++)
+    next = gx_earlier(next, first_request_time(sm, &sm->schedulers[index]));
   sm->next_request = gx_later(next, sm->now + 1);
 }

@@ -77,12 +77,14 @@ static inline int gx_collect(gx_ports *ports, gx_collector *collector, const gx_
       int bank = (instruction->source[slot] + half) & 1;
       used[count++] = &collector->free[bank][slot];
       if (gx_reuses(collector, instruction, slot, bank, warp)) continue;
-      int bit = gx_take_port(ports, ports->busy, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
+      int bit =
+          gx_take_port(ports, ports->busy, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
       if (bit > dispatch) dispatch = bit;
     }
   }
   dispatch = gx_first_clear_bit(forbidden, dispatch);
-  while (count > 0) *used[--count] = ports->origin + dispatch + 1;
+  while (count > 0)
+    *used[--count] = ports->origin + dispatch + 1;
   return dispatch - GX_READ_AHEAD;
 }
 
@@ -92,11 +94,13 @@ static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruct
   uint64_t reads[GX_BANKS] = {0};
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
     for (int bank = 0; bank < GX_BANKS && instruction->source[slot] != GX_NO_REGISTER; bank++) {
-      if (!gx_reuses(&ports->wide, instruction, slot, bank, warp)) reads[bank] |= rhythm[slot][instruction->width[slot] > 2];
+      if (!gx_reuses(&ports->wide, instruction, slot, bank, warp))
+        reads[bank] |= rhythm[slot][instruction->width[slot] > 2];
     }
   }
   int freeze = 0;
-  while ((ports->busy[0] >> freeze & reads[0]) || (ports->busy[1] >> freeze & reads[1])) freeze++;
+  while ((ports->busy[0] >> freeze & reads[0]) || (ports->busy[1] >> freeze & reads[1]))
+    freeze++;
   *until = ports->origin + GX_READ_AHEAD + freeze + __builtin_popcountll(reads[0]);
   if (freeze < GX_LATEST_BIT - 16) {
     ports->busy[0] |= reads[0] << freeze;
@@ -112,7 +116,9 @@ static inline void gx_collect_later(gx_ports *ports, const gx_instruction *instr
   int bit = GX_READ_AHEAD + 2;
   for (int slot = GX_OPERANDS - 1; slot >= 0; slot--) {
     if (instruction->source[slot] == GX_NO_REGISTER) continue;
-    bit = gx_take_port(ports, gx_is_memory(instruction->op) ? ports->wanted : ports->busy, instruction->source[slot] & 1, bit) + 2;
+    bit = gx_take_port(ports, gx_is_memory(instruction->op) ? ports->wanted : ports->busy,
+                       instruction->source[slot] & 1, bit) +
+          2;
     memset(ports->wide.holds, 0, sizeof ports->wide.holds);
   }
 }

@@ -9,7 +9,8 @@ enum { ANCHOR_PATIENCE = 20000 };
 enum { OPERAND_RELEASE = 8 };
 enum { LONGEST_TURN = 16 };
 
-#define EACH_BIT(bit, mask) for (uint64_t left_ = (mask), bit = 0; left_ && (bit = __builtin_ctzll(left_), 1); left_ &= left_ - 1)
+#define EACH_BIT(bit, mask)                                                                                            \
+  for (uint64_t left_ = (mask), bit = 0; left_ && (bit = __builtin_ctzll(left_), 1); left_ &= left_ - 1)
 
 void gx_start_scheduler(gx_sm *sm, int index) {
   const gx_machine *machine = sm->machine;
@@ -210,9 +211,11 @@ static inline int occupy(gx_units *units, int64_t until) {
     return 0;
   }
   int unit = 0;
-  while (units->unit_free[unit] != units->free) unit++;
+  while (units->unit_free[unit] != units->free)
+    unit++;
   units->unit_free[unit] = units->free = until;
-  for (int other = 0; other < units->units; other++) units->free = gx_earlier(units->free, units->unit_free[other]);
+  for (int other = 0; other < units->units; other++)
+    units->free = gx_earlier(units->free, units->unit_free[other]);
   return unit;
 }
 
@@ -245,7 +248,8 @@ static inline void use_pipe(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *w
     if (scheduler->wgmma_until > dispatch) cycles += machine->wgmma_sfu_cycles;
   }
   int unit = occupy(scheduler->pipes[pipe], dispatch + cycles);
-  if (pipe == GX_PIPE_FP64 || pipe == GX_PIPE_TENSOR) hold_wide_path(machine, scheduler, instruction->op, dispatch + cycles);
+  if (pipe == GX_PIPE_FP64 || pipe == GX_PIPE_TENSOR)
+    hold_wide_path(machine, scheduler, instruction->op, dispatch + cycles);
   if (sm->input->listener) gx_report_issue(sm, warp, pipe, unit, (int)cycles);
 }
 
@@ -255,7 +259,8 @@ static inline void execute(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, in
   int64_t result = dispatch + sm->machine->routes[op].latency;
   if (op < GX_OP_WGMMA) {
     use_pipe(sm, scheduler, warp, dispatch);
-    if (op <= GX_OP_FP64) gx_note_write(&scheduler->ports, result, gx_register_name(warp->slot, instruction->destination));
+    if (op <= GX_OP_FP64)
+      gx_note_write(&scheduler->ports, result, gx_register_name(warp->slot, instruction->destination));
   } else if (gx_is_request(op)) {
     gx_queue_request(sm, scheduler, warp);
     return;
@@ -332,7 +337,7 @@ static inline gx_warp *choose(const gx_scheduler *scheduler, uint64_t eligible) 
   if (scheduler->greedy >= 0 && eligible >> scheduler->greedy & 1) return scheduler->warps[scheduler->greedy];
   gx_warp *best = scheduler->warps[__builtin_ctzll(eligible)];
   EACH_BIT(slot, eligible & (eligible - 1)) {
-    if (scheduler->warps[slot]->priority < best->priority) best = scheduler->warps[slot];
+    if (gx_goes_before(scheduler->warps[slot], best)) best = scheduler->warps[slot];
   }
   return best;
 }
@@ -381,7 +386,8 @@ void gx_run_schedulers(gx_sm *sm, int64_t limit) {
   gx_scheduler *first = &sm->schedulers[sm->first_scheduler], *end = &sm->schedulers[sm->scheduler_limit];
   while (true) {
     int64_t now = sm->next_request;
-    for (const gx_scheduler *scheduler = first; scheduler != end; scheduler++) now = gx_earlier(now, scheduler->next);
+    for (const gx_scheduler *scheduler = first; scheduler != end; scheduler++)
+      now = gx_earlier(now, scheduler->next);
     if (now >= limit) return;
     sm->now = now;
     for (gx_scheduler *scheduler = first; scheduler != end; scheduler++) {

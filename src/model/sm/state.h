@@ -30,7 +30,7 @@ typedef struct gx_warp {
   int64_t blocked_until; /* by a scoreboard, a barrier or a group */
   int64_t scoreboards[GX_SCOREBOARDS];
   int64_t executed;
-  int64_t priority;                       /* the lowest goes first */
+  int64_t priority;                      /* the lowest goes first */
   int64_t throttled_since, passed_since; /* its scheduler's counts when it became ready */
   int64_t states[GX_STATE_COUNT];
   uint8_t stall_state, block_state;
@@ -70,12 +70,12 @@ typedef struct {
 } gx_collector;
 
 typedef struct {
-  int64_t origin;           /* the cycle that bit 0 of the masks stands for */
-  uint64_t busy[GX_BANKS];  /* read ports */
-  uint64_t wanted[GX_BANKS]; /* by accesses, which give way to matrix products */
-  uint64_t taken;           /* cycles in which a dispatch would collide with a longer instruction's result */
+  int64_t origin;                    /* the cycle that bit 0 of the masks stands for */
+  uint64_t busy[GX_BANKS];           /* read ports */
+  uint64_t wanted[GX_BANKS];         /* by accesses, which give way to matrix products */
+  uint64_t taken;                    /* cycles in which a dispatch would collide with a longer instruction's result */
   int64_t written[GX_WRITE_HISTORY]; /* by the cycle in which a result arrives: that cycle and the register's name */
-  gx_collector narrow, wide; /* FP64 and tensor instructions have their own */
+  gx_collector narrow, wide;         /* FP64 and tensor instructions have their own */
 } gx_ports;
 
 /* Instructions that have been issued and not yet served: a ring of the times at which their places come free. */
@@ -152,7 +152,7 @@ typedef struct {
   int64_t next_request; /* when a scheduler's request can next be taken */
   int turn;             /* whose it is */
   int64_t last_served;
-  gx_queue accesses;    /* taken, and waiting for the data stage */
+  gx_queue accesses; /* taken, and waiting for the data stage */
   double l1_free;
   int64_t barrier_free;
   gx_memory_system memory;
@@ -161,7 +161,7 @@ typedef struct {
   gx_warp *warps;
   int warp_slots, live_warps, started_warps, rotation;
   int64_t next_block;
-  double next_dispatch;
+  double next_dispatch, grid_empties;
   int64_t first_start, last_end, last_exit;
 
   const gx_warp *anchor; /* whose trips round one loop are the moments at which states are compared */
@@ -191,6 +191,11 @@ static inline int64_t gx_wake_time(const gx_warp *warp) {
   return gx_later(warp->stalled_until, warp->blocked_until);
 }
 
+/* The oldest block's warps go first, and take turns among themselves. */
+static inline bool gx_goes_before(const gx_warp *a, const gx_warp *b) {
+  return a->block == b->block ? a->priority < b->priority : a->block->index < b->block->index;
+}
+
 /* Takes the queue's oldest place until `time`, and returns when the next one is free. */
 static inline int64_t gx_enqueue(gx_queue *queue, int size, int64_t time) {
   queue->free[queue->head] = time;
@@ -214,7 +219,6 @@ void gx_start_scheduler(gx_sm *sm, int index);
 void gx_run_schedulers(gx_sm *sm, int64_t limit);
 /* Lets a new warp, a parked one or one that a barrier held go on at `time`. */
 void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time);
-
 
 /* load_store.c */
 void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);

@@ -9,9 +9,9 @@
 #include <string.h>
 
 enum {
-  LONG_WINDOW = 60000,  /* simulated instructions */
-  FEWEST_EVENTS = 4,    /* in a window from which rates are taken */
-  SPARED_TRIPS = 2,     /* so that the end of each loop is simulated */
+  LONG_WINDOW = 60000, /* simulated instructions */
+  FEWEST_EVENTS = 4,   /* in a window from which rates are taken */
+  SPARED_TRIPS = 2,    /* so that the end of each loop is simulated */
   SETTLING_WAVES = 2,
 };
 
@@ -32,7 +32,8 @@ static void take_tally(const gx_sm *sm, gx_tally *tally) {
 }
 
 static void repeat_amounts(double *amounts, const double *before, size_t count, double times) {
-  for (size_t i = 0; i < count; i++) amounts[i] += (amounts[i] - before[i]) * times;
+  for (size_t i = 0; i < count; i++)
+    amounts[i] += (amounts[i] - before[i]) * times;
 }
 
 /* Lets what happened since the tally happen `times` more. Returns the cycles that this takes. */
@@ -50,7 +51,8 @@ static int64_t repeat_since(gx_sm *sm, const gx_tally *tally, int64_t times) {
 void gx_forget_checkpoints(gx_sm *sm) {
   sm->anchor = NULL;
   sm->at_anchor = false;
-  for (int level = 0; level < GX_CHECKPOINTS; level++) sm->checkpoints[level].taken = false;
+  for (int level = 0; level < GX_CHECKPOINTS; level++)
+    sm->checkpoints[level].taken = false;
 }
 
 static void take_checkpoint(const gx_sm *sm, gx_checkpoint *checkpoint) {
@@ -164,11 +166,13 @@ static void skip_warp(gx_warp *warp, const gx_warp_mark *mark, const progress *p
     warp->owed += (double)((warp->executed - mark->executed) * times - instructions);
     warp->executed += instructions;
     p->loop->trips_left -= p->skip;
-    for (gx_loop *inner = p->loop + 1; inner < warp->loops + warp->depth; inner++) inner->entered += instructions;
+    for (gx_loop *inner = p->loop + 1; inner < warp->loops + warp->depth; inner++)
+      inner->entered += instructions;
   }
   /* Cycles are given a state only when a wait ends, so the window's may not add up to its length. */
   int64_t counted = 0, given = 0;
-  for (int state = 0; state < GX_STATE_COUNT; state++) counted += warp->states[state] - mark->states[state];
+  for (int state = 0; state < GX_STATE_COUNT; state++)
+    counted += warp->states[state] - mark->states[state];
   int largest = warp->blocked_until == GX_NEVER ? warp->block_state : GX_NOT_SELECTED;
   for (int64_t state = 0, most = 0; state < GX_STATE_COUNT && counted > 0; state++) {
     int64_t share = (int64_t)((double)(warp->states[state] - mark->states[state]) / (double)counted * (double)cycles);
@@ -245,10 +249,13 @@ void gx_skip_waves(gx_sm *sm) {
     take_tally(sm, &sm->wave_tally);
   }
   int64_t window = sm->next_block - sm->wave_block, simulated = sm->simulated - sm->wave_tally.simulated;
-  if (window < (simulated >= 3 * LONG_WINDOW ? 2 : 4) * wave || window % round != 0 || (simulated < LONG_WINDOW && window < 64 * wave)) return;
+  if (window < (simulated >= 3 * LONG_WINDOW ? 2 : 4) * wave || window % round != 0 ||
+      (simulated < LONG_WINDOW && window < 64 * wave))
+    return;
   int64_t times = (input->blocks - sm->next_block - 1) / window;
   if (times < 1) return;
   int64_t cycles = repeat_since(sm, &sm->wave_tally, times);
   sm->next_block += times * window;
-  for (int i = 0; i < sm->warp_slots; i++) sm->warps[i].started += cycles;
+  for (int i = 0; i < sm->warp_slots; i++)
+    sm->warps[i].started += cycles;
 }

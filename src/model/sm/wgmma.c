@@ -8,7 +8,8 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   gx_units *tensor = scheduler->pipes[GX_PIPE_TENSOR];
   int64_t math_cycles = gx_cycle_of(machine->routes[GX_OP_WGMMA].cycles * instruction->work);
   /* The warps of a group each take a share of shared memory's bandwidth. */
-  int64_t operand_cycles = gx_cycle_of(instruction->traffic.wavefronts * machine->wavefront_cycles * machine->schedulers);
+  int64_t operand_cycles =
+      gx_cycle_of(instruction->traffic.wavefronts * machine->wavefront_cycles * machine->schedulers);
   int64_t start = gx_later(now, scheduler->wgmma_free), end = start + gx_later(math_cycles, operand_cycles);
   if (start > scheduler->wgmma_until) scheduler->wgmma_phase = start;
   scheduler->wgmma_free = scheduler->wgmma_until = end;
