@@ -87,6 +87,13 @@ describe("predicting from machine code", function()
       assert.is_true(ragged.sampled.instructions < 5000)
     end)
 
+    it("of a nest of three, and beside a random generator", function()
+      assert.equal(1001 ^ 3, predict("cube", { args = { floats(96 * 1001), 1001 } }).memory.global_requests)
+      local scattering = predict("scattering", { args = { floats(1 << 20), 10000000 } })
+      assert.equal(10000000, scattering.memory.global_requests)
+      assert_assumes("long loop", scattering)
+    end)
+
     it("that a buffer holds", function()
       local lengths = gx.buffer("i32", 3, { fill = { 5, 0, 70000 } })
       local result = predict("rows", { grid = 3, args = { lengths, floats(32 * 70000) } })

@@ -43,6 +43,17 @@ KERNEL nested(float *x, int n) {
   }
 }
 
+KERNEL cube(float *x, int n) {
+  for (int i = 0; i < n; i++)
+    for (int j = 0; j < n; j++)
+      for (int k = 0; k < n; k++) ((volatile float *)x)[(i + j + k) * 32 + threadIdx.x] = i;
+}
+
+KERNEL scattering(float *x, int n) {
+  unsigned state = threadIdx.x;
+  for (int i = 0; i < n; i++) x[(state = state * 1664525 + 1013904223) >> 12] = i;
+}
+
 KERNEL triangle(float *x, int n) {
   ROLLED for (int i = 0; i < n; i++) {
     ROLLED for (int j = 0; j < i; j++) x[(i * n + j) * 32LL + threadIdx.x] = i;

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
   int32_t head, parent;
   uint32_t first_member, member_count; /* in the analysis's `members`; inner loops' instructions are among them */
+  unsigned depth, height;              /* levels of loops around it, and within it */
   bool tangled;                        /* it has a cycle that is no loop of its own */
 
   bool counted; /* every way out depends only on counters, through the watched comparisons */
@@ -32,7 +33,7 @@ typedef struct {
 typedef struct {
   bool needed;                              /* its result can reach a branch or an address */
   bool takes_ticket;                        /* an atomic addition that hands out the work of a loop */
-  bool on_spine;                            /* every iteration of its loop runs it once */
+  int32_t spine_of; /* the latest loop analysed whose every iteration runs it, or GX_NONE */
   int8_t watch;                             /* its number among its loop's watched comparisons, or GX_NONE */
   bool watches_low_half, watches_high_half; /* of a 64-bit comparison, whose other half has the same number */
   int8_t usual_side;   /* for the test before a slow path: 1 if the usual case takes it, 0 if not; else GX_NONE */

@@ -189,9 +189,9 @@ static bool judge_steering(walk *w, int32_t index, bool on_spine) {
   return condition.trend == FIXED || condition.trend == DECIDED;
 }
 
-static bool runs_every_iteration(const walk *w, int32_t index) {
+static bool runs_once_an_iteration(const walk *w, int32_t index) {
   const gx_note *notes = w->analysis->notes;
-  return notes[index].loop == w->index && notes[index].on_spine;
+  return notes[index].loop == w->index && notes[index].spine_of == w->index;
 }
 
 /* Returns whether the loop is counted, given its present candidates. */
@@ -207,13 +207,16 @@ static bool walk_iteration(walk *w) {
   }
   for (uint32_t m = 0; m < w->loop->member_count; m++) {
     int32_t index = members(w, w->loop)[m], inner = w->analysis->notes[index].heads;
-    bool on_spine = runs_every_iteration(w, index);
+    bool on_spine = runs_once_an_iteration(w, index);
     /* An inner loop's tail may come late in the order, after what follows the loop. */
     const gx_loop *nested = m > 0 && inner != GX_NONE ? &w->analysis->loops.items[inner] : NULL;
     for (uint32_t i = 0; nested && i < nested->member_count; i++)
       spoil(w, members(w, nested)[i]);
     counted &= judge_steering(w, index, on_spine);
-    if (!on_spine || code_at(w, index)->action == GX_DO_CALL) {
+    /* An inner loop may reload what the outer one needs, but it would repeat a watched comparison. */
+    gx_action action = code_at(w, index)->action;
+    bool always_runs = w->analysis->notes[index].spine_of == w->index && (on_spine || action != GX_DO_COMPARE);
+    if (!always_runs || action == GX_DO_CALL) {
       spoil(w, index);
     } else {
       follow(w, index);
@@ -305,7 +308,7 @@ static void mark_spine(walk *w) {
     last = last == GX_NONE ? *previous : gx_common_dominator(notes, last, *previous);
   }
   for (; last != GX_NONE && notes[last].rank >= notes[w->loop->head].rank; last = notes[last].dominator) {
-    if (notes[last].loop == w->index) notes[last].on_spine = true;
+    notes[last].spine_of = w->index;
   }
 }
 
@@ -347,7 +350,7 @@ static bool settle_candidates(walk *w) {
 
 void gx_find_counters(gx_analysis *analysis) {
   for (size_t i = 0; i < analysis->program->codes.count; i++)
-    analysis->notes[i].watch = GX_NONE;
+    analysis->notes[i].spine_of = analysis->notes[i].watch = GX_NONE;
   for (size_t index = 0; index < analysis->loops.count; index++) {
     gx_loop *loop = &analysis->loops.items[index];
     walk w = {.analysis = analysis, .index = (int32_t)index, .loop = loop};

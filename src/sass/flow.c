@@ -124,6 +124,9 @@ static bool add_loop(gx_analysis *a, int32_t head, gx_problem *problem) {
       if (!GX_APPEND(problem, a->members, note->rank)) return false;
     }
   }
+  for (int32_t around = loop.parent; around != GX_NONE; around = a->loops.items[around].parent) {
+    if (++loop.depth > a->loops.items[around].height) a->loops.items[around].height = loop.depth;
+  }
   loop.member_count = (uint32_t)a->members.count - loop.first_member;
   int32_t *members = a->members.items + loop.first_member;
   qsort(members, loop.member_count, sizeof *members, compare_ranks);

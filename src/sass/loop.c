@@ -15,6 +15,7 @@ typedef enum { LEARNING, WAITING, LEADING_IN, IN_WINDOW } phase;
 
 typedef struct {
   uint64_t latest[GX_LANES], step[GX_LANES];
+  uint32_t uneven; /* the lanes whose last two steps differ */
 } progression;
 
 struct gx_loop_state {
@@ -43,6 +44,13 @@ typedef struct {
   int32_t index;
 } visit;
 
+static void extend(progression *p, int lane, uint64_t value, uint64_t mask) {
+  uint64_t step = (value - p->latest[lane]) & mask;
+  p->uneven = (p->uneven & ~(1U << lane)) | (uint32_t)(step != p->step[lane]) << lane;
+  p->latest[lane] = value;
+  p->step[lane] = step;
+}
+
 void gx_watch(const gx_issue *issue, const gx_operation *comparison) {
   const gx_note *note = &issue->executor->analysis.notes[issue->index];
   gx_loop_state *state = issue->warp->loops[note->loop];
@@ -58,8 +66,7 @@ void gx_watch(const gx_issue *issue, const gx_operation *comparison) {
     progression *operand = &state->compared[note->watch][side];
     GX_EACH_LANE {
       uint64_t value = (uint64_t)high_halves[side][lane] << 32 | low_halves[side].lanes[lane];
-      operand->step[lane] = value - operand->latest[lane];
-      operand->latest[lane] = value;
+      extend(operand, lane, value, state->compared_bits[note->watch] == 64 ? UINT64_MAX : UINT32_MAX);
     }
   }
 }
@@ -75,12 +82,8 @@ static bool observe(const visit *v) {
     gx_counter counter = v->loop->counters[i];
     progression *seen = &v->state->counters[i];
     uint64_t mask = counter.high == GX_ZERO ? UINT32_MAX : UINT64_MAX;
-    GX_EACH_LANE {
-      uint64_t value = counter_value(v->warp, counter, lane), step = (value - seen->latest[lane]) & mask;
-      uneven |= (uint32_t)(step != seen->step[lane]) << lane;
-      seen->latest[lane] = value;
-      seen->step[lane] = step;
-    }
+    GX_EACH_LANE extend(seen, lane, counter_value(v->warp, counter, lane), mask);
+    uneven |= seen->uneven;
   }
   return !(uneven & v->state->lanes);
 }
@@ -88,6 +91,7 @@ static bool observe(const visit *v) {
 static void jump(const visit *v, uint64_t iterations) {
   for (unsigned i = 0; i < v->loop->counter_count; i++) {
     gx_counter counter = v->loop->counters[i];
+    if (v->state->counters[i].uneven & v->state->lanes) continue;
     GX_EACH_OF(counter.low >= GX_FIRST_UNIFORM && counter.low < GX_FIRST_CONVERGENCE ? GX_ALL_LANES : v->state->lanes) {
       uint64_t value = counter_value(v->warp, counter, (int)lane) + iterations * v->state->counters[i].step[lane];
       v->warp->registers[counter.low].lanes[lane] = (uint32_t)value;
@@ -140,16 +144,23 @@ static void wait(gx_loop_state *state, uint64_t iterations) {
 }
 
 /* Only the loop's shape and trip count decide the plan, so warps that meet at barriers skip the same iterations. */
-static void plan(const visit *v, uint64_t iterations) {
+static void plan(const visit *v, uint64_t iterations, bool drops_counters) {
   const gx_loop *loop = v->loop;
   gx_loop_state *state = v->state;
   unsigned windows = loop->straight ? 1 : UNEVEN_WINDOWS, window = MAX_WINDOW / windows;
-  while (window > 2 && window * windows * loop->weight > WINDOW_INSTRUCTIONS)
+  /* In a nest of three or more, the costs multiply. */
+  double allowance = loop->depth >= 2 ? WINDOW_INSTRUCTIONS / 4.0 : WINDOW_INSTRUCTIONS;
+  while (window > 2 && window * windows * loop->weight > allowance)
     window /= 2;
+  if (loop->height >= 2) {
+    windows = UNEVEN_WINDOWS - 1;
+    window = 1;
+  }
   /* A window that follows a jump needs the iterations before it to have filled the caches. */
   unsigned lead_in = loop->straight ? 0 : window > 2 ? 2 : 1;
   bool is_short = iterations < windows * (lead_in + 2ULL * window);
-  bool is_worth_building = loop->builds && (double)iterations * loop->weight <= BUILDING_INSTRUCTIONS;
+  bool is_worth_building =
+      (loop->builds || drops_counters) && (double)iterations * loop->weight <= BUILDING_INSTRUCTIONS;
   if (is_short || is_worth_building || iterations == UINT64_MAX || v->warp->open_loop_count == GX_LOOP_DEPTH) {
     wait(state, iterations == UINT64_MAX ? iterations : iterations + 1);
     return;
@@ -161,8 +172,8 @@ static void plan(const visit *v, uint64_t iterations) {
   state->lead_in = lead_in;
   state->trips_left = iterations / window;
   v->executor->skipped = true;
-  v->executor->went_stale |= loop->carries;
-  if (loop->typical)
+  v->executor->went_stale |= loop->carries || drops_counters;
+  if (loop->typical || drops_counters)
     gx_assume(v->executor, loop->head, loop->builds ? GX_ASSUME_SKIPPED_VALUES : GX_ASSUME_TYPICAL_ITERATIONS);
 }
 
@@ -170,10 +181,16 @@ static void learn(const visit *v) {
   gx_loop_state *state = v->state;
   bool even = observe(v);
   if (++state->seen < 3) return;
-  if (even) {
-    plan(v, remaining_iterations(v));
-  } else if (state->seen > 4) {
+  if (!even && state->seen < 5) return;
+  /* A linear recurrence, such as a random generator's, looks like a counter until it runs. It is left behind. */
+  uint32_t uneven_bounds = 0;
+  for (unsigned watch = 0; !even && watch < v->loop->watch_count; watch++) {
+    uneven_bounds |= state->compared[watch][0].uneven | state->compared[watch][1].uneven;
+  }
+  if (uneven_bounds & state->lanes) {
     wait(state, state->patience = 2 * state->patience + 1);
+  } else {
+    plan(v, remaining_iterations(v), !even);
   }
 }
 
