@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
   bool needed;                              /* its result can reach a branch or an address */
   bool takes_ticket;                        /* an atomic addition that hands out the work of a loop */
-  int32_t spine_of; /* the latest loop analysed whose every iteration runs it, or GX_NONE */
+  int32_t spine_of;                         /* the latest loop analysed whose every iteration runs it, or GX_NONE */
   int8_t watch;                             /* its number among its loop's watched comparisons, or GX_NONE */
   bool watches_low_half, watches_high_half; /* of a 64-bit comparison, whose other half has the same number */
   int8_t usual_side;   /* for the test before a slow path: 1 if the usual case takes it, 0 if not; else GX_NONE */

@@ -213,7 +213,7 @@ static void make_unknown(const gx_issue *issue, uint32_t lanes, gx_doubt doubt) 
   }
 }
 
-static void compute(const gx_issue *issue, const gx_note *note) {
+static void compute(const gx_issue *issue, const gx_note *note, gx_step *step) {
   const gx_code *code = issue->code;
   /* The slice can't tell apart what shares memory, so most products that it asks for steer nothing. */
   if (code->action == GX_DO_OPAQUE || (code->action == GX_DO_MMA && issue->executor->products++ >= MAX_PRODUCTS)) {
@@ -228,6 +228,11 @@ static void compute(const gx_issue *issue, const gx_note *note) {
     gx_compute_real(&operation);
   } else {
     gx_compute_collective(issue, &operation);
+  }
+  if (code->action == GX_DO_MATCH && !gx_has(code, GX_MOD_ALL)) {
+    /* It takes a pass for each distinct value, as a load of constants does for each address. */
+    step->kind = GX_STEP_CONSTANT;
+    GX_EACH_OF(issue->lanes) step->detail += !(operation.results[0].lanes[lane] & ((1U << lane) - 1));
   }
   if (note->watch != GX_NONE) gx_watch(issue, &operation);
   gx_commit(issue, &operation);
@@ -276,7 +281,7 @@ static flow execute(gx_issue *issue, const gx_note *note, gx_step *step) {
   }
   if (code->action >= GX_DO_BRANCH) return transfer_control(issue, step);
   if (code->action < GX_DO_LOAD_CONSTANT) {
-    compute(issue, note);
+    compute(issue, note, step);
     return CONTINUES;
   }
   gx_outcome outcome = gx_access_memory(issue, step);

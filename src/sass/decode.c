@@ -168,6 +168,8 @@ static void settle_arithmetic(decoder *d) {
   if (m->size_bits == 32 && m->action == GX_DO_SPECIAL) code->type = GX_TYPE_U32;
   set_widths(code, words_of(code->type), words_of(code->type));
   if (code->guessed && m->size_bits > 64) code->result.width = (uint8_t)(m->size_bits / 32);
+  if (named(d, "HFMA2") && gx_text_contains(code->text, ".MMA"))
+    code->scheduling.op = GX_OP_FP32; /* either half pipe */
   if (named(d, "VABSDIFF4")) code->parts = 4;
   if (named(d, "LEPC")) code->result.width = 2;
   if (m->action == GX_DO_SHIFT) set_widths(code, 1, 1);

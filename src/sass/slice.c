@@ -151,6 +151,7 @@ static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
   bool is_in_frame = find_frame_words(a, index, &frame_words);
   note->needed = follow_stack(a, index, &frame_words, feeds, &changed) || feeds ||
                  (gx_writes_memory(code) && code->space & a->kept);
+  note->needed |= code->action == GX_DO_MATCH; /* its time depends on the values */
   uint8_t kept = a->kept;
   if (feeds && gx_accesses_memory(code) && !is_in_frame) kept |= code->space;
   if (note->needed && code->action == GX_DO_COPY) kept |= GX_SPACE_GLOBAL;

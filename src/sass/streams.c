@@ -30,7 +30,7 @@ static void apply_step(const gx_code *code, const gx_block_run *run, gx_step ste
     break;
   case GX_STEP_LOOP_END: *instruction = gx_plain_instruction(GX_OP_LOOP_END); break;
   default:
-    if (instruction->op == GX_OP_SHUFFLE) instruction->traffic.wavefronts = 1;
+    if (instruction->op == GX_OP_SHUFFLE) instruction->traffic.wavefronts = code->action == GX_DO_REDUCE ? 2 : 1;
     if (!code->fence) break;
     /* A fence is timed as a round trip to L2 that the next instruction waits for. */
     instruction->op = GX_OP_GLOBAL_LOAD;

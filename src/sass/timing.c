@@ -21,6 +21,7 @@ static bool build_streams(gx_timing *timing, const gx_timing_input *input, doubl
       instructions[w] = gx_build_stream(input->analysis->program, run, w, problem);
       if (!instructions[w]) return false;
       timing->streams[timing->stream_count++] = (gx_stream){instructions[w], run->warps[w].count};
+      if (!gx_add_delays(input->analysis, input->machine, &run->warps[w], instructions[w], problem)) return false;
     }
     if (factor > 1) gx_cut_block(run, factor, instructions, timing->stretches);
     for (uint32_t w = 0; w < warps && !input->launch->exact; w++) {
