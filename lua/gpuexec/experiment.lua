@@ -54,10 +54,30 @@ function experiment.compare(self, options)
   return result.comparison(self:predict(card, { clock_mhz = measured.clock_mhz, cache = measured.cache }), measured)
 end
 
----Changes whenever a prediction could.
+---@type string?
+local model_version
+
+---Changes whenever a prediction could: it is a digest of the C core and of this package's Lua.
 ---@return string
 function experiment.model_version()
-  return require("gpuexec").version
+  if not model_version then
+    local system, parts = require("gpuexec.core").system, {}
+    local function add(path)
+      local names = path and system.list(path)
+      if names then
+        table.sort(names)
+        for _, name in ipairs(names) do
+          add(path .. "/" .. name)
+        end
+      elseif path then
+        parts[#parts + 1] = system.read_file(path)
+      end
+    end
+    add(system.module_path())
+    add(debug.getinfo(1, "S").source:match "^@(.*)/experiment%.lua$")
+    model_version = ("%s+%s"):format(require("gpuexec").version, system.digest(table.concat(parts)):sub(1, 16))
+  end
+  return model_version
 end
 
 return experiment

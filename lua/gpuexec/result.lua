@@ -7,6 +7,15 @@ local result = {}
 ---@field seconds number the whole launch
 ---@field cycles? number from the first warp's start to the last warp's end on the busiest SM
 ---@field clock_mhz number
+---@field cache "cold"|"warm"
+---@field bottleneck? string of a prediction, as are the next five
+---@field pipes? table<string, number>
+---@field stalls? table<string, number>
+---@field validation? string
+---@field assumptions? string[]
+---@field timeline? gpuexec.Timeline
+---@field occupancy? gpuexec.Occupancy
+---@field warps? { block: integer, id: integer, role: string, scheduler: integer, cycles: integer, sm: integer? }[]
 ---@field [string] any
 
 ---@class gpuexec.Comparison
@@ -15,24 +24,29 @@ local result = {}
 ---@field error number (predicted - measured) / measured, on seconds
 ---@field cycles_error? number
 
-local printable = {
-  __tostring = function(r)
-    return ("%s on %s: %.4g s"):format(r.kind, r.device, r.seconds)
-  end,
-}
+---@param name string
+---@return metatable
+local function printed_as(name)
+  return { __tostring = function(value) return require("gpuexec.result_text")[name](value) end }
+end
+
+local prediction, measurement, comparison = printed_as "predicted", printed_as "measured", printed_as "comparison"
 
 ---@param fields table
 ---@return gpuexec.Result
 function result.predicted(fields)
   fields.kind = "predicted"
-  return setmetatable(fields, printable)
+  if fields.timeline then
+    setmetatable(fields.timeline, require "gpuexec.timeline")
+  end
+  return setmetatable(fields, prediction)
 end
 
 ---@param fields table
 ---@return gpuexec.Result
 function result.measured(fields)
   fields.kind = "measured"
-  return setmetatable(fields, printable)
+  return setmetatable(fields, measurement)
 end
 
 ---@param predicted gpuexec.Result
@@ -40,12 +54,12 @@ end
 ---@return gpuexec.Comparison
 function result.comparison(predicted, measured)
   local cycles = predicted.cycles and measured.cycles
-  return {
+  return setmetatable({
     predicted = predicted,
     measured = measured,
     error = (predicted.seconds - measured.seconds) / measured.seconds,
     cycles_error = cycles and (predicted.cycles - cycles) / cycles,
-  }
+  }, comparison)
 end
 
 return result

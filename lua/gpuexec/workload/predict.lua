@@ -9,6 +9,7 @@ local timing = require "gpuexec.timing"
 
 -- Multiply-adds of one mma, in the simulator's units of 128.
 local mma_sizes = { f16 = 16, bf16 = 16, tf32 = 8, int8 = 32 }
+local UNTIMED_CYCLES = 1200
 local SETUP_INSTRUCTIONS, CHECKSUM_INSTRUCTIONS = 25, 30
 
 ---@param entries? gpuexec.Entry[]
@@ -70,20 +71,19 @@ end
 ---@param options gpuexec.PredictOptions
 ---@return gpuexec.Result
 return function(program, device, options)
-  local shape, roles, role_of = shape_of(program, device), {}, {}
+  local shape, roles, role_of, uses_tensor = shape_of(program, device), {}, {}, {}
   for index, role in ipairs(program.roles) do
     roles[index] = describe_role(role, device, shape.blocks)
     for _, id in ipairs(role.warps) do
-      role_of[id] = role.name
+      role_of[id] = role
     end
     for _, entry in ipairs(role.body) do
-      if entry.operation:find "mma" and not options.clock_given then
-        options.clock_mhz = timing.tensor_clock(device)
-      end
+      uses_tensor[role] = uses_tensor[role] or entry.operation:find "mma" and not options.clock_given or nil
     end
   end
+  local clock_mhz = next(uses_tensor) and timing.tensor_clock(device) or options.clock_mhz
   local resident = math.min(shape.occupancy.blocks, (shape.blocks + device.sms - 1) // device.sms)
-  local simulation, problem = core.workload(timing.machine(device, options.clock_mhz), {
+  local simulation, problem = core.workload(timing.machine(device, clock_mhz), {
     roles = roles,
     warps = program.warps,
     blocks = shape.blocks,
@@ -98,13 +98,24 @@ return function(program, device, options)
   end
   for _, list in ipairs { simulation.warps, simulation.spans } do
     for _, item in ipairs(list) do
-      item.role = role_of[item.id]
+      item.role = role_of[item.id].name
     end
   end
+  -- The clock is lower only for as long as warps use the tensor cores.
+  local longest, tensor_cycles = 1, 0
+  for _, warp in ipairs(simulation.warps) do
+    longest = math.max(longest, warp.cycles)
+    tensor_cycles = math.max(tensor_cycles, uses_tensor[role_of[warp.id]] and warp.cycles or 0)
+  end
+  if tensor_cycles > 0 then
+    clock_mhz = longest / (tensor_cycles / clock_mhz + (longest - tensor_cycles) / options.clock_mhz)
+  end
+  -- Alone on its SM, a block's opening and closing code is not simulated.
+  local untimed_us = shape.blocks <= device.sms and UNTIMED_CYCLES / clock_mhz or 0
   local predicted = explain.simulation(simulation, device) --[[@as table]]
-  predicted.device, predicted.clock_mhz, predicted.cache = device.name, options.clock_mhz, options.cache
+  predicted.device, predicted.clock_mhz, predicted.cache = device.name, clock_mhz, options.cache
   predicted.cycles = math.tointeger(simulation.cycles) or simulation.cycles
-  predicted.seconds = 1e-6 * (simulation.total_cycles / options.clock_mhz + timing.constants(device).launch_us)
+  predicted.seconds = 1e-6 * (simulation.total_cycles / clock_mhz + timing.constants(device).launch_us + untimed_us)
   predicted.occupancy, predicted.warps = shape.occupancy, simulation.warps
   predicted.instructions = simulation.instructions * shape.blocks / ((shape.blocks + device.sms - 1) // device.sms)
   predicted.validation = timing.validation(device)
