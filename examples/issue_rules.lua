@@ -33,9 +33,9 @@ print(format.table(rows, { indent = "  ", align = "ll", header = { "", "schedule
 
 local scenes = {
   { "1.3", 3, "One scheduler and 8 cores: a quarter of a warp in each cycle" },
-  { "2.0", 4, "Two schedulers, each on its own 16 cores: two instructions of different warps in 2 cycles" },
-  { "2.1", 4, "48 cores: up to three instructions from two warps in 2 cycles" },
-  { "3.5", 4, "Dual issue: two neighbouring, independent instructions of one warp" },
+  { "2.0", 12, "Two schedulers, each on its own 16 cores: two instructions of different warps in 2 cycles" },
+  { "2.1", 16, "48 cores: up to three instructions from two warps in 2 cycles" },
+  { "3.5", 20, "Dual issue: two neighbouring, independent instructions of one warp" },
   { "7.0", 8, "Four sub-partitions, each with a scheduler that issues one instruction" },
 }
 for _, scene in ipairs(scenes) do

@@ -8,7 +8,7 @@ if card and card.major < 8 then
 end
 local device = card or gx.device "H200"
 print(card and ("Modeled beside measured, on %s."):format(card.name)
-  or ("The model of an H200 alone; nothing is measured (%s)."):format(no_card))
+  or ("This is the model of an H200 alone, and nothing is measured: %s"):format(no_card))
 
 local function block(fp32_warps, tensor_warps, chains)
   return gx.workload {
@@ -48,7 +48,7 @@ print(("\n%s\n"):format(cases[3][2].predicted))
 -- Warps four apart share a scheduler. More chains make the FP32 warp issue more densely: with 4 it fills every cycle.
 local placements = { ["own scheduler"] = { 1, 2, 3, 5, 6, 7 }, ["beside warp 4"] = { 1, 2, 3, 4, 5, 6, 7 } }
 print(gx.sweep {
-  title = "FP32 warp 0, with and without a tensor warp on its scheduler",
+  title = "FP32 warp 0, with and without a tensor warp on its scheduler; alone it always takes about as long",
   params = { placement = { "own scheduler", "beside warp 4" }, chains = { 1, 2, 3, 4, 8 } },
   experiment = function(p) return block({ 0 }, placements[p.placement], p.chains) end,
   mode = card and "compare" or "predict",

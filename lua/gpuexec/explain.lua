@@ -14,7 +14,7 @@ local pipe_titles = {
   sfu = "the special-function unit",
   tensor = "the tensor core",
 }
-local pipe_order = { "tensor", "fp64", "sfu", "int32", "fp32", "alu" }
+local pipe_order = { "tensor", "fp64", "sfu", "fp32", "int32", "alu" }
 
 local waits = {
   wait = "Latency-bound: warps wait for the results of their own arithmetic",
@@ -46,6 +46,19 @@ local function unit_cycles(busy, device)
 end
 
 ---@param simulation gpuexec.core.Simulation
+---@param index integer counts from 0
+---@return string as in "scheduler 0 (shared by cuda and tensor)"
+local function scheduler_title(simulation, index)
+  local roles, seen = {}, {}
+  for _, warp in ipairs(simulation.warps) do
+    if warp.scheduler == index and warp.role and not seen[warp.role] then
+      roles[#roles + 1], seen[warp.role] = warp.role, true
+    end
+  end
+  return "scheduler " .. index .. (#roles > 1 and (" (shared by %s)"):format(table.concat(roles, " and ")) or "")
+end
+
+---@param simulation gpuexec.core.Simulation
 ---@param device gpuexec.Device
 ---@param cycles number
 ---@return table<string, number> pipes
@@ -53,36 +66,40 @@ end
 ---@return number use
 local function find_busiest(simulation, device, cycles)
   local pipes = { load_store = simulation.l1_cycles / cycles, issue = 0 }
-  local title, use = "", -1
-  local function consider(name, share)
+  local title, use, where = "", -1, nil
+  local function consider(name, share, scheduler)
     -- Of two that are about as busy, the one that is met first says more.
     if share > use * 1.03 then
-      title, use = name, share
+      title, use, where = name, share, scheduler
     end
   end
   consider("DRAM bandwidth", simulation.dram_cycles / cycles)
   consider("L2 bandwidth", simulation.l2_cycles / cycles)
+  consider("the data path of shared memory and L1", pipes.load_store)
+  local busy_on = {}
   for index, busy in ipairs(simulation.schedulers) do
-    local own = unit_cycles(busy, device)
+    busy_on[index] = unit_cycles(busy, device)
     for _, pipe in ipairs(pipe_order) do
-      pipes[pipe] = (pipes[pipe] or 0) + own[pipe] / cycles / device.schedulers
-      if (device.units[pipe] or device.schedulers) == device.schedulers then
-        consider(("%s of scheduler %d"):format(pipe_titles[pipe], index - 1), own[pipe] / cycles)
-      end
-    end
-    if device.major == 9 and busy.fp64 > 0 and busy.tensor > 0 then
-      local shared = ("the path that FP64 and the tensor core of scheduler %d share"):format(index - 1)
-      consider(shared, (busy.fp64 + busy.tensor) / cycles)
+      pipes[pipe] = (pipes[pipe] or 0) + busy_on[index][pipe] / cycles / device.schedulers
     end
     pipes.issue = pipes.issue + busy.issue / cycles / device.schedulers
-    local ports = busy.frozen > 0.05 * cycles and " and register ports" or ""
-    consider(("the issue slots%s of scheduler %d"):format(ports, index - 1), (busy.issue + busy.frozen) / cycles)
   end
   for _, pipe in ipairs(pipe_order) do
     consider(pipe_titles[pipe], pipes[pipe])
   end
-  consider("the data path of shared memory and L1", pipes.load_store)
-  return pipes, title, use
+  for index, busy in ipairs(simulation.schedulers) do
+    for _, pipe in ipairs(pipe_order) do
+      if (device.units[pipe] or device.schedulers) == device.schedulers then
+        consider(pipe_titles[pipe], busy_on[index][pipe] / cycles, index - 1)
+      end
+    end
+    if device.major == 9 then
+      consider("the path common to FP64 and the tensor core", (busy.fp64 + busy.tensor) / cycles, index - 1)
+    end
+    local ports = busy.frozen > 0.05 * cycles and " and register ports" or ""
+    consider("the issue slots" .. ports, (busy.issue + busy.frozen) / cycles, index - 1)
+  end
+  return pipes, where and title .. " of " .. scheduler_title(simulation, where) or title, use
 end
 
 ---@class gpuexec.Explanation

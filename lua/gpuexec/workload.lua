@@ -48,6 +48,14 @@ function Workload:source()
   return (require "gpuexec.workload.source" (program))
 end
 
+---The source as a kernel, held to the registers that the model assumes on that device.
+---@param target gpuexec.DeviceLike
+---@return gpuexec.Kernel
+function Workload:kernel(target)
+  local program = program_of(self, "kernel")
+  return require("gpuexec.workload.measure").kernel(program, shape_of(program, device.resolve(target)))
+end
+
 ---@param target gpuexec.DeviceLike
 ---@param options? gpuexec.PredictOptions
 ---@return gpuexec.Result

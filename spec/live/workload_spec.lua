@@ -1,0 +1,92 @@
+local gx = require "gpuexec"
+local support = require "spec.support"
+
+local function role(warps, iterations, ...)
+  return { warps = warps, iterations = iterations, body = { ... } }
+end
+
+local function hopper()
+  support.need "gpu"
+  if gx.gpu().capability ~= "9.0" then
+    pending "the card is not a Hopper"
+  end
+end
+
+local dense = { "fp32", count = 256, chains = 8 }
+
+describe("a workload on the card", function()
+  it("computes what every operation says, and records each warp's cycles and SM", function()
+    hopper()
+    local measured = gx.workload { roles = {
+      role(4, 37, { "wgmma", count = 3, n = 32 }, { "sfu", count = 5, chains = 2 }, { "barrier" }),
+      role(2, 37, { "global_load", count = 5, chains = 3, stride = 8, footprint = 1 << 22 },
+        { "shared_store", stride = 16, after = true }, { "barrier", id = 3, arrive = true }, { "barrier" }),
+      role({ 7, 9 }, 37, { "barrier", id = 3, wait = true }, { "shared_load", count = 7, chains = 2, stride = 132 },
+        { "mma", count = 3, type = "int8" }, { "mma", count = 2, type = "tf32" }, { "global_store", count = 3 }, { "barrier" }),
+      role(1, 37, { "fp32", count = 3000, chains = 7 }, { "fp64", count = 3 }, { "int32", count = 9, chains = 2 },
+        { "shuffle", count = 4 }, { "barrier" }),
+    } }:measure()
+    assert.same({ "measured", true, 9 * gx.gpu().sms }, { measured.kind, measured.checked, #measured.warps })
+    local sms, count = {}, 0
+    for _, warp in ipairs(measured.warps) do
+      assert.is_true(warp.cycles > 36 * 3000 and warp.cycles <= measured.cycles)
+      sms[warp.sm], count = true, count + (sms[warp.sm] and 0 or 1)
+    end
+    assert.equal(gx.gpu().sms, count)
+  end)
+
+  it("still checks sums that have outgrown a float", function()
+    hopper()
+    assert.is_true(gx.workload { roles = { role(1, 50000, { "fp32", count = 256 }), role(1, 30000, { "mma", count = 64 }) } }
+      :measure { max_samples = 1 }.checked)
+  end)
+
+  it("fails its check when the kernel does less than its body says", function()
+    support.need "gpu"
+    local fp32 = require("gpuexec.workload.operations").fp32
+    local step = fp32.step
+    fp32.step = "if (i > 0) " .. step
+    finally(function() fp32.step = step end)
+    assert.error_matches(function() gx.workload { roles = { role(1, 10, dense) } }:measure() end, "check failed: .*warp 0 of block 0")
+  end)
+
+  it("is held to the residency that its registers allow", function()
+    hopper()
+    local function cycles(registers)
+      local chain = role(4, 100, { "fp32", count = 256 })
+      return gx.workload { blocks = 4 * gx.gpu().sms, registers = registers, roles = { chain } }:compare()
+    end
+    local roomy, tight = cycles(32), cycles(255)
+    assert.near(2, tight.measured.cycles / roomy.measured.cycles, 0.15)
+    assert.near(0, tight.cycles_error, 0.05)
+  end)
+
+  it("compares within 3% in cycles and 5% in time, in a worker too", function()
+    hopper()
+    local w = gx.workload { roles = { role({ 0 }, 256, dense), role(7, 128, { "mma", count = 32, chains = 8 }) } }
+    for _, isolate in ipairs { false, true } do
+      local compared = w:compare { isolate = isolate }
+      assert.near(0, compared.cycles_error, 0.03)
+      assert.near(0, compared.error, 0.05)
+      assert.matches("Modeled on .*Measured on .*error is", tostring(compared))
+    end
+  end)
+
+  it("is not started if it would hold the card for hours", function()
+    support.need "gpu"
+    assert.error_matches(function() gx.workload { roles = { role(32, 1000000000, dense) } }:measure() end, "the limit is 60 s")
+  end)
+end)
+
+describe("gx.calibrate", function()
+  it("saves a profile that gx.device loads, with the shipped constants on Hopper", function()
+    hopper()
+    local folder <close> = support.scratch()
+    local saved = gx.calibrate { path = folder.path .. "/card.json" }
+    local device, shipped = gx.device { profile = saved.path }, require("gpuexec.timing.sm").constants(gx.device "H200")
+    assert.equal(gx.gpu().sms, device.sms)
+    for _, name in ipairs { "fp32_latency", "fp64_latency", "sfu_latency", "shared_latency", "mma_latency", "mma_peak_share" } do
+      assert.near(shipped[name], device.timing[name], 1e-9, name)
+    end
+  end)
+end)

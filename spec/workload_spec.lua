@@ -1,0 +1,241 @@
+local gx = require "gpuexec"
+local support = require "spec.support"
+
+local function role(warps, iterations, ...)
+  return { warps = warps, iterations = iterations, body = { ... } }
+end
+
+local function workload(...)
+  return gx.workload { roles = { ... } }
+end
+
+local function cycles(...)
+  return workload(...):predict "H200".cycles
+end
+
+local dense = { "fp32", count = 256, chains = 8 }
+local products = { "mma", count = 32, chains = 8 }
+local sync = { "barrier" }
+
+describe("a workload", function()
+  it("places listed ids first, then the lowest free ones, and drops a role with no warps", function()
+    local w = gx.workload { roles = {
+      { name = "a", warps = 2, body = { dense } },
+      { name = "gone", warps = 0, body = { dense, sync } },
+      { name = "b", warps = { 5, 0 }, body = { dense } },
+    } }
+    local predicted, seen = w:predict "H200", {}
+    for index, warp in ipairs(predicted.warps) do
+      seen[index] = ("%s%d@%d"):format(warp.role, warp.id, warp.scheduler)
+    end
+    assert.same({ "b0@0", "a1@1", "a2@2", "b5@1" }, seen)
+    assert.equal(192, predicted.occupancy.threads)
+  end)
+
+  it("is unchanged when the caller edits the table that it was made from", function()
+    local description = { roles = { role({ 0 }, 10, { "fp32", count = 64 }) } }
+    local w = gx.workload(description)
+    local before = w:describe()
+    description.roles[1].body[1].count, description.roles[1].warps[1] = 1, 3
+    assert.same(before, w:describe())
+  end)
+
+  it("lets registers and shared memory decide residency", function()
+    local function resident(limits)
+      limits.roles, limits.blocks = { role(8, 10, dense) }, 132 * 8
+      return gx.workload(limits):predict "H200".occupancy.blocks
+    end
+    assert.same({ 8, 2, 1 }, { resident {}, resident { registers = 128 }, resident { shared = 200000 } })
+  end)
+
+  it("runs later entries during a load or a wgmma batch, unless they come after it", function()
+    for _, first in ipairs { { "global_load" }, { "wgmma", count = 8 } } do
+      local function with(after)
+        return cycles(role(4, 100, first, { "fp32", count = 96, after = after }))
+      end
+      assert.is_true(with(true) > with(false) + 100 * 300)
+    end
+  end)
+
+  it("finds the level of memory from the footprint", function()
+    local function each(footprint)
+      return cycles(role(1, 4000, { "global_load", count = 32, footprint = footprint })) / (4000 * 32)
+    end
+    assert.near(51, each(4096), 3)
+    assert.near(340, each(8 << 20), 40)
+    assert.near(740, each(1 << 30), 60)
+  end)
+
+  it("is timed at the tensor clock by default, and at any clock that is given", function()
+    local w = workload(role(4, 1000, products))
+    assert.near(1800, w:predict "H200".clock_mhz, 1e-6)
+    assert.equal(1980, workload(role(4, 1000, dense)):predict "H200".clock_mhz)
+    local slow = w:predict("H200", { clock_mhz = 1000 })
+    assert.equal(1000, slow.clock_mhz)
+    assert.near(slow.cycles / 1e9, slow.seconds, 4e-6)
+  end)
+
+  it("names its bottleneck", function()
+    local function why(...)
+      return workload(...):predict "H200".bottleneck
+    end
+    assert.matches("^Bound by the FP32 pipe,", why(role(8, 100, dense)))
+    assert.matches("^Bound by the tensor core,", why(role(8, 100, { "wgmma", count = 16 })))
+    assert.matches("^Bound by DRAM bandwidth", why(role(32, 100, { "global_load", count = 16, chains = 16, footprint = 1 << 30 })))
+    assert.matches("^Bound by the data path of shared", why(role(8, 100, { "shared_store", count = 8, stride = 128 })))
+    assert.matches("^Latency%-bound: warps wait for global memory", why(role(1, 100, { "global_load" })))
+    assert.matches("issue slots of scheduler 0 %(shared by role 1 and role 2%)", why(role({ 0 }, 256, dense), role(7, 128, products)))
+  end)
+
+  it("prints a prediction as modeled, with how far the device is validated", function()
+    local w = workload(role(4, 10, dense))
+    assert.matches("^Modeled on H200: .* cycles .*validated against an H200", tostring(w:predict "H200"))
+    assert.matches("Maxwell is not validated", tostring(w:predict "GTX 960"))
+  end)
+
+  it("raises the reason that there is no card, and never predicts instead", function()
+    local card, reason = gx.gpu()
+    if card then
+      return pending "there is a card"
+    end
+    local w = workload(role(1, 1, dense))
+    assert.error_matches(function() w:measure() end, reason, 1, true)
+    assert.error_matches(function() w:compare() end, reason, 1, true)
+  end)
+end)
+
+describe("barriers", function()
+  local arrive, wait = { "barrier", id = 1, arrive = true }, { "barrier", id = 1, wait = true }
+  local slow, quick = { "fp32", count = 256 }, { "fp32", count = 64 }
+
+  it("hold the quick role to the slow one's pace", function()
+    local warps = workload(role(1, 100, slow, sync), role(1, 100, quick, sync)):predict "H200".warps
+    assert.near(warps[1].cycles, warps[2].cycles, 50)
+  end)
+
+  it("keep a one-way producer at most one turn ahead, and let the two overlap", function()
+    for _, pair in ipairs { { quick, slow }, { slow, quick } } do
+      local warps = workload(role(1, 100, pair[1], arrive), role(1, 100, wait, pair[2])):predict "H200".warps
+      assert.near(1024 * 100, warps[1].cycles, 8000)
+      assert.near(1024 * 100, warps[2].cycles, 8000)
+    end
+  end)
+
+  it("may be reached at different rates", function()
+    assert.near(1024e6, cycles(role(1, 1000000, slow, sync), role(1, 500000, quick, sync, quick, sync)), 5e7)
+  end)
+
+  local refusals = {
+    { "never reaches the block's barrier", role(1, 4, dense, sync), role(1, 4, dense) },
+    { "reaches the block's barrier 4 times but role \"role 2\" 5 times", role(1, 4, sync), role(1, 5, sync) },
+    { "no role waits there", role(1, 4, arrive) },
+    { "which no other role ever reaches", role(1, 4, dense), role(1, 4, wait) },
+    { "deadlock", role(1, 4, wait, { "barrier", id = 2 }), role(1, 4, { "barrier", id = 2 }, arrive) },
+    { "can arrive at barrier 1 again", role(1, 4, { "barrier", id = 1, arrive = true, count = 2 }), role(1, 8, wait) },
+    { "too rarely to be checked", role(1, 3, { "barrier", count = 1 << 20 }) },
+  }
+  for _, case in ipairs(refusals) do
+    it("are refused: " .. case[1], function()
+      assert.error_matches(function() workload(table.unpack(case, 2)) end, case[1], 1, true)
+    end)
+  end
+end)
+
+describe("bad input", function()
+  local function entry(fields)
+    return { roles = { role(4, 1, fields) } }
+  end
+
+  local cases = {
+    { "workload must be a table", "fp32" },
+    { 'unknown key "role"', { role = {} } },
+    { "at least one role that has a warp", { roles = {} } },
+    { "roles must be a list", { roles = { warps = 1 } } },
+    { 'roles[1] has an unknown key "iters"', { roles = { { warps = 1, iters = 2, body = { dense } } } } },
+    { "roles[1].warps", { roles = { { body = { dense } } } } },
+    { "roles[1].body must have from 1 to 32 entries", { roles = { role(1, 1) } } },
+    { 'must be a table such as { "fp32", count = 8 }', { roles = { role(1, 1, "fp32") } } },
+    { "warp 3 is given twice", { roles = { role({ 2, 3 }, 1, dense), role({ 3 }, 1, dense) } } },
+    { "from 0 to 31, not 32", { roles = { role({ 32 }, 1, dense) } } },
+    { "more than the 32 warps", { roles = { role(20, 1, dense), role(20, 1, dense) } } },
+    { "whole warp groups", { roles = { role({ 1, 2, 3, 4 }, 1, { "wgmma" }) } } },
+    { "whole warp groups", { roles = { role(6, 1, { "wgmma" }) } } },
+    { "must be one of barrier, fp32", entry { "fp16" } },
+    { 'unknown key "stride"', entry { "fp32", stride = 4 } },
+    { "stride must be a multiple of 4", entry { "shared_load", stride = 6 } },
+    { "n must be a multiple of 8", entry { "wgmma", n = 100 } },
+    { "type must be one of f16, bf16, tf32, int8", entry { "mma", type = "fp8" } },
+    { "after must be a boolean", entry { "fp32", after = 1 } },
+    { "either arrive (and go on) or wait", entry { "barrier", arrive = true, wait = true } },
+  }
+  for _, case in ipairs(cases) do
+    it("is refused: " .. case[1], function()
+      assert.error_matches(function() gx.workload(case[2]) end, case[1], 1, true)
+    end)
+  end
+
+  it("is refused wherever a count is expected", function()
+    for _, bad in ipairs { 0 / 0, 1.5, -1, math.huge, 1 << 62, "4", false, {} } do
+      for field, make in pairs {
+        count = entry { "fp32", count = bad },
+        chains = entry { "fp32", chains = bad },
+        footprint = entry { "global_load", footprint = bad },
+        id = entry { "barrier", id = bad },
+        iterations = { roles = { role(1, bad, dense) } },
+        blocks = { blocks = bad, roles = { role(1, 1, dense) } },
+        registers = { registers = bad, roles = { role(1, 1, dense) } },
+        shared = { shared = bad, roles = { role(1, 1, dense) } },
+      } do
+        assert.error_matches(function() gx.workload(make) end, field .. " must be an integer from")
+      end
+    end
+  end)
+
+  it("that no card could build is refused by every verb alike", function()
+    local w = workload(role(32, 1, { "wgmma" }))
+    assert.error_matches(function() w:predict "H200" end, "does not fit: a block of 32 warps with 96 registers")
+    assert.error_matches(function() w:source() end, "does not fit: a block of 32 warps with 96 registers")
+    assert.error_matches(function() w:kernel "H200" end, "does not fit: a block of 32 warps with 96 registers")
+    local tight = gx.workload { registers = 40, roles = { role(4, 1, products) } }
+    assert.error_matches(function() tight:predict "H200" end, "needs 60 registers .* allows 40")
+  end)
+
+  it("that a card lacks the unit for is refused", function()
+    for device, operation in pairs { A100 = "wgmma", B200 = "wgmma", V100 = "mma", ["1.0"] = "fp64", ["2.0"] = "shuffle" } do
+      assert.error_matches(function() workload(role(4, 1, { operation })):predict(device) end, "not supported: .* uses " .. operation)
+    end
+  end)
+
+  it("in predict's options is refused", function()
+    local w = workload(role(1, 1, dense))
+    assert.error_matches(function() w:predict("H200", { clock = 1 }) end, 'unknown key "clock"')
+    assert.error_matches(function() w:predict("H200", { clock_mhz = 0 / 0 }) end, "clock_mhz must be a number")
+    assert.error_matches(function() w.predict "H200" end, "with a colon")
+    assert.error_matches(function() w:predict() end, "device must be a name")
+  end)
+end)
+
+describe("a timeline", function()
+  local function timeline(device, warps)
+    return workload(role(warps, 100, dense)):predict(device, { timeline = 300 }).timeline
+  end
+
+  it("shows a quarter of a warp in each cycle on 1.x, and half of one on each group of cores on 2.0", function()
+    assert.matches("w(%d) 0%-7 .-\n.-w%1 8%-15 .-\n.-w%1 16%-23 .-\n.-w%1 24%-31 ", tostring(timeline("1.3", 4)))
+    assert.matches("w%d 0%-15 +w%d 0%-15 .-\n.-w%d 16%-31 +w%d 16%-31", tostring(timeline("2.0", 8)))
+  end)
+
+  it("saves as a trace in which no track's events overlap", function()
+    local folder <close> = support.scratch()
+    timeline("3.5", 16):save(folder.path .. "/trace.json")
+    local ends, issues = {}, 0
+    for _, event in ipairs(require("dkjson").decode(folder:read "trace.json").traceEvents) do
+      if event.ph == "X" then
+        assert.is_true(event.ts >= (ends[event.tid] or 0) and event.dur > 0)
+        ends[event.tid], issues = event.ts + event.dur, issues + (event.name == "fp32 + fp32" and 1 or 0)
+      end
+    end
+    assert.is_true(issues > 100)
+    assert.error_matches(function() timeline("3.5", 1):save(folder.path .. "/trace.png") end, "saved as .json")
+  end)
+end)
