@@ -188,6 +188,12 @@ describe("predicting from machine code", function()
       assert.equal(5000 + 5100, result.memory.global_requests)
     end)
 
+    it("a counter that tells the last block", function()
+      local result = predict("last_finishes", { grid = 1000, args = { gx.buffer("u32", 1), floats(32 * 5000) } })
+      assert_assumes("earlier block", result)
+      assert.equal(1000 + 5000, result.memory.global_requests)
+    end)
+
     it("printf, and memory that nothing wrote", function()
       assert_assumes("printf", predict("checked", { args = { 1 } }))
       assert_assumes("nothing had written", predict("uninitialised", { shared = 128, args = { floats(32) } }))
@@ -212,6 +218,11 @@ describe("predicting from machine code", function()
       assert_refused("fault", "isn't a multiple of 4", "misaligned", { args = { gx.buffer("i8", 8) } })
       assert_refused("fault", "fails an assertion", "checked", { args = { 2 } })
       assert_refused("fault", "traps", "checked", { args = { 3 } })
+    end)
+
+    it("to blame a kernel for what follows a wait that was given up", function()
+      assert_refused("unsupported", "waits there for another block", "looking_back",
+        { grid = 100, args = { gx.buffer("i32", 100) } })
     end)
 
     it("a kernel that outruns the budget", function()

@@ -197,6 +197,22 @@ KERNEL chained(volatile int *flags) {
   flags[blockIdx.x] = 1;
 }
 
+KERNEL looking_back(volatile int *states) {
+  for (int before = blockIdx.x - 1; blockIdx.x > 0; before--) {
+    int state;
+    while ((state = states[before]) == 0) {}
+    if (state == 2) break;
+  }
+  states[blockIdx.x] = 2;
+}
+
+KERNEL last_finishes(unsigned *done, float *x) {
+  __shared__ bool is_last;
+  if (threadIdx.x == 0) is_last = atomicInc(done, gridDim.x) == gridDim.x - 1;
+  __syncthreads();
+  if (is_last) ROLLED for (int i = 0; i < 5000; i++) x[i * 32 + threadIdx.x] = i;
+}
+
 KERNEL queue(int *next, float *x, int n) {
   __shared__ int ticket;
   for (;;) {

@@ -71,7 +71,8 @@ static int count_instructions(lua_State *L) {
 static int has_tensor_instructions(lua_State *L) {
   const gx_program *program = gx_check_program(L, 1);
   bool found = false;
-  for (size_t i = 0; i < program->codes.count && !found; i++) found = gx_is_product(&program->codes.items[i]);
+  for (size_t i = 0; i < program->codes.count && !found; i++)
+    found = gx_is_product(&program->codes.items[i]);
   lua_pushboolean(L, found);
   return 1;
 }
@@ -101,7 +102,10 @@ static int describe_instruction(lua_State *L) {
 }
 
 void gx_open_sass(lua_State *L) {
-  const luaL_Reg methods[] = {{"instruction", describe_instruction}, {"has_tensor_instructions", has_tensor_instructions}, {"model", gx_lua_model_launch}, {NULL, NULL}};
+  const luaL_Reg methods[] = {{"instruction", describe_instruction},
+                              {"has_tensor_instructions", has_tensor_instructions},
+                              {"model", gx_lua_model_launch},
+                              {NULL, NULL}};
   const luaL_Reg events[] = {{"__gc", free_program}, {"__len", count_instructions}, {NULL, NULL}};
   luaL_newmetatable(L, PROGRAM);
   luaL_setfuncs(L, events, 0);

@@ -9,9 +9,8 @@
 enum { MAX_BUFFERS = 8190, MAX_SHARED_BYTES = 1 << 22, MAX_PARAMETER_BASE = 1 << 16 };
 
 static const char *const assumption_names[GX_ASSUME_COUNT] = {
-    "unknown_opcode", "typical_iterations", "skipped_values", "other_block", "own_writes", "tickets",
-    "uninitialised",  "fast_path",          "clock",          "placement",   "printf",     "sleep",
-    "mbarrier",
+    "unknown_opcode", "typical_iterations", "skipped_values", "other_block", "own_writes", "tickets", "earlier_blocks",
+    "uninitialised",  "fast_path",          "clock",          "placement",   "printf",     "sleep",   "mbarrier",
 };
 
 static void read_shape(lua_State *L, int table, const char *key, lua_Integer limit, uint32_t shape[3]) {
@@ -77,6 +76,7 @@ static void read_launch(lua_State *L, int table, gx_sass_launch *launch, gx_traf
   enum { MAX_THREADS = GX_LANES * GX_MAX_WARPS };
   read_shape(L, table, "grid", INT32_MAX, launch->grid);
   read_shape(L, table, "block", MAX_THREADS, launch->block);
+  if (launch->grid[1] > UINT16_MAX || launch->grid[2] > UINT16_MAX) luaL_error(L, "a grid's y and z are at most 65535");
   if (gx_warps_per_block(launch) > GX_MAX_WARPS) luaL_error(L, "a block can have at most %d threads", MAX_THREADS);
   launch->shared_base = (uint32_t)gx_integer_field(L, table, "shared_base", 0, MAX_SHARED_BYTES);
   launch->static_shared = (uint32_t)gx_integer_field(L, table, "static_shared", 0, MAX_SHARED_BYTES);
@@ -91,9 +91,8 @@ static void read_launch(lua_State *L, int table, gx_sass_launch *launch, gx_traf
   memory->l1_bytes = gx_number_field(L, table, "l1_bytes", 0, 1e15);
   memory->l2_bytes = gx_number_field(L, table, "l2_bytes", 0, 1e15);
   memory->warm = gx_boolean_field(L, table, "warm");
-  double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
-  uint64_t places = (uint64_t)memory->sms * memory->resident_blocks;
-  launch->concurrent_blocks = blocks < (double)places ? (uint64_t)blocks : places;
+  uint64_t blocks = gx_blocks_in_grid(launch), places = (uint64_t)memory->sms * memory->resident_blocks;
+  launch->concurrent_blocks = blocks < places ? blocks : places;
   read_lists(L, table, launch);
 }
 

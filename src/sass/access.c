@@ -167,6 +167,23 @@ static bool load_constant(const gx_issue *issue, gx_step *step) {
   return true;
 }
 
+/* The simulator has no mbarriers, but it has groups of copies, which are what most waits on one are for. */
+static void follow_copies(const gx_issue *issue, const gx_places *places, gx_step *step) {
+  uint32_t *barriers = issue->warp->copy_barriers,
+           barrier = 1 + (uint32_t)places->places[__builtin_ctz(places->shared)];
+  gx_assume(issue->executor, issue->index, GX_ASSUME_MBARRIER);
+  if (gx_text_contains(issue->code->text, "LDGSTSBAR")) {
+    memmove(barriers + 1, barriers, (GX_COPY_GROUPS - 1) * sizeof *barriers);
+    barriers[0] = barrier;
+    step->kind = GX_STEP_COPY_COMMIT;
+  }
+  for (uint32_t since = 0; since < GX_COPY_GROUPS && gx_has(issue->code, GX_MOD_PHASECHK); since++) {
+    if (barriers[since] != barrier) continue;
+    *step = (gx_step){step->instruction, GX_STEP_COPY_WAIT, since};
+    return;
+  }
+}
+
 gx_outcome gx_access_memory(const gx_issue *issue, gx_step *step) {
   const gx_code *code = issue->code;
   bool needed = issue->executor->analysis.notes[issue->index].needed;
@@ -185,9 +202,9 @@ gx_outcome gx_access_memory(const gx_issue *issue, gx_step *step) {
   }
   gx_outcome outcome = needed ? gx_transfer(issue, &places, &source) : GX_DONE;
   if (outcome != GX_DONE) return outcome;
-  if (code->action == GX_DO_MBARRIER) gx_assume(issue->executor, issue->index, GX_ASSUME_MBARRIER);
   step->kind = GX_STEP_IDLE;
   if (places.shared && !gx_record_shared(issue, &places, step)) return GX_FAILED;
+  if (code->action == GX_DO_MBARRIER && places.shared) follow_copies(issue, &places, step);
   gx_places *far = copies ? &source : &places;
   return !(far->global | far->local) || gx_record_touch(issue, far, step) ? GX_DONE : GX_FAILED;
 }

@@ -63,6 +63,7 @@ static void start_warp(gx_executor *executor, uint32_t index) {
   warp->has_doubts = warp->stops_waiting = false;
   warp->steps = &executor->run->warps[index];
   warp->open_loop_count = 0;
+  memset(warp->copy_barriers, 0, sizeof warp->copy_barriers);
   warp->weight = 1;
   warp->clock = 0;
   warp->order = 0;
@@ -94,6 +95,7 @@ static void start_block(gx_executor *executor) {
     executor->buffers[i].unkept_from = UINT64_MAX;
     executor->buffers[i].unkept_to = 0;
   }
+  executor->left_wait = GX_NONE;
   executor->skipped = executor->went_stale = executor->reread_own_store = false;
 }
 
@@ -140,9 +142,10 @@ void gx_free_block_run(gx_block_run *run) {
   *run = (gx_block_run){.block = {run->block[0], run->block[1], run->block[2]}, .weight = run->weight};
 }
 
-static bool attempt(gx_executor *executor, bool skips) {
+static bool attempt(gx_executor *executor, bool is_first) {
   executor->problem->kind = GX_PROBLEM_NONE;
-  executor->skips = skips;
+  executor->guesses = is_first;
+  executor->skips = is_first && !executor->launch->exact;
   gx_free_block_run(executor->run);
   start_block(executor);
   bool finished = run_warps(executor);
@@ -151,15 +154,25 @@ static bool attempt(gx_executor *executor, bool skips) {
   executor->keeps_global_stores = true;
   if (!gx_find_slice(&executor->analysis, true, executor->problem)) return false;
   gx_find_counters(&executor->analysis);
-  return attempt(executor, skips);
+  return attempt(executor, is_first);
+}
+
+static bool blame_wait(gx_executor *executor) {
+  executor->problem->kind = GX_PROBLEM_NONE;
+  gx_report(executor->problem, GX_PROBLEM_UNSUPPORTED,
+            "waits there for another block, without whose writes it goes astray");
+  executor->problem->instruction = executor->left_wait;
+  return false;
 }
 
 /* A fault or an endless wait that stale values may have caused stands only if a run without skipping doesn't clear it.
  */
 static bool run_carefully(gx_executor *executor) {
-  if (attempt(executor, !executor->launch->exact)) return true;
+  if (attempt(executor, true)) return true;
   gx_problem first = *executor->problem;
-  if ((first.kind != GX_PROBLEM_FAULT && first.kind != GX_PROBLEM_BUDGET) || !executor->went_stale) return false;
+  if (first.kind != GX_PROBLEM_FAULT && first.kind != GX_PROBLEM_BUDGET) return false;
+  if (executor->left_wait != GX_NONE) return blame_wait(executor);
+  if (!executor->went_stale) return false;
   if (attempt(executor, false)) return true;
   if (executor->problem->kind == GX_PROBLEM_BUDGET) *executor->problem = first;
   return false;
@@ -168,8 +181,7 @@ static bool run_carefully(gx_executor *executor) {
 bool gx_run_block(gx_executor *executor, gx_block_run *run) {
   executor->run = run;
   bool finished = run_carefully(executor);
-  const uint32_t *grid = executor->launch->grid;
-  for (size_t i = 0; (grid[0] > 1 || grid[1] > 1 || grid[2] > 1) && i <= executor->launch->buffer_count; i++) {
+  for (size_t i = 0; gx_blocks_in_grid(executor->launch) > 1 && i <= executor->launch->buffer_count; i++) {
     const gx_buffer_state *buffer = &executor->buffers[i];
     if (buffer->written && buffer->steering_load != GX_NONE)
       gx_assume(executor, buffer->steering_load, GX_ASSUME_OWN_WRITES);

@@ -287,7 +287,8 @@ static void judge_skipping(walk *w) {
                        !gx_has_slot(&w->candidates, slot);
       }
     }
-    bool adds = code->action == GX_DO_ATOMIC && gx_has(code, GX_MOD_ADD) && code->space == GX_SPACE_GLOBAL;
+    bool adds = code->action == GX_DO_ATOMIC && gx_has(code, GX_MOD_ADD) && code->space == GX_SPACE_GLOBAL &&
+                code->sources[0].slot != GX_ZERO;
     a->notes[index].takes_ticket |=
         w->loop->polls && adds && a->notes[index].needed && a->notes[index].loop == w->index;
   }

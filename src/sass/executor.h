@@ -42,6 +42,7 @@ typedef enum {
   GX_ASSUME_OTHER_BLOCK,
   GX_ASSUME_OWN_WRITES,
   GX_ASSUME_TICKETS,
+  GX_ASSUME_EARLIER_BLOCKS,
   GX_ASSUME_UNINITIALISED,
   GX_ASSUME_FAST_PATH,
   GX_ASSUME_CLOCK,
@@ -54,13 +55,15 @@ typedef enum {
 
 typedef enum {
   GX_STEP_PLAIN,
-  GX_STEP_IDLE,     /* no lane is enabled, so it only takes an issue slot */
-  GX_STEP_TAKEN,    /* a branch */
-  GX_STEP_SHARED,   /* detail: wavefronts */
-  GX_STEP_TOUCH,    /* detail: index of its gx_touch */
-  GX_STEP_CONSTANT, /* detail: distinct addresses */
-  GX_STEP_BARRIER,  /* detail: the barrier, plus 256 times the warps expected */
-  GX_STEP_LOOP,     /* detail: trips */
+  GX_STEP_IDLE,        /* no lane is enabled, so it only takes an issue slot */
+  GX_STEP_TAKEN,       /* a branch */
+  GX_STEP_SHARED,      /* detail: wavefronts */
+  GX_STEP_TOUCH,       /* detail: index of its gx_touch */
+  GX_STEP_CONSTANT,    /* detail: distinct addresses */
+  GX_STEP_BARRIER,     /* detail: the barrier, plus 256 times the warps expected */
+  GX_STEP_COPY_COMMIT, /* earlier copies will arrive at an mbarrier */
+  GX_STEP_COPY_WAIT,   /* a wait on that mbarrier; detail: the groups of copies made since */
+  GX_STEP_LOOP,        /* detail: trips */
   GX_STEP_LOOP_END,
 } gx_step_kind;
 
@@ -100,6 +103,10 @@ const gx_analysis *gx_analysis_of(const gx_executor *executor);
 const uint16_t *gx_assumptions(const gx_executor *executor);
 /* Buffer 0 holds the __device__ variables, and the launch's own follow. */
 uint64_t gx_buffer_bytes(const gx_executor *executor, size_t buffer);
+
+static inline uint64_t gx_blocks_in_grid(const gx_sass_launch *launch) {
+  return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+}
 
 static inline uint32_t gx_warps_per_block(const gx_sass_launch *launch) {
   return (launch->block[0] * launch->block[1] * launch->block[2] + GX_LANES - 1) / GX_LANES;

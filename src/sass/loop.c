@@ -263,6 +263,7 @@ static gx_loop_verdict poll(const visit *v, bool repeated) {
   state->changes = v->executor->changes;
   if (state->futile_polls >= POLLS_BEFORE_LEAVING && v->loop->polls & GX_SPACE_GLOBAL) {
     v->warp->abandoned_loop = v->index;
+    v->executor->left_wait = v->loop->head;
     gx_assume(v->executor, v->loop->head, GX_ASSUME_OTHER_BLOCK);
   }
   /* The lane that holds a lock may be waiting for the very lanes that spin on it, and the hardware lets it go. */

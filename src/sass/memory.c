@@ -18,6 +18,10 @@ static gx_written_word *find_written(const gx_executor *executor, uint64_t addre
   return &executor->written[at];
 }
 
+bool gx_was_written(const gx_executor *executor, uint64_t address) {
+  return executor->written_count > 0 && find_written(executor, address & ~3ULL)->address != 0;
+}
+
 static bool make_room_to_write(gx_executor *executor) {
   enum { MAX_WORDS = 1 << 22 };
   if (2 * executor->written_count < executor->written_capacity) return true;

@@ -10,7 +10,7 @@
 #define GX_EACH_OF(lanes)                                                                                              \
   for (uint32_t rest = (lanes), lane; rest && (lane = (uint32_t)__builtin_ctz(rest), true); rest &= rest - 1)
 
-enum { GX_STACK_TOP = 0xfffc00, GX_MAX_STACK_BYTES = 512 * 1024 };
+enum { GX_COPY_GROUPS = 8, GX_STACK_TOP = 0xfffc00, GX_MAX_STACK_BYTES = 512 * 1024 };
 
 /* Why a value isn't known: 0 if it is, else 1 + the instruction to blame. Without GX_DOUBT_FATAL the value has a
  * stand-in, such as 0 for uninitialised memory, whose use is an assumption. Where two doubts meet, the greater is kept.
@@ -56,6 +56,8 @@ typedef struct {
   int open_loop_count;
   int32_t abandoned_loop; /* a wait that nothing in this block will end, or GX_NONE */
   bool stops_waiting;     /* for an mbarrier, whose arrival was in a skipped iteration */
+  uint32_t
+      copy_barriers[GX_COPY_GROUPS]; /* 1 + the mbarriers that its latest groups of copies arrive at, latest first */
   double weight, clock;
   uint64_t order;
   GX_LIST(gx_vector) stack, stack_doubts; /* local memory, from the top down */
@@ -103,10 +105,12 @@ struct gx_executor {
   uint32_t shared_bytes;
   gx_written_word *written;
   size_t written_count, written_capacity;
-  uint64_t changes; /* to memory, so that a wait can tell whether anything happened */
-  bool skips;       /* loop iterations, in this run */
-  bool skipped;     /* some iteration */
-  bool went_stale;  /* skipping has left values behind that the skipped iterations would have changed */
+  uint64_t changes;  /* to memory, so that a wait can tell whether anything happened */
+  bool skips;        /* loop iterations, in this run */
+  bool skipped;      /* some iteration */
+  bool guesses;      /* what earlier blocks did to a counter, in this run */
+  int32_t left_wait; /* the loop head of a wait for another block that was given up, or GX_NONE */
+  bool went_stale;   /* skipping or guessing has given values that a card might not have */
 };
 
 /* One instruction's inputs and outputs, for all lanes. */
@@ -171,6 +175,8 @@ void gx_transpose_matrix(gx_vector *matrix);
 gx_doubt gx_load(const gx_issue *issue, gx_space space, uint64_t place, unsigned lane, unsigned bytes, uint32_t *words);
 bool gx_store(const gx_issue *issue, gx_space space, uint64_t place, unsigned lane, unsigned bytes,
               const uint32_t *words, gx_doubt doubt);
+
+bool gx_was_written(const gx_executor *executor, uint64_t address);
 
 /* Where each lane of one access goes. */
 typedef struct {

@@ -24,6 +24,11 @@ static void apply_step(const gx_code *code, const gx_block_run *run, gx_step ste
     instruction->barrier = (uint8_t)(step.detail % 256);
     instruction->work = (uint16_t)(step.detail / 256);
     break;
+  case GX_STEP_COPY_COMMIT: instruction->op = GX_OP_COPY_COMMIT; break;
+  case GX_STEP_COPY_WAIT:
+    instruction->op = GX_OP_COPY_WAIT;
+    instruction->work = (uint16_t)step.detail;
+    break;
   case GX_STEP_LOOP:
     *instruction = gx_plain_instruction(GX_OP_LOOP_BEGIN);
     instruction->trips = step.detail;

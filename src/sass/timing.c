@@ -92,7 +92,7 @@ static bool simulate_longer(gx_timing *timing, const gx_timing_input *input, dou
 
 bool gx_time_sample(gx_timing *timing, const gx_timing_input *input, gx_problem *problem) {
   const gx_sass_launch *launch = input->launch;
-  double blocks = (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+  double blocks = (double)gx_blocks_in_grid(launch);
   double on_one_sm =
       input->sample->counts.instructions / blocks * ceil((double)launch->concurrent_blocks / launch->sms);
   double factor = launch->exact ? 1 : gx_safe_factor(input->sample, on_one_sm / kept_instructions);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { MAX_WORDS = 8 };
+enum { MAX_WORDS = 8, MAX_SHARED_COUNTERS = 16 };
 
 static gx_space space_of(const gx_places *places, unsigned lane) {
   return places->global >> lane & 1 ? GX_SPACE_GLOBAL : places->shared >> lane & 1 ? GX_SPACE_SHARED : GX_SPACE_LOCAL;
@@ -116,26 +116,45 @@ static uint64_t combine(const gx_issue *issue, uint64_t old, uint64_t operand, u
   return gx_element_is_float(code->type) ? combine_reals(code, old, operand) : gx_reduce(code, old, operand);
 }
 
-/* The other blocks on the card draw as many tickets as this one, each time that it does. */
-static bool draw_for_other_blocks(const gx_issue *issue, const gx_places *places) {
-  gx_assume(issue->executor, issue->index, GX_ASSUME_TICKETS);
+/* Adds to a counter what `blocks` other blocks would, if each did as this instruction does. */
+static bool add_for_other_blocks(const gx_issue *issue, const gx_places *places, uint64_t blocks) {
+  const gx_code *code = issue->code;
   GX_EACH_OF(places->global) {
-    uint64_t counter[4] = {0}, drawn[4] = {0};
+    uint64_t counter, amount = 1;
     uint32_t words[MAX_WORDS] = {0};
-    read_registers(issue, &issue->code->sources[0], lane, words);
-    memcpy(drawn, words, sizeof drawn);
-    gx_doubt doubt = gx_load(issue, GX_SPACE_GLOBAL, places->places[lane], lane, issue->code->bytes, words);
-    memcpy(counter, words, sizeof counter);
-    counter[0] += drawn[0] * (issue->executor->launch->concurrent_blocks - 1);
-    memcpy(words, counter, sizeof counter);
-    if (!gx_store(issue, GX_SPACE_GLOBAL, places->places[lane], lane, issue->code->bytes, words, doubt)) return false;
+    read_registers(issue, &code->sources[0], lane, words);
+    if (gx_has(code, GX_MOD_ADD)) memcpy(&amount, words, sizeof amount);
+    gx_doubt doubt = gx_load(issue, GX_SPACE_GLOBAL, places->places[lane], lane, code->bytes, words);
+    memcpy(&counter, words, sizeof counter);
+    counter += amount * blocks;
+    memcpy(words, &counter, sizeof counter);
+    if (!gx_store(issue, GX_SPACE_GLOBAL, places->places[lane], lane, code->bytes, words, doubt)) return false;
   }
   return true;
+}
+
+/* A counter that the whole grid shares has been advanced by the blocks before this one. A buffer too small to hold one
+   for each block is taken for such a counter. */
+static bool catch_up(const gx_issue *issue, const gx_places *places) {
+  gx_executor *executor = issue->executor;
+  const gx_code *code = issue->code;
+  const uint32_t *grid = executor->launch->grid, *block = executor->run->block;
+  bool counts = (gx_has(code, GX_MOD_ADD) || gx_has(code, GX_MOD_INC)) && !gx_element_is_float(code->type);
+  if (!executor->guesses || !counts || !places->global || code->result.slot == GX_ZERO) return true;
+  uint64_t address = places->places[__builtin_ctz(places->global)], buffer = (address >> GX_BUFFER_SHIFT) - 1;
+  uint64_t earlier = block[0] + grid[0] * (block[1] + (uint64_t)grid[1] * block[2]);
+  double counters = (double)executor->buffers[buffer].recipe.bytes / code->bytes;
+  bool is_shared = counters <= MAX_SHARED_COUNTERS && counters < (double)gx_blocks_in_grid(executor->launch);
+  if (!is_shared || earlier == 0 || gx_was_written(executor, address)) return true;
+  gx_assume(executor, issue->index, GX_ASSUME_EARLIER_BLOCKS);
+  executor->went_stale = true;
+  return add_for_other_blocks(issue, places, earlier);
 }
 
 static bool update(const gx_issue *issue, const gx_places *places, gx_operation *op) {
   const gx_code *code = issue->code;
   bool tells_success = gx_has(code, GX_MOD_CAST);
+  if (!catch_up(issue, places)) return false;
   /* A generic atomic that shared memory has no instruction for fails, and the compiler's fallback takes over. */
   bool shared_fails = code->space == GX_SPACE_GENERIC && code->flags[0].slot != GX_TRUE && !tells_success &&
                       (gx_element_is_float(code->type) || code->bytes == 8);
@@ -158,7 +177,10 @@ static bool update(const gx_issue *issue, const gx_places *places, gx_operation 
     if (!gx_store(issue, space_of(places, lane), places->places[lane], lane, code->bytes, words[0], doubt))
       return false;
   }
-  return !issue->executor->analysis.notes[issue->index].takes_ticket || draw_for_other_blocks(issue, places);
+  if (!issue->executor->analysis.notes[issue->index].takes_ticket) return true;
+  /* The other blocks draw as many tickets as this one, each time that it does. */
+  gx_assume(issue->executor, issue->index, GX_ASSUME_TICKETS);
+  return add_for_other_blocks(issue, places, gx_blocks_in_grid(issue->executor->launch) - 1);
 }
 
 /* An mbarrier has its phase in bit 63, under it the arrivals still awaited, and lower those of each phase, both

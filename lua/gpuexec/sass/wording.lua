@@ -93,14 +93,15 @@ local sentences = {
     .. "executed (%s).",
   other_block = "A wait for another block is taken to end at once (%s).",
   own_writes = "The kernel steers by a buffer that it also writes, and each block saw only its own writes (%s).",
-  tickets = "Work drawn from an atomic counter is shared evenly among the resident blocks (%s).",
+  tickets = "Work drawn from an atomic counter is shared evenly among the blocks (%s).",
+  earlier_blocks = "Each earlier block is taken to have advanced an atomic counter as the sampled one does (%s).",
   uninitialised = "Memory that nothing had written steers the kernel, and was taken as zero (%s).",
   fast_path = "A division or root of a value that isn't computed takes its usual, fast path (%s).",
   clock = "The kernel steers by the clock, which was estimated from the warp's own stall counts (%s).",
   placement = "The kernel steers by where it runs, which was taken to be SM 0 (%s).",
   printf = "printf is taken to cost nothing (%s).",
   sleep = "A sleep is taken to cost nothing (%s).",
-  mbarrier = "A wait on an mbarrier is timed as one shared-memory access (%s).",
+  mbarrier = "A wait on an mbarrier lasts only until the warp's own copies have arrived (%s).",
 }
 
 ---@param assumed { kind: string, instruction: integer }[] those of a kind together
