@@ -109,11 +109,7 @@ end
 ---@param options? table
 ---@return gpuexec.Result
 function Gemm:measure(options)
-  local p = problem_of(self)
-  local card, message = device.live(check.type(check.default(options, {}), "measure's options", "table").gpu)
-  if not card then
-    return check.fail("%s", message) --[[@as gpuexec.Result]]
-  end
+  local p, card = problem_of(self), experiment.live_card(options)
   local plan, buffers, products, checked
   if p.strategy == "cublas" then
     buffers, products = make_buffers(p, p.batch), p.batch

@@ -30,8 +30,7 @@ function recording.make(list)
     local ok, result = pcall(case.gemm.measure, case.gemm, SAMPLING)
     if ok then
       recorded.rows[case.id] = {
-        seconds = result.seconds, overhead_seconds = result.overhead_seconds, clock_mhz = result.clock_mhz,
-        digest = cases.digest(case, card),
+        seconds = result.seconds, overhead_seconds = result.overhead_seconds, digest = cases.digest(case, card),
       }
     else
       io.stderr:write(case.id, ": ", tostring(result), "\n")
@@ -72,14 +71,13 @@ function recording.floor_table(recorded, shapes, variants)
   return format.table(rows, { header = header })
 end
 
---- Predicts each modeled case at its recorded clock, and gives it `measured`, `predicted` and `error`.
+--- Predicts each modeled case as a user would, with no clock given, and adds `measured`, `predicted` and `error`.
 function recording.score(recorded, list)
   local scored = {}
   for _, case in ipairs(list) do
     if case.modeled then
-      local row = recorded.rows[case.id]
-      case.measured = row.seconds
-      case.predicted = case.gemm:predict(recorded.card, { clock_mhz = row.clock_mhz, cache = recorded.cache }).seconds
+      case.measured = recorded.rows[case.id].seconds
+      case.predicted = case.gemm:predict(recorded.card, { cache = recorded.cache }).seconds
       case.error, scored[#scored + 1] = case.predicted / case.measured - 1, case
     end
   end

@@ -109,14 +109,15 @@ end
 ---@param problem gpuexec.GemmProblem
 ---@param d gpuexec.GemmDesign
 ---@param tensor boolean
+---@param hurry boolean
 ---@return integer
-local function most_sums(problem, d, tensor)
+local function most_sums(problem, d, tensor, hurry)
   local streams, has_strips = problem.regime == "memory", d.main_m < problem.m or d.main_n < problem.n
   if not tensor then
     return streams and problem.k < 32 and 40 or 72
   elseif streams and problem.k < DEEP then
     return 24
-  elseif problem.regime == "latency" then
+  elseif problem.regime == "latency" or hurry and not streams and not has_strips then
     return MOST_SUMS
   end
   return (has_strips or streams and (problem.k | problem.n) & 1 == 1) and 64 or 128
@@ -132,7 +133,7 @@ local function share_tile(problem, d, orientations, hurry)
   if problem.regime == "memory" then
     goal.most_threads = 256
   end
-  goal.most_sums = most_sums(problem, d, #orientations > 0)
+  goal.most_sums = most_sums(problem, d, #orientations > 0, hurry)
   if #orientations == 0 then
     d.below = within(goal, function()
       return shares.cuda(d.tile_m, d.tile_n, goal)
@@ -156,6 +157,7 @@ end
 local function share_strips(problem, d, tensor_threads)
   local threads = problem.regime == "latency" and 128 or math.max(32 // d.group, math.min(tensor_threads // 2, 128))
   local goal = { depth = round_up(problem.k, 8), hurry = true, most_sums = 32, most_threads = threads }
+  goal.whole_k = problem.regime == "on_chip" and problem.k <= 64 -- a longer k repays the shuffles
   if problem.m > d.main_m then
     d.below = within(goal, function()
       return shares.cuda(problem.m - d.main_m, select(2, layout.live(problem, d)), goal)

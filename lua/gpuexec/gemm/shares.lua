@@ -9,6 +9,7 @@ local shares = {}
 ---@class gpuexec.GemmGoal
 ---@field depth integer the k that a tile covers
 ---@field hurry boolean whether one product's latency counts, rather than the card's throughput
+---@field whole_k? boolean forbids lanes to divide k, whose shuffles take shared memory's time
 ---@field most_sums integer accumulators for a thread
 ---@field most_threads integer for one product
 
@@ -87,7 +88,7 @@ end
 ---@return gpuexec.GemmThreadTile? best nil if the threads can't hold the outputs
 function shares.cuda(height, width, goal)
   local best, least
-  for _, split in ipairs(goal.hurry and { 1, 2, 4 } or { 1 }) do
+  for _, split in ipairs(goal.hurry and not goal.whole_k and { 1, 2, 4 } or { 1 }) do
     for _, columns in ipairs { 2, 4, 8 } do
       for rows = 1, math.min(height, goal.most_sums // columns) do
         local thread = { rows = rows, columns = columns, split = split }
