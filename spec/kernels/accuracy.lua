@@ -27,6 +27,17 @@ function accuracy.row(case, recorded)
   return row
 end
 
+--- The rows of the held-out kernels, or of the others.
+function accuracy.rows(recorded, held_out)
+  local rows = {}
+  for _, case in ipairs(require("spec.kernels").cases()) do
+    if case.held_out == held_out then
+      rows[#rows + 1] = accuracy.row(case, recorded)
+    end
+  end
+  return rows
+end
+
 --- The mean, median and worst size of the rows' errors under `key`, and the share of them within 15%.
 function accuracy.summary(rows, key)
   local sizes, sum, close = {}, 0, 0

@@ -8,12 +8,14 @@ local source = require "gpuexec.calibrate.memory_probes"
 local memory = {}
 
 local SECTOR, LINE = 32, 128
-local LOAD, STORE, REDUCE, EXCHANGE = 0, 1, 2, 3
+local SHORT_CHASE, LONG_CHASE = 100, 400
+local LOAD, STORE, REDUCE, EXCHANGE, STORE_HALF = 0, 1, 2, 3, 4
 
 ---@class gpuexec.MemoryBench
 ---@field card table the live card's properties
 ---@field large integer bytes far beyond L2
 ---@field small integer bytes well within L2
+---@field dirty_bytes? number that L2 holds back from DRAM
 ---@field constants table<string, number>
 ---@field words fun(bytes: integer, seed?: integer): gpuexec.Buffer non-zero data
 ---@field time fun(name: string, launch: table, cache?: string): number, number seconds and SM cycles
@@ -61,14 +63,13 @@ local function dispatch(bench)
   found.block_interval_ns = 1e9 * slope(20000, 120000, function(blocks)
     return bench.time("nothing", { grid = blocks, block = 32 })
   end)
-  found.launch_us = 1e6 * bench.time("nothing", { grid = 1, block = 32 })
 
   -- With room for one block on an SM, each wave costs the wait and one turnover.
   local waited = 2000
   local function turnover(warps)
     local _, cycles = slope(20, 120, function(waves)
       local launch = { grid = waves * card.sms, block = 32 * warps, shared = card.shared_per_block_optin }
-      launch.args = { bench.words(4), waited }
+      launch.args = { waited }
       return bench.time("wait_cycles", launch)
     end)
     return cycles - waited
@@ -80,18 +81,33 @@ end
 
 ---@param bench gpuexec.MemoryBench
 local function latency(bench)
-  local found = bench.constants
-  local function chase(name, bytes, lanes, cache)
-    return select(2, slope(200, 1200, function(steps)
-      return bench.time(name, { grid = 16, block = lanes, args = { bench.words(bytes), bytes // 4, steps } }, cache)
+  local found, sms = bench.constants, bench.card.sms
+  -- On every SM, so that these are the farthest one's.
+  local function chase(name, bytes, threads, lanes, cache)
+    return select(2, slope(SHORT_CHASE, LONG_CHASE, function(steps)
+      local args = { bench.words(bytes), bytes // (4 * lanes), lanes, steps }
+      return bench.time(name, { grid = sms, block = threads, args = args }, cache)
     end))
   end
-  local l1 = chase("chase<true>", LINE, 1, "warm")
-  local dram = chase("chase<false>", bench.large, 1, "cold")
-  found.l2_latency = chase("chase<false>", bench.small, 1, "warm") - l1
-  found.dram_latency = dram - l1 - found.l2_latency
+  local l1 = chase("chase<true>", LINE, 32, 32, "warm")
+  local l2 = chase("chase<false>", bench.small, 32, 32, "warm")
+  found.l2_latency, found.dram_latency = l2 - l1, chase("chase<false>", bench.large, 32, 32, "cold") - l2
+
   -- The slowest of 8 exponential delays exceeds their mean by 1/2 + 1/3 + ... + 1/8 of it.
-  found.dram_spread = math.max(0, chase("chase<false>", bench.large, 8, "cold") - dram) / 1.718
+  local function spread(bytes, cache)
+    return math.max(0, chase("chase<false>", bytes, 8, 1, cache) - chase("chase<false>", bytes, 1, 1, cache)) / 1.718
+  end
+  found.l2_spread = spread(bench.small, "warm")
+  found.dram_spread = math.max(0, spread(bench.large, "cold") - found.l2_spread)
+  -- The last SM was also unlucky, by 2.5 standard deviations of the sum of its delays. The model adds that itself.
+  found.dram_latency = found.dram_latency - 2.5 * found.dram_spread * (math.sqrt(LONG_CHASE) - math.sqrt(SHORT_CHASE))
+    / (LONG_CHASE - SHORT_CHASE)
+
+  -- All that the least of real kernels takes beyond its one load and the dispatch of its blocks.
+  local args = { bench.words(sms * LINE), bench.words(sms * LINE, 2) }
+  local seconds, cycles = bench.time("copy_once", { grid = sms, block = 32, args = args })
+  local load_seconds = (l1 + found.l2_latency + found.dram_latency) * seconds / cycles
+  found.launch_us = math.max(0, 1e6 * (seconds - load_seconds) - 1e-3 * sms * found.block_interval_ns)
 end
 
 ---@param bench gpuexec.MemoryBench
@@ -106,6 +122,14 @@ local function dram_bandwidth(bench)
   local copy_seconds, copy_cycles = stream "stream<true, true>"
   found.dram_gb_per_s = 1e-9 / read_seconds
   found.dram_mix_loss = math.max(0, copy_seconds / (2 * read_seconds) - 1)
+
+  -- A warm copy has to write back what the one before left behind, and a cold one doesn't.
+  local function copy(cache)
+    local bytes = 2 * card.l2_bytes >> 14 << 14
+    local args = { bench.words(bytes), bench.words(bytes, 2) }
+    return (bench.time("stream<true, true>", { grid = bytes >> 14, block = 256, args = args }, cache))
+  end
+  bench.dirty_bytes = math.max(0, copy "warm" - copy "cold") / (copy_seconds / 2)
 
   -- Below saturation a queue adds a constant times u / (1 - u) to the latency.
   local function in_step(name, warps)
@@ -153,6 +177,7 @@ local function random_access(bench)
   local far, near = scattered(bench, LOAD, 1, bench.large), scattered(bench, LOAD, 1, near_size)
   local cost = (far * bench.large - near * near_size) / (bench.large - near_size)
   found.l2_usable = math.max(0.25, math.min(1, (1 - near / cost) * near_size / l2_bytes))
+  found.l2_dirty = math.min(1, bench.dirty_bytes / (found.l2_usable * l2_bytes))
   found.dram_read_opening = math.max(0, cost / sector_seconds - 2)
   local write = scattered(bench, STORE, 8, bench.large) / (1 - l2_bytes / bench.large)
   found.dram_write_opening = math.max(0, write / sector_seconds - 1)
@@ -160,16 +185,12 @@ end
 
 ---@param bench gpuexec.MemoryBench
 local function l2_bandwidth(bench)
-  local found, sms = bench.constants, bench.card.sms
-  local _, pass = slope(8, 40, function(passes)
-    local args = { bench.words(2 * bench.small), 2 * bench.small // 16, passes }
-    return bench.time("sweep", { grid = 4 * sms, block = 256, args = args })
-  end)
-  found.l2_read_sector = pass * sms / (2 * bench.small / SECTOR)
+  local found = bench.constants
   local function cycles(access, lanes)
     return (select(2, scattered(bench, access, lanes, bench.small)))
   end
-  found.l2_read_line = cycles(LOAD, 1)
+  found.l2_read_line, found.l2_read_sector = cycles(LOAD, 1), cycles(LOAD, 32) / 4
+  found.l2_partial_sector = cycles(STORE_HALF, 32) / 4
   found.l2_write_line, found.l2_write_sector = cycles(STORE, 1), cycles(STORE, 32) / 4
   found.l2_reduction_line, found.l2_reduction_sector = cycles(REDUCE, 1), cycles(REDUCE, 32) / 4
   found.l2_atomic_line, found.l2_atomic_sector = cycles(EXCHANGE, 1), cycles(EXCHANGE, 32) / 4

@@ -11,11 +11,11 @@ __device__ unsigned advance(unsigned x) { return x * 1664525 + 1013904223; }
 
 __global__ void nothing() {}
 
-// Waits, and records for how long it really did.
-__global__ void wait_cycles(unsigned *waited, int cycles) {
-  int start = clock(), passed;
-  while ((passed = (int)clock() - start) < cycles) {}
-  if (cycles < 0) *waited = passed;
+__global__ void copy_once(const unsigned *in, unsigned *out) { out[thread_index()] = in[thread_index()]; }
+
+__global__ void wait_cycles(int cycles) {
+  int start = clock();
+  while ((int)clock() - start < cycles) {}
 }
 
 // One pass with enough in flight to saturate DRAM.
@@ -39,18 +39,19 @@ template <bool writes> __global__ void stream_in_step(const unsigned *in, unsign
   if (!i) *out = 1;
 }
 
-// Each lane has one random sector in flight. The L1 variant times the loop's own arithmetic, to be taken off.
-template <bool through_l1> __global__ void chase(unsigned *data, unsigned words, int steps) {
-  unsigned x = scramble(thread_index() + 1);
+// Each group of `lanes` lanes has one random access in flight. The L1 variant times the loop itself, to be taken off.
+template <bool through_l1> __global__ void chase(unsigned *data, unsigned groups, int lanes, int steps) {
+  unsigned x = scramble(thread_index() / lanes + 1);
+  data += threadIdx.x % lanes;
 #pragma unroll 1
   for (int step = 0; step < steps; step++) {
-    const unsigned *p = data + __umulhi(x = advance(x), words);
+    const unsigned *p = data + __umulhi(x = advance(x), groups) * lanes;
     x += !(through_l1 ? __ldca(p) : __ldcg(p));
   }
   if (x == 1) *data = 1;
 }
 
-enum Access { load, store, reduce, exchange };
+enum Access { load, store, reduce, exchange, store_half };
 
 // Groups of `lanes` lanes touch adjacent words at random places, with many in flight.
 template <int access, int lanes> __global__ void scattered(unsigned *data, unsigned groups, int steps) {
@@ -60,19 +61,11 @@ template <int access, int lanes> __global__ void scattered(unsigned *data, unsig
   for (int step = 0; step < steps; step++) {
     unsigned *p = data + (size_t)__umulhi(x = advance(x), groups) * lanes;
     if (access == load) seen |= __ldcg(p);
-    if (access == store) *p = x | 1;
+    if (access == store || (access == store_half && threadIdx.x % 2)) *p = x | 1;
     if (access == reduce) atomicAdd(p, 2);
     if (access == exchange) seen |= atomicAdd(p, 2);
   }
   if ((access == load || access == exchange) && !seen) *data = 1;
-}
-
-// Passes over data that fits L2.
-__global__ void sweep(uint4 *data, unsigned count, int passes) {
-  unsigned seen = 0;
-  for (int pass = 0; pass < passes; pass++)
-    for (unsigned i = thread_index(); i < count; i += gridDim.x * blockDim.x) seen |= all_of(__ldcg(data + i));
-  if (!seen && thread_index() < count) data->x = 1;
 }
 
 // Every lane adds to one word. The compiler can't know that `zero` is, so it can't merge the lanes.
