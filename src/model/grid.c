@@ -128,7 +128,8 @@ static const char *time_grid(const gx_machine *machine, const gx_grid *grid, con
   const gx_memory_timing *memory = &machine->memory;
   const gx_sim_counters *busy = &result->sm.counters;
   end_no_sooner(result, fmax(busy->l2_cycles, busy->dram_cycles) + memory->l2_latency, GX_ENDS_WITH_MEMORY);
-  end_no_sooner(result, grid->hottest_atomics + memory->l2_latency, GX_ENDS_WITH_ATOMICS);
+  end_no_sooner(result, gx_memory_pace(memory, machine->clock_mhz) * (grid->hottest_atomics + memory->l2_latency),
+                GX_ENDS_WITH_ATOMICS);
   if (fair_share > grid->resident_blocks && longest.work > 4 * work / total) {
     problem = time_longest(machine, input, longest, result);
   }

@@ -21,7 +21,8 @@ void gx_start_memory_system(gx_memory_system *system, const gx_memory_timing *ti
                             int active_sms) {
   double bytes_a_cycle = timing->dram_gb_per_s * 1e3 / clock_mhz;
   *system = (gx_memory_system){.timing = timing,
-                               .l2_share = (double)active_sms / timing->sms,
+                               .pace = gx_memory_pace(timing, clock_mhz),
+                               .l2_share = gx_memory_pace(timing, clock_mhz) * active_sms / timing->sms,
                                .dram_sector_cycles = GX_SECTOR_BYTES * active_sms / bytes_a_cycle};
 }
 
@@ -62,7 +63,7 @@ static double queueing(const gx_memory_system *system, double mix, double slowdo
   double all = system->recent_reads + system->recent_writes, use = all * slowdown / LOAD_WINDOW;
   double mixed = system->recent_writes > system->recent_reads ? 1 : mix;
   double scale = timing->dram_read_queue + mixed * (timing->dram_mixed_queue - timing->dram_read_queue);
-  return use < 1 ? fmin(LONGEST_QUEUE, scale * use / (1 - use)) : LONGEST_QUEUE;
+  return use < 1 ? fmin(LONGEST_QUEUE, system->pace * scale * use / (1 - use)) : LONGEST_QUEUE;
 }
 
 gx_memory_times gx_request_memory(gx_memory_system *system, const gx_traffic *traffic, bool is_store, double now) {
@@ -84,11 +85,13 @@ gx_memory_times gx_request_memory(gx_memory_system *system, const gx_traffic *tr
     if (is_store) return (gx_memory_times){fmax(served, system->dram_free) - BACKLOG_CYCLES, served};
     delay = next_delay(system, traffic, now);
     double queue = fmax(queueing(system, mix, slowdown) + now, system->dram_free - BURST_CYCLES) - served;
-    dram_wait = (1 - traffic->l2_hits) * (fmax(0, queue) + timing->dram_latency + timing->dram_spread * delay);
+    dram_wait =
+        (1 - traffic->l2_hits) * (fmax(0, queue) + system->pace * (timing->dram_latency + timing->dram_spread * delay));
   } else {
     delay = draw_delay(system, traffic->dram_pages);
   }
-  double l2_wait = (1 - traffic->l1_hits) * (served - now + timing->l2_latency + timing->l2_spread * delay);
+  double l2_wait =
+      (1 - traffic->l1_hits) * (served - now + system->pace * (timing->l2_latency + timing->l2_spread * delay));
   double backlog_end = traffic->dram_sectors > 0 ? fmax(served, system->dram_free - 2 * LONGEST_QUEUE) : served;
   return (gx_memory_times){.accepted = backlog_end - BACKLOG_CYCLES, .done = now + fmax(0, l2_wait + dram_wait)};
 }

@@ -7,6 +7,7 @@
 /* The constants, by the names that lua/gpuexec/timing/memory.lua gives them. */
 #define GX_MEMORY_CONSTANTS(X)                                                                                         \
   X(launch_us)                                                                                                         \
+  X(l2_counted_mhz)                                                                                                    \
   X(l2_latency)                                                                                                        \
   X(l2_spread)                                                                                                         \
   X(l2_read_sector)                                                                                                    \
@@ -41,6 +42,7 @@ typedef struct {
 
 typedef struct {
   const gx_memory_timing *timing;
+  double pace; /* the SM's cycles in each of those that the constants count */
   double l2_share, dram_sector_cycles;
   double port_free, l2_free, dram_free;
   double recent_reads, recent_writes, recent_time; /* DRAM cycles asked for, fading with age */
@@ -53,6 +55,11 @@ typedef struct {
   double accepted; /* when the request has left the SM's queues */
   double done;     /* when its data is back in L1 */
 } gx_memory_times;
+
+/* L2 and DRAM have their own clocks, so they take fewer cycles of a slower SM. */
+static inline double gx_memory_pace(const gx_memory_timing *timing, double clock_mhz) {
+  return timing->l2_counted_mhz > 0 ? clock_mhz / timing->l2_counted_mhz : 1;
+}
 
 void gx_start_memory_system(gx_memory_system *system, const gx_memory_timing *timing, double clock_mhz, int active_sms);
 

@@ -104,6 +104,10 @@ static double l2_extra(const gx_memory_timing *c, const gx_touch *touch, double 
     return fmax(whole ? c->l2_write_sector : c->l2_partial_sector, c->l2_write_line / a_line) - c->l2_write_sector;
   case GX_TOUCH_ATOMIC: return fmax(c->l2_atomic_sector, c->l2_atomic_line / a_line) - c->l2_read_sector;
   case GX_TOUCH_REDUCTION: return fmax(c->l2_reduction_sector, c->l2_reduction_line / a_line) - c->l2_write_sector;
+  case GX_TOUCH_LOAD_L2:
+    /* With no L1 to gather them, each wavefront's lanes make a request of their own. */
+    return fmax(0, c->l2_read_line * fmax(1 / a_line, (double)touch->traffic.wavefronts / touch->count) -
+                       c->l2_read_sector);
   default: return fmax(0, c->l2_read_line / a_line - c->l2_read_sector);
   }
 }

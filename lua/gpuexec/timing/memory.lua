@@ -10,6 +10,7 @@ function memory.constants(device)
     block_interval_ns = 0.602,
     block_turnover = 318,
     warp_turnover = 3.28,
+    l2_counted_mhz = device.clock_mhz,
     l2_latency = 272,
     l2_spread = 17.3,
     l2_read_sector = 0.956,
