@@ -92,11 +92,13 @@ static bool allocate_tally(const gx_sim_input *input, gx_tally *tally) {
 static gx_sm *new_sm(const gx_machine *machine, const gx_sim_input *input, gx_sim_result *result) {
   gx_sm *sm = calloc(1, sizeof *sm);
   if (!sm) return NULL;
-  sm->machine = machine;
+  sm->machine = *machine;
+  sm->origins = input->origins;
+  sm->has_listener = input->listener != NULL;
   sm->input = input;
   sm->result = result;
   sm->counters = &result->counters;
-  sm->first_start = sm->next_request = GX_NEVER;
+  sm->first_start = sm->soonest = sm->next_request = GX_NEVER;
   sm->warp_slots = input->resident_blocks * input->warps_per_block;
   sm->blocks = calloc((size_t)input->resident_blocks, sizeof *sm->blocks);
   sm->warps = calloc((size_t)sm->warp_slots, sizeof *sm->warps);
@@ -144,6 +146,7 @@ static const char *run(const gx_machine *machine, const gx_sim_input *input, int
   }
   bool is_stuck = sm->live_warps > 0 && !input->listener;
   result->simulated_instructions += (double)sm->simulated;
+  result->counters.instructions += (double)sm->simulated + sm->skipped_instructions;
   span->first_start = gx_earlier(span->first_start, sm->first_start);
   span->last_end = gx_later(span->last_end, sm->last_end);
   span->last_exit = gx_later(span->last_exit, sm->last_exit);

@@ -32,13 +32,16 @@ void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
 static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
   /* A full scheduler passes the warp on; one has room, since the input was checked. */
   while (sm->schedulers[warp->scheduler].occupied == UINT64_MAX) {
-    warp->scheduler = (uint8_t)((warp->scheduler + 1) % sm->machine->schedulers);
+    warp->scheduler = (uint8_t)((warp->scheduler + 1) % sm->machine.schedulers);
   }
   gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
   warp->slot = (uint8_t)__builtin_ctzll(~scheduler->occupied);
-  scheduler->occupied |= UINT64_C(1) << warp->slot;
+  warp->bit = UINT64_C(1) << warp->slot;
+  warp->registers = (warp->slot + 1) << 8;
+  scheduler->occupied |= warp->bit;
   scheduler->warps[warp->slot] = warp;
   warp->priority = ++scheduler->priorities;
+  scheduler->ranks[warp->slot] = gx_rank(warp);
   warp->accounted = warp->stalled_until = start;
   warp->started = start + sm->skipped;
   warp->live = warp->timed = true;
@@ -50,7 +53,7 @@ static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
    one began, it begins one further on. */
 void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest) {
   const gx_sim_input *input = sm->input;
-  const gx_machine *machine = sm->machine;
+  const gx_machine *machine = &sm->machine;
   int count = input->warps_per_block;
   /* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together.
    */
@@ -58,7 +61,7 @@ void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest) {
   if (earliest > 0) dispatch = fmax(dispatch, (double)earliest);
   int64_t start = gx_cycle_of(fmax(0, dispatch));
   sm->next_dispatch = dispatch + machine->block_interval_ns * machine->clock_mhz * 1e-3 * input->active_sms;
-  *block = (gx_block){.warps = block->warps, .index = sm->next_block++};
+  *block = (gx_block){.warps = block->warps, .index = sm->next_block++, .seniority = sm->started_blocks++};
   const gx_stream *streams = input->streams + block->index % input->block_kinds * count;
   for (int id = count - 1; id >= 0; id--) {
     gx_warp *warp = &block->warps[id];
@@ -82,7 +85,7 @@ static void release_if_complete(gx_sm *sm, gx_block *block, int barrier) {
   int expected = block->expected[barrier] ? block->expected[barrier] : block->live_warps;
   if (block->arrived[barrier] == 0 || block->arrived[barrier] < expected) return;
   int64_t index = block->index;
-  int64_t release = gx_later(block->last_arrival[barrier] + sm->machine->barrier_latency, sm->now + 1);
+  int64_t release = gx_later(block->last_arrival[barrier] + sm->machine.barrier_latency, sm->now + 1);
   block->arrived[barrier] = 0;
   for (int id = 0; id < sm->input->warps_per_block && block->index == index; id++) {
     gx_warp *warp = &block->warps[id];
@@ -94,8 +97,8 @@ static void release_if_complete(gx_sm *sm, gx_block *block, int barrier) {
 void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction) {
   gx_block *block = warp->block;
   int barrier = instruction->barrier;
-  sm->barrier_free = gx_later(sm->barrier_free, sm->now) + sm->machine->barrier_arrival_cycles;
-  int64_t counted = sm->barrier_free + (instruction->op == GX_OP_BARRIER_ARRIVE ? sm->machine->arrive_latency : 0);
+  sm->barrier_free = gx_later(sm->barrier_free, sm->now) + sm->machine.barrier_arrival_cycles;
+  int64_t counted = sm->barrier_free + (instruction->op == GX_OP_BARRIER_ARRIVE ? sm->machine.arrive_latency : 0);
   block->last_arrival[barrier] = gx_later(block->last_arrival[barrier], counted);
   block->expected[barrier] = instruction->work;
   block->arrived[barrier]++;
@@ -117,7 +120,7 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
   gx_stop_clock(sm, warp, end);
   sm->last_exit = gx_later(sm->last_exit, end + sm->skipped);
   warp->live = false;
-  scheduler->occupied &= ~(UINT64_C(1) << warp->slot);
+  scheduler->occupied &= ~warp->bit;
   if (scheduler->greedy == warp->slot) scheduler->greedy = -1;
   sm->live_warps--;
   gx_forget_checkpoints(sm);
@@ -128,7 +131,7 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
     }
   } else if (has_another_block(sm, end + sm->skipped)) {
     if (!sm->input->exact) gx_skip_waves(sm);
-    double turnover = sm->machine->block_turnover + sm->machine->warp_turnover * sm->input->warps_per_block;
+    double turnover = sm->machine.block_turnover + sm->machine.warp_turnover * sm->input->warps_per_block;
     if (sm->next_block == sm->input->blocks - 1)
       sm->grid_empties = (double)(end + sm->skipped) * SM_LEAD + SM_LEAD_CYCLES;
     gx_start_block(sm, block, end + gx_cycle_of(turnover));

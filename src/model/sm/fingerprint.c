@@ -38,7 +38,7 @@ static void add_queue(hasher *h, const gx_queue *queue, int size) {
 static void add_warp(hasher *h, const gx_scheduler *scheduler, const gx_warp *warp) {
   uint64_t ahead = 0;
   for (uint64_t slots = scheduler->occupied; slots; slots &= slots - 1) {
-    ahead += gx_goes_before(scheduler->warps[__builtin_ctzll(slots)], warp);
+    ahead += gx_goes_before(scheduler->ranks[__builtin_ctzll(slots)], scheduler->ranks[warp->slot]);
   }
   add(h, ahead);
   add(h, (uint64_t)gx_later(0, warp->priority - scheduler->priorities));
@@ -102,10 +102,10 @@ static void add_scheduler(hasher *h, const gx_machine *machine, const gx_schedul
 uint64_t gx_fingerprint(const gx_sm *sm) {
   hasher h = {.now = sm->now};
   for (int index = sm->first_scheduler; index < sm->scheduler_limit; index++) {
-    add_scheduler(&h, sm->machine, &sm->schedulers[index]);
+    add_scheduler(&h, &sm->machine, &sm->schedulers[index]);
   }
   add(&h, (uint64_t)sm->turn);
-  add_queue(&h, &sm->accesses, sm->machine->access_queue);
+  add_queue(&h, &sm->accesses, sm->machine.access_queue);
   add_time(&h, sm->last_served);
   add_fine_time(&h, sm->l1_free);
   add_fine_time(&h, sm->memory.l2_free);

@@ -16,7 +16,7 @@ static gx_event event_of(const gx_sm *sm, const gx_warp *warp, gx_state state) {
 void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int unit, int unit_cycles) {
   gx_event event = event_of(sm, warp, GX_SELECTED);
   event.pipe = pipe;
-  event.unit = pipe != GX_PIPE_NONE && !sm->machine->pipes[pipe].shared ? warp->scheduler : unit;
+  event.unit = pipe != GX_PIPE_NONE && !sm->machine.pipes[pipe].shared ? warp->scheduler : unit;
   event.unit_cycles = unit_cycles;
   sm->input->listener(sm->input->context, &event);
 }
@@ -25,10 +25,12 @@ static gx_state waiting_state(const gx_sm *sm, const gx_warp *warp) {
   const gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
   if (sm->now < warp->stalled_until) return warp->stall_state;
   if (sm->now < warp->blocked_until) return warp->block_state;
-  if (scheduler->sleeping >> warp->slot & 1) return GX_DISPATCH_STALL;
   gx_op op = warp->next->op;
-  if (scheduler->throttled_ops >> op & 1 && sm->now < scheduler->throttled_until[op]) return gx_throttle_state(op);
-  return scheduler->last_step == sm->now ? GX_NOT_SELECTED : GX_DISPATCH_STALL;
+  const gx_class *class = &scheduler->classes[op];
+  if (sm->now >= scheduler->held_until) return gx_throttle_state(op);
+  if (!(class->ready & warp->bit)) return GX_DISPATCH_STALL;
+  if (sm->now < class->seen_gate) return gx_throttle_state(op);
+  return scheduler->last_issue == sm->now ? GX_NOT_SELECTED : GX_DISPATCH_STALL;
 }
 
 void gx_report_waiting(const gx_sm *sm) {

@@ -2,16 +2,15 @@
    the schedulers in turn, into a second queue in front of the data stage of L1 and shared memory. */
 #include "model/sm/state.h"
 
-#include <math.h>
-
 /* Cycles from an operand's reading until its register may be overwritten. */
 enum { OPERAND_RELEASE = 4 };
 
-static void count_unserved(gx_warp *warp, unsigned board, int change) {
-  if (board >= GX_SCOREBOARDS) return;
-  warp->unserved[board] = (uint8_t)(warp->unserved[board] + change);
-  warp->unserved_mask =
-      (uint8_t)((warp->unserved_mask & ~(1U << board)) | (unsigned)(warp->unserved[board] > 0) << board);
+static inline void add_unserved(gx_warp *warp, unsigned board) {
+  if (board < GX_SCOREBOARDS && warp->unserved[board]++ == 0) warp->unserved_mask |= 1U << board;
+}
+
+static inline void remove_unserved(gx_warp *warp, unsigned board) {
+  if (board < GX_SCOREBOARDS && --warp->unserved[board] == 0) warp->unserved_mask ^= 1U << board;
 }
 
 static double stage_cycles(const gx_machine *machine, const gx_instruction *instruction) {
@@ -23,18 +22,20 @@ void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
   const gx_instruction *instruction = warp->next;
   scheduler->requests[(scheduler->first_request + scheduler->request_count) % GX_MAX_QUEUE] =
       (gx_request){warp, instruction};
-  if ((int)++scheduler->request_count == sm->machine->memory_queue) scheduler->memory_gate = GX_NEVER;
-  if (scheduler->request_count == 1) sm->next_request = sm->now;
+  if ((int)++scheduler->request_count == sm->machine.memory_queue) scheduler->memory_gate = GX_NEVER;
+  if (scheduler->request_count == 1) {
+    sm->next_request = sm->now;
+    sm->requesting |= 1U << scheduler->index;
+  }
   warp->queued++;
-  count_unserved(warp, instruction->write_scoreboard, 1);
-  count_unserved(warp, instruction->read_scoreboard, 1);
-  if (!sm->input->listener) return;
+  add_unserved(warp, instruction->write_scoreboard);
+  add_unserved(warp, instruction->read_scoreboard);
+  if (!sm->has_listener) return;
   gx_pipe pipe = gx_is_memory(instruction->op) ? GX_PIPE_LOAD_STORE : GX_PIPE_NONE;
-  gx_report_issue(sm, warp, pipe, 0, (int)gx_cycle_of(stage_cycles(sm->machine, instruction)));
+  gx_report_issue(sm, warp, pipe, 0, (int)gx_cycle_of(stage_cycles(&sm->machine, instruction)));
 }
 
-static int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler) {
-  if (scheduler->request_count == 0) return GX_NEVER;
+static inline int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler) {
   if (!gx_is_memory(scheduler->requests[scheduler->first_request].instruction->op)) return scheduler->operands_free;
   return gx_later(gx_later(scheduler->operands_free, scheduler->mma_reads_until), sm->accesses.free[sm->accesses.head]);
 }
@@ -42,29 +43,45 @@ static int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler
 /* The operands leave at half a register a cycle, and matrix products wait while they are read. Returns when. */
 static int64_t read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_instruction *instruction) {
   int64_t registers = 0;
+#pragma GCC unroll 3
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
     if (instruction->source[slot] != GX_NO_REGISTER) registers += instruction->width[slot];
   }
   if (instruction->op == GX_OP_GLOBAL_STORE || instruction->op == GX_OP_ASYNC_COPY) registers--;
-  scheduler->operands_free = sm->now + registers * sm->machine->register_read_cycles;
+  scheduler->operands_free = sm->now + registers * sm->machine.register_read_cycles;
   int64_t *tensor_free = &scheduler->own_pipes[GX_PIPE_TENSOR].free;
   *tensor_free = gx_later(*tensor_free, sm->now + registers);
   scheduler->imma_gate = gx_later(scheduler->imma_gate, sm->now + registers);
   return scheduler->operands_free;
 }
 
+static const gx_access_cost *cost_of(gx_sm *sm, const gx_instruction *instruction) {
+  gx_access_cost *cost = &sm->last_cost;
+  if (cost->op == instruction->op && cost->wavefronts == instruction->traffic.wavefronts) return cost;
+  const gx_machine *machine = &sm->machine;
+  const gx_route *route = &machine->routes[instruction->op];
+  cost->op = instruction->op;
+  cost->wavefronts = instruction->traffic.wavefronts;
+  cost->cycles = stage_cycles(machine, instruction);
+  cost->warp_cycles = gx_cycle_of(gx_larger(1, cost->wavefronts) * machine->warp_wavefront_cycles);
+  int64_t replays =
+      gx_later(cost->warp_cycles - machine->warp_wavefront_cycles, gx_cycle_of(cost->cycles - route->cycles));
+  cost->latency = replays + route->latency;
+  return cost;
+}
+
 /* Returns when the result is there. */
 static int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction) {
-  const gx_machine *machine = sm->machine;
+  const gx_machine *machine = &sm->machine;
   const gx_traffic *traffic = &instruction->traffic;
-  const gx_route *route = &machine->routes[instruction->op];
-  double cycles = stage_cycles(machine, instruction), start = fmax(sm->l1_free, (double)sm->now);
+  const gx_access_cost *cost = cost_of(sm, instruction);
+  double cycles = cost->cycles, start = gx_larger(sm->l1_free, (double)sm->now);
   sm->l1_free = start + cycles;
   sm->counters->l1_cycles += cycles;
-  sm->counters->pipe_cycles[scheduler->index][GX_PIPE_LOAD_STORE] += cycles;
+  scheduler->pipe_cycles[GX_PIPE_LOAD_STORE] += cycles;
 
   /* The stage works in order, and on one warp's accesses only every other cycle. */
-  int64_t data_cycles = gx_cycle_of(cycles / route->cycles * machine->warp_wavefront_cycles);
+  int64_t data_cycles = cost->warp_cycles;
   int64_t data_start = gx_later(warp->data_free, sm->now);
   int64_t served = gx_later(gx_later(data_start, sm->last_served), gx_cycle_of(start));
   if (gx_is_replayed(instruction)) {
@@ -73,8 +90,7 @@ static int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
   }
   warp->data_free = data_start + data_cycles;
   sm->last_served = served;
-  int64_t replays = gx_later(data_cycles - machine->warp_wavefront_cycles, gx_cycle_of(cycles - route->cycles));
-  int64_t result = served + replays + route->latency;
+  int64_t result = served + cost->latency;
   if (instruction->op >= GX_OP_GLOBAL_LOAD) {
     bool is_store = instruction->op == GX_OP_GLOBAL_STORE;
     if (traffic->l2_sectors > 0 || traffic->extra_cycles > 0) {
@@ -93,16 +109,19 @@ static int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
   return result;
 }
 
-static void free_place(const gx_sm *sm, gx_scheduler *scheduler) {
+static void free_place(gx_sm *sm, gx_scheduler *scheduler) {
   scheduler->first_request = (scheduler->first_request + 1) % GX_MAX_QUEUE;
-  scheduler->request_count--;
+  if (--scheduler->request_count == 0) sm->requesting ^= 1U << scheduler->index;
   if (scheduler->memory_gate != GX_NEVER) return;
-  scheduler->memory_gate = sm->now + 1;
-  for (uint32_t ops = scheduler->throttled_ops; ops; ops &= ops - 1) {
-    int64_t *until = &scheduler->throttled_until[__builtin_ctz(ops)];
-    if (*until != GX_NEVER) continue;
-    *until = scheduler->memory_gate;
-    scheduler->next = gx_earlier(scheduler->next, gx_later(scheduler->held_until, *until));
+  int64_t opens = scheduler->memory_gate = sm->now + 1;
+  uint32_t waiting = scheduler->wanted & GX_REQUEST_CLASSES;
+  if (waiting || scheduler->latest) gx_alert(sm, scheduler, opens);
+  if (opens >= scheduler->held_until) return;
+  GX_EACH_BIT(op, waiting) {
+    gx_class *class = &scheduler->classes[op];
+    if (class->seen_gate != GX_NEVER) continue;
+    class->seen_gate = opens;
+    class->held += scheduler->held_until - opens;
   }
 }
 
@@ -112,8 +131,8 @@ static void serve(gx_sm *sm, gx_scheduler *scheduler) {
   gx_op op = instruction->op;
   free_place(sm, scheduler);
   warp->queued--;
-  count_unserved(warp, instruction->write_scoreboard, -1);
-  count_unserved(warp, instruction->read_scoreboard, -1);
+  remove_unserved(warp, instruction->write_scoreboard);
+  remove_unserved(warp, instruction->read_scoreboard);
   if (gx_is_memory(op)) {
     gx_set_scoreboard(warp, instruction->read_scoreboard, read_operands(sm, scheduler, instruction) + OPERAND_RELEASE,
                       false);
@@ -123,21 +142,31 @@ static void serve(gx_sm *sm, gx_scheduler *scheduler) {
     gx_close_group(&warp->copies);
     gx_set_scoreboard(warp, instruction->write_scoreboard, warp->copies.done[0], true);
   }
-  if (warp->parked) gx_wake_at(sm, warp, sm->now + 1);
+  if (scheduler->parked & warp->bit) gx_wake_at(sm, warp, sm->now + 1);
 }
 
 void gx_take_request(gx_sm *sm) {
-  int count = sm->machine->schedulers;
-  for (int i = 0, index = sm->turn; i < count; i++) {
-    gx_scheduler *scheduler = &sm->schedulers[index];
-    index = index + 1 == count ? 0 : index + 1;
-    if (first_request_time(sm, scheduler) > sm->now) continue;
-    sm->turn = index;
-    serve(sm, scheduler);
-    break;
+  int64_t now = sm->now, next = GX_NEVER;
+  /* Two copies of the mask, so that one run of bits begins with the scheduler whose turn it is. */
+  unsigned in_turn = (sm->requesting | sm->requesting << GX_MAX_SCHEDULERS) & ((1U << GX_MAX_SCHEDULERS) - 1) << sm->turn;
+  gx_scheduler *taken = NULL;
+  GX_EACH_BIT(place, in_turn) {
+    gx_scheduler *scheduler = &sm->schedulers[place % GX_MAX_SCHEDULERS];
+    int64_t time = first_request_time(sm, scheduler);
+    if (time <= now) {
+      taken = scheduler;
+      break;
+    }
+    next = gx_earlier(next, time);
   }
-  int64_t next = GX_NEVER;
-  for (int index = 0; index < count; index++)
-    next = gx_earlier(next, first_request_time(sm, &sm->schedulers[index]));
-  sm->next_request = gx_later(next, sm->now + 1);
+  if (taken) {
+    sm->turn = taken->index + 1 == sm->machine.schedulers ? 0 : taken->index + 1;
+    serve(sm, taken);
+    next = GX_NEVER;
+    GX_EACH_BIT(index, sm->requesting) {
+      next = gx_earlier(next, first_request_time(sm, &sm->schedulers[index]));
+      if (next <= now + 1) break;
+    }
+  }
+  sm->next_request = gx_later(next, now + 1);
 }

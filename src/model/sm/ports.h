@@ -11,7 +11,7 @@ enum { GX_READ_AHEAD = 2, GX_LATEST_BIT = 48 };
 /* Dispatches after an FP64 or a tensor instruction whose results would meet its own. */
 enum { GX_FP64_RESULT = 1 << 2, GX_MMA_RESULT = 3 << 8 };
 
-static inline void gx_advance_ports(gx_ports *ports, int64_t now) {
+GX_HOT void gx_advance_ports(gx_ports *ports, int64_t now) {
   int64_t elapsed = gx_earlier(now - GX_READ_AHEAD - ports->origin, 63);
   ports->origin = now - GX_READ_AHEAD;
   ports->busy[0] >>= elapsed;
@@ -25,14 +25,10 @@ static inline int gx_first_clear_bit(uint64_t mask, int from) {
   return from + __builtin_ctzll(~(mask >> from));
 }
 
-static inline int gx_take_port(const gx_ports *ports, uint64_t masks[GX_BANKS], int bank, int from) {
+GX_HOT int gx_take_port(const gx_ports *ports, uint64_t masks[GX_BANKS], unsigned bank, int from) {
   int bit = gx_first_clear_bit(ports->busy[bank] | ports->wanted[bank], from);
   masks[bank] |= (uint64_t)(bit < GX_LATEST_BIT) << bit;
   return bit;
-}
-
-static inline int32_t gx_register_name(int warp, int number) {
-  return (warp + 1) << 8 | number;
 }
 
 static inline int64_t gx_write_record(int64_t cycle, int32_t name) {
@@ -40,21 +36,17 @@ static inline int64_t gx_write_record(int64_t cycle, int32_t name) {
 }
 
 static inline void gx_note_write(gx_ports *ports, int64_t cycle, int32_t name) {
-  ports->written[cycle % GX_WRITE_HISTORY] = gx_write_record(cycle, name);
+  ports->written[cycle & (GX_WRITE_HISTORY - 1)] = gx_write_record(cycle, name);
 }
 
-/* A register that has only just been written can't be read ahead. */
-static inline int gx_first_readable_bit(const gx_ports *ports, int32_t name) {
-  for (int bit = GX_READ_AHEAD; bit > 0; bit--) {
-    int64_t cycle = ports->origin + bit;
-    if (ports->written[cycle & (GX_WRITE_HISTORY - 1)] == gx_write_record(cycle, name)) return bit;
-  }
-  return 0;
+/* The warp's register whose result arrives in the cycle, or else a number that is no register's. */
+static inline int64_t gx_written_in(const gx_ports *ports, int64_t cycle, int32_t registers) {
+  return ports->written[cycle & (GX_WRITE_HISTORY - 1)] ^ gx_write_record(cycle, registers);
 }
 
 /* Whether the operand is still in its buffer. Either way it then stays only if the instruction asks. */
-static inline bool gx_reuses(gx_collector *collector, const gx_instruction *instruction, int slot, int bank, int warp) {
-  int32_t name = gx_register_name(warp, instruction->source[slot]);
+GX_HOT bool gx_reuses(gx_collector *collector, const gx_instruction *instruction, int slot, unsigned bank,
+                      int32_t name) {
   bool hit = collector->holds[bank][slot] == name;
   collector->holds[bank][slot] = instruction->reuse >> slot & 1 ? name : 0;
   return hit;
@@ -65,43 +57,63 @@ static inline void gx_empty_reuse_caches(gx_ports *ports) {
   memset(ports->wide.holds, 0, sizeof ports->wide.holds);
 }
 
-/* Reads each operand in the first cycle in which its bank and its buffer are free. Returns the freeze. */
-static inline int gx_collect(gx_ports *ports, gx_collector *collector, const gx_instruction *instruction, int warp,
-                             uint64_t forbidden) {
-  int dispatch = GX_READ_AHEAD, count = 0;
-  int64_t *used[GX_BANKS * GX_OPERANDS];
+/* Reads an operand in the first cycle in which its bank and its buffer are free, and returns that cycle's bit. */
+GX_HOT int gx_read(gx_ports *ports, gx_collector *collector, const gx_instruction *instruction, int slot, unsigned bank,
+                   int32_t name, int readable) {
+  if (gx_reuses(collector, instruction, slot, bank, name)) return 0;
+  return gx_take_port(ports, ports->busy, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
+}
+
+/* Returns the freeze. */
+GX_HOT int gx_collect(gx_ports *ports, gx_collector *collector, const gx_instruction *instruction, int32_t registers,
+                      uint64_t forbidden) {
+  /* A register that has only just been written can't be read ahead. */
+  int64_t newest = gx_written_in(ports, ports->origin + 2, registers);
+  int64_t newer = gx_written_in(ports, ports->origin + 1, registers);
+  int64_t dispatch = GX_READ_AHEAD;
+#pragma GCC unroll 3
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
-    if (instruction->source[slot] == GX_NO_REGISTER) continue;
-    int readable = gx_first_readable_bit(ports, gx_register_name(warp, instruction->source[slot]));
-    for (int half = 0; half <= (instruction->width[slot] > 1); half++) {
-      int bank = (instruction->source[slot] + half) & 1;
-      used[count++] = &collector->free[bank][slot];
-      if (gx_reuses(collector, instruction, slot, bank, warp)) continue;
-      int bit =
-          gx_take_port(ports, ports->busy, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
-      if (bit > dispatch) dispatch = bit;
-    }
+    int32_t source = instruction->source[slot], name = registers | source;
+    if (source == GX_NO_REGISTER) continue;
+    int readable = source == newest ? 2 : source == newer;
+    dispatch = gx_later(dispatch, gx_read(ports, collector, instruction, slot, source & 1, name, readable));
+    if (instruction->width[slot] <= 1) continue;
+    dispatch = gx_later(dispatch, gx_read(ports, collector, instruction, slot, ~source & 1, name, readable));
   }
-  dispatch = gx_first_clear_bit(forbidden, dispatch);
-  while (count > 0)
-    *used[--count] = ports->origin + dispatch + 1;
-  return dispatch - GX_READ_AHEAD;
+  if (forbidden) dispatch = gx_first_clear_bit(forbidden, (int)dispatch);
+  int64_t free = ports->origin + dispatch + 1;
+#pragma GCC unroll 3
+  for (int slot = 0; slot < GX_OPERANDS; slot++) {
+    unsigned source = instruction->source[slot];
+    if (source == GX_NO_REGISTER) continue;
+    collector->free[source & 1][slot] = free;
+    if (instruction->width[slot] > 1) collector->free[~source & 1][slot] = free;
+  }
+  return (int)dispatch - GX_READ_AHEAD;
 }
 
 /* A matrix product reads both banks in a fixed rhythm: half of A and B up to its dispatch, then A's rest and C. */
-static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruction, int warp, int64_t *until) {
-  static const uint64_t rhythm[GX_OPERANDS][2] = {{0x02, 0x12}, {0x04, 0x04}, {0x20, 0x60}};
+static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruction, int32_t registers,
+                                 int64_t *until) {
+  static const uint8_t rhythm[GX_OPERANDS][2] = {{0x02, 0x12}, {0x04, 0x04}, {0x20, 0x60}};
+  static const uint8_t lengths[GX_OPERANDS][2] = {{1, 2}, {1, 1}, {1, 2}};
   uint64_t reads[GX_BANKS] = {0};
+  int length = 0;
+#pragma GCC unroll 3
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
-    for (int bank = 0; bank < GX_BANKS && instruction->source[slot] != GX_NO_REGISTER; bank++) {
-      if (!gx_reuses(&ports->wide, instruction, slot, bank, warp))
-        reads[bank] |= rhythm[slot][instruction->width[slot] > 2];
+    if (instruction->source[slot] == GX_NO_REGISTER) continue;
+    int32_t name = registers | instruction->source[slot];
+    bool is_wide = instruction->width[slot] > 2;
+    if (!gx_reuses(&ports->wide, instruction, slot, 0, name)) {
+      reads[0] |= rhythm[slot][is_wide];
+      length += lengths[slot][is_wide];
     }
+    if (!gx_reuses(&ports->wide, instruction, slot, 1, name)) reads[1] |= rhythm[slot][is_wide];
   }
   int freeze = 0;
   while ((ports->busy[0] >> freeze & reads[0]) || (ports->busy[1] >> freeze & reads[1]))
     freeze++;
-  *until = ports->origin + GX_READ_AHEAD + freeze + __builtin_popcountll(reads[0]);
+  *until = ports->origin + GX_READ_AHEAD + freeze + length;
   if (freeze < GX_LATEST_BIT - 16) {
     ports->busy[0] |= reads[0] << freeze;
     ports->busy[1] |= reads[1] << freeze;
@@ -112,15 +124,14 @@ static inline int gx_collect_mma(gx_ports *ports, const gx_instruction *instruct
 
 /* Instructions with a scoreboard read their operands afterwards, one every other cycle, and never freeze.
    They pass through the buffers of the FP64 and tensor instructions, and so empty those. */
-static inline void gx_collect_later(gx_ports *ports, const gx_instruction *instruction) {
-  int bit = GX_READ_AHEAD + 2;
+GX_HOT void gx_collect_later(gx_ports *ports, uint64_t masks[GX_BANKS], const gx_instruction *instruction) {
+  int bit = GX_READ_AHEAD;
+#pragma GCC unroll 3
   for (int slot = GX_OPERANDS - 1; slot >= 0; slot--) {
     if (instruction->source[slot] == GX_NO_REGISTER) continue;
-    bit = gx_take_port(ports, gx_is_memory(instruction->op) ? ports->wanted : ports->busy,
-                       instruction->source[slot] & 1, bit) +
-          2;
-    memset(ports->wide.holds, 0, sizeof ports->wide.holds);
+    bit = gx_take_port(ports, masks, instruction->source[slot] & 1, bit + 2);
   }
+  if (bit > GX_READ_AHEAD) memset(ports->wide.holds, 0, sizeof ports->wide.holds);
 }
 
 #endif

@@ -9,6 +9,13 @@
 
 #define GX_NEVER (INT64_MAX / 2)
 
+/* For the functions that every instruction passes through, and for those that would only crowd them. */
+#define GX_HOT static inline __attribute__((always_inline))
+#define GX_RARELY(condition) __builtin_expect(!!(condition), 0)
+
+#define GX_EACH_BIT(bit, mask)                                                                                         \
+  for (uint64_t left_ = (mask), bit = 0; left_ && ((bit) = (unsigned)__builtin_ctzll(left_), 1); left_ &= left_ - 1)
+
 enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
 
 typedef struct {
@@ -30,16 +37,17 @@ typedef struct gx_warp {
   int64_t blocked_until; /* by a scoreboard, a barrier or a group */
   int64_t scoreboards[GX_SCOREBOARDS];
   int64_t executed;
-  int64_t priority;                      /* the lowest goes first */
-  int64_t throttled_since, passed_since; /* its scheduler's counts when it became ready */
+  int64_t priority;                 /* within its block; the lowest goes first */
+  int64_t passed_since, held_since; /* its class's counts when it became ready */
   int64_t states[GX_STATE_COUNT];
-  uint8_t stall_state, block_state;
+  uint64_t bit; /* of its slot */
+  gx_state stall_state, block_state;
+  int32_t registers; /* with a register's number, makes a name that is unique on the scheduler */
   uint8_t long_scoreboards;
   uint8_t slot, scheduler, id, depth;
   uint8_t unserved[GX_SCOREBOARDS], unserved_mask; /* requests in the queue that each scoreboard waits for */
   uint8_t queued;                                  /* all of its requests there */
   int8_t barrier;                                  /* where it has arrived and waits, or -1 */
-  bool parked;                                     /* until a request is served, since only then is its time known */
   bool live, timed;
   int number;
   struct gx_block *block;
@@ -52,6 +60,7 @@ typedef struct gx_warp {
 typedef struct gx_block {
   gx_warp *warps;
   int64_t index;
+  uint64_t seniority; /* see gx_rank */
   int live_warps;
   int arrived[GX_BARRIERS], expected[GX_BARRIERS];
   int64_t last_arrival[GX_BARRIERS];
@@ -89,17 +98,31 @@ typedef struct {
   const gx_instruction *instruction;
 } gx_request;
 
+/* One class of instructions on one scheduler. */
+typedef struct {
+  const int64_t *gates[2]; /* it can issue from the earlier of these times */
+  gx_units *units[2];      /* and then runs on these */
+  gx_pipe pipes[2];
+  int latency, cycles; /* the cycles are on the unit, for a work of 1 */
+  uint64_t ready;      /* slots whose next instruction is of this class */
+  int64_t seen_gate;   /* at the scheduler's last step */
+  /* Cycles in which its gate was open, but another warp was issued or the scheduler stood still. In all others a ready
+     warp is throttled, so those need no counting. */
+  int64_t passed, held;
+} gx_class;
+
+/* A live warp is the latest, sleeping, ready, parked, or at a barrier. */
 typedef struct {
   int64_t next; /* the cycle of its next step */
-  int64_t held_until, last_step, next_wake;
-  uint64_t sleeping;              /* slots */
-  uint64_t wanting[GX_OP_COUNT];  /* ready slots, by their next instruction's class */
-  uint32_t wanted, throttled_ops; /* classes */
-  int greedy;                     /* the slot that goes on if it can, or -1 */
+  int64_t last_issue, held_until, next_wake;
+  gx_warp *latest;   /* issued at the last step; it often goes on, so it isn't filed until the next */
+  uint64_t sleeping; /* slots that wait for a known time */
+  uint64_t parked;   /* slots whose time is known only once a request has been served */
+  uint32_t wanted;   /* classes with ready warps */
+  int greedy;        /* the slot that goes on if it can, or -1 */
   int64_t priorities;
-  int64_t throttled_until[GX_OP_COUNT];
-  int64_t throttled[GX_OP_COUNT], passed[GX_OP_COUNT]; /* cycles in which a class couldn't issue, and could */
-  const int64_t *gates[GX_OP_COUNT][2];                /* a class can issue from the earlier of these times */
+  double *pipe_cycles, *issue_cycles; /* its counters */
+  gx_class classes[GX_OP_COUNT];
   gx_units *pipes[GX_PIPE_COUNT];
   gx_ports ports;
   int64_t memory_gate, wgmma_gate;
@@ -116,6 +139,8 @@ typedef struct {
   int index;
   uint64_t occupied;
   gx_warp *warps[GX_MAX_SCHEDULER_WARPS];
+  int64_t wakes[GX_MAX_SCHEDULER_WARPS];
+  uint64_t ranks[GX_MAX_SCHEDULER_WARPS];
   gx_units own_pipes[GX_PIPE_COUNT];
 } gx_scheduler;
 
@@ -128,6 +153,7 @@ typedef struct {
 /* Everything that grows with time, as it was at one moment. */
 typedef struct {
   int64_t time, simulated;
+  double skipped_instructions;
   gx_sim_counters counters;
   double (*origins)[GX_STATE_COUNT];
 } gx_tally;
@@ -140,17 +166,31 @@ typedef struct {
   gx_warp_mark *warps;
 } gx_checkpoint;
 
+/* What the data stage makes of an access. Most are like the one before, so the last is remembered. */
 typedef struct {
-  const gx_machine *machine;
+  gx_op op;
+  float wavefronts;
+  double cycles;
+  int64_t warp_cycles, latency;
+} gx_access_cost;
+
+typedef struct {
+  gx_machine machine;
   const gx_sim_input *input;
   gx_sim_result *result;
   gx_sim_counters *counters;
+  double (*origins)[GX_STATE_COUNT];
+  bool has_listener;
   int64_t now, skipped, simulated, always;
+  double skipped_instructions;
+  int64_t soonest; /* no scheduler has a step before this */
   int first_scheduler, scheduler_limit; /* those being simulated */
   gx_scheduler schedulers[GX_MAX_SCHEDULERS];
   gx_units shared_pipes[GX_PIPE_COUNT];
   int64_t next_request; /* when a scheduler's request can next be taken */
   int turn;             /* whose it is */
+  unsigned requesting;  /* schedulers that have requests */
+  gx_access_cost last_cost;
   int64_t last_served;
   gx_queue accesses; /* taken, and waiting for the data stage */
   double l1_free;
@@ -161,6 +201,7 @@ typedef struct {
   gx_warp *warps;
   int warp_slots, live_warps, started_warps, rotation;
   int64_t next_block;
+  uint64_t started_blocks;
   double next_dispatch, grid_empties;
   int64_t first_start, last_end, last_exit;
 
@@ -191,9 +232,28 @@ static inline int64_t gx_wake_time(const gx_warp *warp) {
   return gx_later(warp->stalled_until, warp->blocked_until);
 }
 
-/* The oldest block's warps go first, and take turns among themselves. */
-static inline bool gx_goes_before(const gx_warp *a, const gx_warp *b) {
-  return a->block == b->block ? a->priority < b->priority : a->block->index < b->block->index;
+/* Unlike fmax, this needs no call. */
+static inline double gx_larger(double a, double b) {
+  return a > b ? a : b;
+}
+
+/* The oldest block's warps go first, and take turns among themselves. Ranks may wrap round. */
+static inline uint64_t gx_rank(const gx_warp *warp) {
+  return (warp->block->seniority << 42) + (uint64_t)warp->priority;
+}
+
+static inline bool gx_goes_before(uint64_t rank, uint64_t other) {
+  return (rank - other) >> 63;
+}
+
+static inline int64_t gx_gate(const gx_class *class) {
+  return gx_earlier(*class->gates[0], *class->gates[1]);
+}
+
+/* Makes sure that the scheduler takes a step at `time`, or as soon after as it can. */
+static inline void gx_alert(gx_sm *sm, gx_scheduler *scheduler, int64_t time) {
+  scheduler->next = gx_earlier(scheduler->next, gx_later(scheduler->held_until, time));
+  sm->soonest = gx_earlier(sm->soonest, scheduler->next);
 }
 
 /* Takes the queue's oldest place until `time`, and returns when the next one is free. */
@@ -219,6 +279,14 @@ void gx_start_scheduler(gx_sm *sm, int index);
 void gx_run_schedulers(gx_sm *sm, int64_t limit);
 /* Lets a new warp, a parked one or one that a barrier held go on at `time`. */
 void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time);
+
+/* fetch.c */
+bool gx_fetch_slowly(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
+
+/* execute.c */
+void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles);
+int gx_occupy_shared(gx_units *units, int64_t until);
+void gx_execute_without_unit(gx_sm *sm, gx_warp *warp, int64_t dispatch);
 
 /* load_store.c */
 void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
@@ -248,17 +316,9 @@ void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int uni
 void gx_report_waiting(const gx_sm *sm);
 
 static inline gx_state gx_throttle_state(gx_op op) {
-  switch (op) {
-  case GX_OP_SHUFFLE:
-  case GX_OP_SHARED_LOAD:
-  case GX_OP_SHARED_STORE: return GX_MIO_THROTTLE;
-  case GX_OP_GLOBAL_LOAD:
-  case GX_OP_GLOBAL_STORE:
-  case GX_OP_COPY_COMMIT:
-  case GX_OP_ASYNC_COPY: return GX_LG_THROTTLE;
-  case GX_OP_WGMMA: return GX_GMMA;
-  default: return GX_MATH_PIPE_THROTTLE;
-  }
+  if (op < GX_OP_WGMMA) return GX_MATH_PIPE_THROTTLE;
+  if (op == GX_OP_WGMMA) return GX_GMMA;
+  return op < GX_OP_GLOBAL_LOAD ? GX_MIO_THROTTLE : GX_LG_THROTTLE;
 }
 
 static inline bool gx_is_memory(gx_op op) {
@@ -271,8 +331,10 @@ static inline bool gx_is_replayed(const gx_instruction *instruction) {
 }
 
 /* A commit keeps its order with the copies by going through the same queue. */
+enum { GX_REQUEST_CLASSES = (2 << GX_OP_COPY_COMMIT) - (1 << GX_OP_SHUFFLE) };
+
 static inline bool gx_is_request(gx_op op) {
-  return gx_is_memory(op) || op == GX_OP_COPY_COMMIT;
+  return op >= GX_OP_SHUFFLE && op <= GX_OP_COPY_COMMIT;
 }
 
 #endif

@@ -25,6 +25,7 @@ typedef struct {
 } progress;
 
 static void take_tally(const gx_sm *sm, gx_tally *tally) {
+  tally->skipped_instructions = sm->skipped_instructions;
   tally->time = sm->now + sm->skipped;
   tally->simulated = sm->simulated;
   tally->counters = *sm->counters;
@@ -205,13 +206,11 @@ static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exac
       return false;
     }
   }
-  double instructions = sm->counters->instructions;
   int64_t cycles = repeat_since(sm, &checkpoint->tally, times);
   for (int i = 0; i < sm->warp_slots; i++) {
     if (sm->warps[i].live) skip_warp(&sm->warps[i], &checkpoint->warps[i], &all[i], times, cycles);
-    instructions += (double)all[i].skip * all[i].length;
+    sm->skipped_instructions += (double)all[i].skip * all[i].length;
   }
-  sm->counters->instructions = instructions;
   return true;
 }
 
@@ -256,6 +255,7 @@ void gx_skip_waves(gx_sm *sm) {
   if (times < 1) return;
   int64_t cycles = repeat_since(sm, &sm->wave_tally, times);
   sm->next_block += times * window;
+  sm->skipped_instructions += ((double)simulated + sm->skipped_instructions - sm->wave_tally.skipped_instructions) * (double)times;
   for (int i = 0; i < sm->warp_slots; i++)
     sm->warps[i].started += cycles;
 }

@@ -1,10 +1,8 @@
 /* The tensor core under wgmma, which works through a queue while its warps go on. */
 #include "model/sm/state.h"
 
-#include <math.h>
-
 void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now) {
-  const gx_machine *machine = sm->machine;
+  const gx_machine *machine = &sm->machine;
   gx_units *tensor = scheduler->pipes[GX_PIPE_TENSOR];
   int64_t math_cycles = gx_cycle_of(machine->routes[GX_OP_WGMMA].cycles * instruction->work);
   /* The warps of a group each take a share of shared memory's bandwidth. */
@@ -29,7 +27,7 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
 
 /* A wgmma reads its operands from shared memory as it starts, ahead of any load or store that comes later. */
 void gx_start_wgmmas(gx_sm *sm, gx_scheduler *scheduler) {
-  int size = sm->machine->wgmma_queue;
+  int size = sm->machine.wgmma_queue;
   scheduler->next_wgmma = GX_NEVER;
   for (; scheduler->wgmma_unstarted > 0; scheduler->wgmma_unstarted--) {
     int place = (scheduler->wgmma_queue.head + size - scheduler->wgmma_unstarted) % size;
@@ -37,8 +35,8 @@ void gx_start_wgmmas(gx_sm *sm, gx_scheduler *scheduler) {
       scheduler->next_wgmma = scheduler->wgmma_queue.free[place];
       return;
     }
-    double cycles = scheduler->wgmma_wavefronts[place] * sm->machine->wavefront_cycles;
-    sm->l1_free = fmax(sm->l1_free, (double)sm->now) + cycles;
+    double cycles = scheduler->wgmma_wavefronts[place] * sm->machine.wavefront_cycles;
+    sm->l1_free = gx_larger(sm->l1_free, (double)sm->now) + cycles;
     sm->counters->l1_cycles += cycles;
   }
 }
