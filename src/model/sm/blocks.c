@@ -1,5 +1,5 @@
 /* The life of a block: its warps' places on the schedulers, its barriers, and its successor. */
-#include "model/sm/state.h"
+#include "model/sm/turns.h"
 
 #include <math.h>
 
@@ -40,8 +40,7 @@ static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
   warp->registers = (warp->slot + 1) << 8;
   scheduler->occupied |= warp->bit;
   scheduler->warps[warp->slot] = warp;
-  warp->priority = ++scheduler->priorities;
-  scheduler->ranks[warp->slot] = gx_rank(warp);
+  gx_join_turns(scheduler, warp);
   warp->accounted = warp->stalled_until = start;
   warp->started = start + sm->skipped;
   warp->live = warp->timed = true;
@@ -61,7 +60,7 @@ void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest) {
   if (earliest > 0) dispatch = fmax(dispatch, (double)earliest);
   int64_t start = gx_cycle_of(fmax(0, dispatch));
   sm->next_dispatch = dispatch + machine->block_interval_ns * machine->clock_mhz * 1e-3 * input->active_sms;
-  *block = (gx_block){.warps = block->warps, .index = sm->next_block++, .seniority = sm->started_blocks++};
+  *block = (gx_block){.warps = block->warps, .index = sm->next_block++};
   const gx_stream *streams = input->streams + block->index % input->block_kinds * count;
   for (int id = count - 1; id >= 0; id--) {
     gx_warp *warp = &block->warps[id];
@@ -121,7 +120,8 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
   sm->last_exit = gx_later(sm->last_exit, end + sm->skipped);
   warp->live = false;
   scheduler->occupied &= ~warp->bit;
-  if (scheduler->greedy == warp->slot) scheduler->greedy = -1;
+  gx_leave_turns(scheduler, warp);
+  if (scheduler->greedy == warp) scheduler->greedy = NULL;
   sm->live_warps--;
   gx_forget_checkpoints(sm);
   if (--block->live_warps > 0) {

@@ -56,13 +56,14 @@ static inline void gx_hold_wide_path(const gx_machine *machine, gx_scheduler *sc
 GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp, gx_op op, int64_t now,
                         int64_t dispatch) {
   const gx_machine *machine = &sm->machine;
-  const gx_class *class = &scheduler->classes[op];
+  const gx_class *class = warp->class;
   size_t choice = *class->gates[0] > now;
   gx_pipe pipe = class->pipes[choice];
   gx_units *units = class->units[choice];
-  int64_t cycles = warp->next->work == 1 ? class->cycles : gx_cycle_of(machine->routes[op].cycles * warp->next->work);
+  int64_t cycles =
+      warp->next->work == 1 ? class->cycles : gx_cycle_of(machine->routes[warp->next->op].cycles * warp->next->work);
   scheduler->pipe_cycles[pipe] += (double)cycles;
-  if (pipe == GX_PIPE_SFU) {
+  if (op == GX_OP_SFU) {
     /* Its operand goes the same way as those of the loads and stores, and ahead of them. */
     scheduler->operands_free = gx_later(scheduler->operands_free, dispatch) + machine->register_read_cycles;
     if (scheduler->wgmma_until > dispatch) cycles += machine->wgmma_sfu_cycles;
@@ -73,26 +74,46 @@ GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
   } else {
     unit = gx_occupy_shared(units, dispatch + cycles);
   }
-  if (pipe == GX_PIPE_FP64 || pipe == GX_PIPE_TENSOR) gx_hold_wide_path(machine, scheduler, op, dispatch + cycles);
+  if (op == GX_OP_FP64 || op == GX_OP_MMA || op == GX_OP_IMMA)
+    gx_hold_wide_path(machine, scheduler, op, dispatch + cycles);
   if (GX_RARELY(sm->has_listener)) gx_report_issue(sm, warp, pipe, unit, (int)cycles);
+}
+
+GX_HOT void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction,
+                             int64_t now) {
+  uint64_t boards = 0;
+  if (instruction->write_scoreboard < GX_SCOREBOARDS) boards += UINT64_C(1) << 8 * instruction->write_scoreboard;
+  if (instruction->read_scoreboard < GX_SCOREBOARDS) boards += UINT64_C(1) << 8 * instruction->read_scoreboard;
+  warp->unserved += boards;
+  warp->queued++;
+  unsigned count = scheduler->request_count++;
+  scheduler->requests[(scheduler->first_request + count) % GX_MAX_QUEUE] = (gx_request){warp, instruction, boards};
+  if ((int)count + 1 == sm->machine.memory_queue) scheduler->memory_gate = GX_NEVER;
+  if (count == 0) {
+    sm->next_request = now;
+    sm->requesting |= 1U << scheduler->index;
+  }
+  if (GX_RARELY(instruction->op == GX_OP_COPY_COMMIT)) sm->queued_commits++;
+  if (GX_RARELY(sm->has_listener)) gx_report_request(sm, warp);
 }
 
 GX_HOT void gx_execute(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, gx_op op,
                        int64_t now, int64_t dispatch) {
-  int64_t result = dispatch + scheduler->classes[op].latency;
+  int64_t result = dispatch + warp->class->latency;
   if (op < GX_OP_WGMMA) {
     gx_use_unit(sm, scheduler, warp, op, now, dispatch);
     if (op <= GX_OP_FP64) gx_note_write(&scheduler->ports, result, warp->registers | instruction->destination);
   } else if (gx_is_request(op)) {
-    gx_queue_request(sm, scheduler, warp);
+    gx_queue_request(sm, scheduler, warp, instruction, now);
     return;
   } else if (op == GX_OP_WGMMA) {
     gx_issue_wgmma(sm, scheduler, warp, instruction, dispatch);
   } else {
     gx_execute_without_unit(sm, warp, dispatch);
   }
-  gx_set_scoreboard(warp, instruction->write_scoreboard, result, false);
-  gx_set_scoreboard(warp, instruction->read_scoreboard, gx_earlier(result, dispatch + GX_OPERAND_RELEASE), false);
+  gx_set_scoreboard(warp, instruction->write_scoreboard, result, GX_SHORT_SCOREBOARD);
+  gx_set_scoreboard(warp, instruction->read_scoreboard, gx_earlier(result, dispatch + GX_OPERAND_RELEASE),
+                    GX_SHORT_SCOREBOARD);
 }
 
 #endif

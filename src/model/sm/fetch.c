@@ -38,6 +38,7 @@ bool gx_fetch_slowly(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
     gx_exit_warp(sm, warp);
     return false;
   }
+  warp->class = &scheduler->classes[instruction->op];
   if (!gx_wait_for_scoreboards(scheduler, warp, instruction->wait_mask)) return false;
   if (gx_is_replayed(instruction)) {
     if (warp->queued) return gx_park(scheduler, warp, GX_MIO_THROTTLE);

@@ -17,11 +17,10 @@ static inline bool gx_park(gx_scheduler *scheduler, gx_warp *warp, gx_state stat
 }
 
 GX_HOT bool gx_wait_for_scoreboards(gx_scheduler *scheduler, gx_warp *warp, unsigned boards) {
-  if (!boards) return true;
-  if (boards & warp->unserved_mask) return gx_park(scheduler, warp, GX_SHORT_SCOREBOARD);
-  GX_EACH_BIT(board, boards & ((1U << GX_SCOREBOARDS) - 1)) {
-    bool is_long = warp->long_scoreboards >> board & 1;
-    gx_block_until(warp, warp->scoreboards[board], is_long ? GX_LONG_SCOREBOARD : GX_SHORT_SCOREBOARD);
+  boards &= (1U << GX_SCOREBOARDS) - 1;
+  GX_EACH_BIT(board, boards) {
+    if (warp->unserved >> 8 * board & UINT8_MAX) return gx_park(scheduler, warp, GX_SHORT_SCOREBOARD);
+    gx_block_until(warp, warp->scoreboards[board], warp->scoreboard_states[board]);
   }
   return true;
 }
@@ -32,6 +31,7 @@ GX_HOT bool gx_fetch(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
   if (GX_RARELY(instruction == warp->end || instruction->op >= GX_OP_COPY_WAIT || gx_is_replayed(instruction))) {
     return gx_fetch_slowly(sm, scheduler, warp);
   }
+  warp->class = &scheduler->classes[instruction->op];
   return gx_wait_for_scoreboards(scheduler, warp, instruction->wait_mask);
 }
 

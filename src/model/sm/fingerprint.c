@@ -36,11 +36,7 @@ static void add_queue(hasher *h, const gx_queue *queue, int size) {
 }
 
 static void add_warp(hasher *h, const gx_scheduler *scheduler, const gx_warp *warp) {
-  uint64_t ahead = 0;
-  for (uint64_t slots = scheduler->occupied; slots; slots &= slots - 1) {
-    ahead += gx_goes_before(scheduler->ranks[__builtin_ctzll(slots)], scheduler->ranks[warp->slot]);
-  }
-  add(h, ahead);
+  add(h, warp->bit);
   add(h, (uint64_t)gx_later(0, warp->priority - scheduler->priorities));
   add(h, (uint64_t)warp->burst);
   add_time(h, warp->data_free);
@@ -75,7 +71,7 @@ static void add_ports(hasher *h, gx_ports ports) {
 }
 
 static void add_scheduler(hasher *h, const gx_machine *machine, const gx_scheduler *scheduler) {
-  add(h, (uint64_t)scheduler->greedy);
+  add(h, scheduler->greedy ? scheduler->greedy->bit : 0);
   add_time(h, scheduler->held_until);
   add_time(h, scheduler->operands_free);
   add_time(h, scheduler->imma_gate);
@@ -94,9 +90,8 @@ static void add_scheduler(hasher *h, const gx_machine *machine, const gx_schedul
     for (int unit = 0; unit < units->units; unit++)
       add_time(h, units->unit_free[unit]);
   }
-  for (uint64_t slots = scheduler->occupied; slots; slots &= slots - 1) {
-    add_warp(h, scheduler, scheduler->warps[__builtin_ctzll(slots)]);
-  }
+  for (const gx_warp *warp = scheduler->first; warp; warp = warp->behind)
+    add_warp(h, scheduler, warp);
 }
 
 uint64_t gx_fingerprint(const gx_sm *sm) {

@@ -25,11 +25,10 @@ static gx_state waiting_state(const gx_sm *sm, const gx_warp *warp) {
   const gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
   if (sm->now < warp->stalled_until) return warp->stall_state;
   if (sm->now < warp->blocked_until) return warp->block_state;
-  gx_op op = warp->next->op;
-  const gx_class *class = &scheduler->classes[op];
-  if (sm->now >= scheduler->held_until) return gx_throttle_state(op);
+  const gx_class *class = warp->class;
+  if (sm->now >= scheduler->held_until) return class->throttle;
   if (!(class->ready & warp->bit)) return GX_DISPATCH_STALL;
-  if (sm->now < class->seen_gate) return gx_throttle_state(op);
+  if (sm->now < class->seen_gate) return class->throttle;
   return scheduler->last_issue == sm->now ? GX_NOT_SELECTED : GX_DISPATCH_STALL;
 }
 

@@ -5,43 +5,28 @@
 /* Cycles from an operand's reading until its register may be overwritten. */
 enum { OPERAND_RELEASE = 4 };
 
-static inline void add_unserved(gx_warp *warp, unsigned board) {
-  if (board < GX_SCOREBOARDS && warp->unserved[board]++ == 0) warp->unserved_mask |= 1U << board;
-}
-
-static inline void remove_unserved(gx_warp *warp, unsigned board) {
-  if (board < GX_SCOREBOARDS && --warp->unserved[board] == 0) warp->unserved_mask ^= 1U << board;
-}
-
 static double stage_cycles(const gx_machine *machine, const gx_instruction *instruction) {
   float wavefronts = instruction->traffic.wavefronts;
   return (wavefronts > 1 ? wavefronts : 1) * machine->routes[instruction->op].cycles;
 }
 
-void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
+void gx_report_request(const gx_sm *sm, const gx_warp *warp) {
   const gx_instruction *instruction = warp->next;
-  scheduler->requests[(scheduler->first_request + scheduler->request_count) % GX_MAX_QUEUE] =
-      (gx_request){warp, instruction};
-  if ((int)++scheduler->request_count == sm->machine.memory_queue) scheduler->memory_gate = GX_NEVER;
-  if (scheduler->request_count == 1) {
-    sm->next_request = sm->now;
-    sm->requesting |= 1U << scheduler->index;
-  }
-  warp->queued++;
-  add_unserved(warp, instruction->write_scoreboard);
-  add_unserved(warp, instruction->read_scoreboard);
-  if (!sm->has_listener) return;
   gx_pipe pipe = gx_is_memory(instruction->op) ? GX_PIPE_LOAD_STORE : GX_PIPE_NONE;
   gx_report_issue(sm, warp, pipe, 0, (int)gx_cycle_of(stage_cycles(&sm->machine, instruction)));
 }
 
-static inline int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler) {
-  if (!gx_is_memory(scheduler->requests[scheduler->first_request].instruction->op)) return scheduler->operands_free;
-  return gx_later(gx_later(scheduler->operands_free, scheduler->mma_reads_until), sm->accesses.free[sm->accesses.head]);
+/* `room` is when the data stage's queue has a place, which a commit doesn't need. */
+GX_HOT int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler, int64_t room) {
+  if (GX_RARELY(sm->queued_commits) &&
+      scheduler->requests[scheduler->first_request].instruction->op == GX_OP_COPY_COMMIT) {
+    return scheduler->operands_free;
+  }
+  return gx_later(gx_later(scheduler->operands_free, scheduler->mma_reads_until), room);
 }
 
 /* The operands leave at half a register a cycle, and matrix products wait while they are read. Returns when. */
-static int64_t read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_instruction *instruction) {
+GX_HOT int64_t read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_instruction *instruction) {
   int64_t registers = 0;
 #pragma GCC unroll 3
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
@@ -71,7 +56,7 @@ static const gx_access_cost *cost_of(gx_sm *sm, const gx_instruction *instructio
 }
 
 /* Returns when the result is there. */
-static int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction) {
+GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction) {
   const gx_machine *machine = &sm->machine;
   const gx_traffic *traffic = &instruction->traffic;
   const gx_access_cost *cost = cost_of(sm, instruction);
@@ -109,13 +94,14 @@ static int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
   return result;
 }
 
-static void free_place(gx_sm *sm, gx_scheduler *scheduler) {
+GX_HOT void free_place(gx_sm *sm, gx_scheduler *scheduler) {
   scheduler->first_request = (scheduler->first_request + 1) % GX_MAX_QUEUE;
   if (--scheduler->request_count == 0) sm->requesting ^= 1U << scheduler->index;
   if (scheduler->memory_gate != GX_NEVER) return;
   int64_t opens = scheduler->memory_gate = sm->now + 1;
   uint32_t waiting = scheduler->wanted & GX_REQUEST_CLASSES;
-  if (waiting || scheduler->latest) gx_alert(sm, scheduler, opens);
+  if (waiting || (scheduler->latest && scheduler->latest->class->bit & GX_REQUEST_CLASSES))
+    gx_alert(sm, scheduler, opens);
   if (opens >= scheduler->held_until) return;
   GX_EACH_BIT(op, waiting) {
     gx_class *class = &scheduler->classes[op];
@@ -125,48 +111,55 @@ static void free_place(gx_sm *sm, gx_scheduler *scheduler) {
   }
 }
 
-static void serve(gx_sm *sm, gx_scheduler *scheduler) {
-  gx_warp *warp = scheduler->requests[scheduler->first_request].warp;
-  const gx_instruction *instruction = scheduler->requests[scheduler->first_request].instruction;
-  gx_op op = instruction->op;
-  free_place(sm, scheduler);
+GX_HOT void serve(gx_sm *sm, gx_scheduler *scheduler) {
+  const gx_request *request = &scheduler->requests[scheduler->first_request];
+  gx_warp *warp = request->warp;
+  const gx_instruction *instruction = request->instruction;
   warp->queued--;
-  remove_unserved(warp, instruction->write_scoreboard);
-  remove_unserved(warp, instruction->read_scoreboard);
-  if (gx_is_memory(op)) {
-    gx_set_scoreboard(warp, instruction->read_scoreboard, read_operands(sm, scheduler, instruction) + OPERAND_RELEASE,
-                      false);
-    gx_set_scoreboard(warp, instruction->write_scoreboard, access(sm, scheduler, warp, instruction),
-                      op >= GX_OP_GLOBAL_LOAD);
-  } else if (op == GX_OP_COPY_COMMIT) {
+  warp->unserved -= request->boards;
+  free_place(sm, scheduler);
+  if (GX_RARELY(instruction->op == GX_OP_COPY_COMMIT)) {
+    sm->queued_commits--;
     gx_close_group(&warp->copies);
-    gx_set_scoreboard(warp, instruction->write_scoreboard, warp->copies.done[0], true);
+    gx_set_scoreboard(warp, instruction->write_scoreboard, warp->copies.done[0], GX_LONG_SCOREBOARD);
+  } else {
+    gx_set_scoreboard(warp, instruction->read_scoreboard, read_operands(sm, scheduler, instruction) + OPERAND_RELEASE,
+                      GX_SHORT_SCOREBOARD);
+    gx_set_scoreboard(warp, instruction->write_scoreboard, access(sm, scheduler, warp, instruction),
+                      instruction->op >= GX_OP_GLOBAL_LOAD ? GX_LONG_SCOREBOARD : GX_SHORT_SCOREBOARD);
   }
   if (scheduler->parked & warp->bit) gx_wake_at(sm, warp, sm->now + 1);
 }
 
-void gx_take_request(gx_sm *sm) {
-  int64_t now = sm->now, next = GX_NEVER;
+/* Returns the scheduler whose request is taken now. If there is none, `next` is when there may be. */
+GX_HOT gx_scheduler *arbitrate(gx_sm *sm, int64_t *next) {
+  int64_t room = sm->accesses.free[sm->accesses.head];
   /* Two copies of the mask, so that one run of bits begins with the scheduler whose turn it is. */
-  unsigned in_turn = (sm->requesting | sm->requesting << GX_MAX_SCHEDULERS) & ((1U << GX_MAX_SCHEDULERS) - 1) << sm->turn;
-  gx_scheduler *taken = NULL;
-  GX_EACH_BIT(place, in_turn) {
+  unsigned twice = sm->requesting | sm->requesting << GX_MAX_SCHEDULERS;
+  GX_EACH_BIT(place, twice & ((1U << GX_MAX_SCHEDULERS) - 1) << sm->turn) {
     gx_scheduler *scheduler = &sm->schedulers[place % GX_MAX_SCHEDULERS];
-    int64_t time = first_request_time(sm, scheduler);
-    if (time <= now) {
-      taken = scheduler;
-      break;
-    }
-    next = gx_earlier(next, time);
+    int64_t time = first_request_time(sm, scheduler, room);
+    if (time <= sm->now) return scheduler;
+    *next = gx_earlier(*next, time);
+    if (time == room && !sm->queued_commits) break;
   }
-  if (taken) {
-    sm->turn = taken->index + 1 == sm->machine.schedulers ? 0 : taken->index + 1;
-    serve(sm, taken);
-    next = GX_NEVER;
-    GX_EACH_BIT(index, sm->requesting) {
-      next = gx_earlier(next, first_request_time(sm, &sm->schedulers[index]));
-      if (next <= now + 1) break;
-    }
+  return NULL;
+}
+
+void gx_take_request(gx_sm *sm) {
+  int64_t next = GX_NEVER;
+  gx_scheduler *taken = arbitrate(sm, &next);
+  if (!taken) {
+    sm->next_request = next;
+    return;
   }
-  sm->next_request = gx_later(next, now + 1);
+  sm->turn = taken->index + 1 == sm->machine.schedulers ? 0 : taken->index + 1;
+  serve(sm, taken);
+  int64_t room = sm->accesses.free[sm->accesses.head], soonest = gx_later(sm->now + 1, sm->queued_commits ? 0 : room);
+  next = GX_NEVER;
+  GX_EACH_BIT(index, sm->requesting) {
+    next = gx_earlier(next, first_request_time(sm, &sm->schedulers[index], room));
+    if (next <= soonest) break;
+  }
+  sm->next_request = gx_later(next, soonest);
 }

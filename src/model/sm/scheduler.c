@@ -2,8 +2,14 @@
    warp whose turn comes first. It takes a step only in cycles in which something may be able to issue. */
 #include "model/sm/execute.h"
 #include "model/sm/fetch.h"
+#include "model/sm/turns.h"
 
 enum { LONGEST_TURN = 16 };
+
+static gx_state throttle_state(gx_op op) {
+  if (!gx_is_request(op)) return op == GX_OP_WGMMA ? GX_GMMA : GX_MATH_PIPE_THROTTLE;
+  return op < GX_OP_GLOBAL_LOAD ? GX_MIO_THROTTLE : GX_LG_THROTTLE;
+}
 
 static void start_class(gx_sm *sm, gx_scheduler *scheduler, gx_op op) {
   const gx_route *route = &sm->machine.routes[op];
@@ -16,6 +22,8 @@ static void start_class(gx_sm *sm, gx_scheduler *scheduler, gx_op op) {
   *class = (gx_class){.gates = {gate, gate},
                       .units = {units, units},
                       .pipes = {route->pipe, route->pipe},
+                      .bit = 1U << op,
+                      .throttle = throttle_state(op),
                       .latency = route->latency,
                       .cycles = (int)gx_cycle_of(route->cycles)};
   if (route->alternate == GX_PIPE_NONE) return;
@@ -28,7 +36,6 @@ void gx_start_scheduler(gx_sm *sm, int index) {
   gx_scheduler *scheduler = &sm->schedulers[index];
   scheduler->index = index;
   scheduler->next = scheduler->next_wake = scheduler->next_wgmma = GX_NEVER;
-  scheduler->greedy = -1;
   scheduler->ports.origin = -GX_READ_AHEAD;
   scheduler->pipe_cycles = sm->counters->pipe_cycles[index];
   scheduler->issue_cycles = &sm->counters->issue_cycles[index];
@@ -58,12 +65,11 @@ void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time) {
 }
 
 GX_HOT void make_ready(gx_scheduler *scheduler, gx_warp *warp, int64_t wake) {
-  unsigned op = warp->next->op;
-  gx_class *class = &scheduler->classes[op];
+  gx_class *class = warp->class;
   warp->passed_since = class->passed;
   warp->held_since = class->held - gx_later(0, scheduler->held_until - wake);
   class->ready |= warp->bit;
-  scheduler->wanted |= 1U << op;
+  scheduler->wanted |= class->bit;
 }
 
 GX_HOT void wake_warps(gx_scheduler *scheduler, int64_t now) {
@@ -87,7 +93,7 @@ GX_HOT void account(const gx_sm *sm, gx_warp *warp, int64_t now, int64_t passed,
   warp->states[warp->stall_state] += stalled;
   if (blocked) warp->states[warp->block_state] += blocked;
   if (now > wake) {
-    warp->states[gx_throttle_state(warp->next->op)] += throttled;
+    warp->states[warp->class->throttle] += throttled;
     warp->states[GX_NOT_SELECTED] += passed;
     warp->states[GX_DISPATCH_STALL] += held;
   }
@@ -97,7 +103,7 @@ GX_HOT void account(const gx_sm *sm, gx_warp *warp, int64_t now, int64_t passed,
   states[warp->stall_state] += (double)stalled;
   if (blocked) states[warp->block_state] += (double)blocked;
   if (now > wake) {
-    states[gx_throttle_state(warp->next->op)] += (double)throttled;
+    states[warp->class->throttle] += (double)throttled;
     states[GX_NOT_SELECTED] += (double)passed;
     states[GX_DISPATCH_STALL] += (double)held;
   }
@@ -111,7 +117,7 @@ GX_HOT gx_warp *go_on(const gx_sm *sm, gx_scheduler *scheduler, int64_t now) {
   int64_t wake = gx_wake_time(warp);
   if (wake > now) {
     put_to_sleep(scheduler, warp, wake);
-  } else if (scheduler->greedy < 0 || gx_gate(&scheduler->classes[warp->next->op]) > now) {
+  } else if (!scheduler->greedy || gx_gate(warp->class) > now) {
     make_ready(scheduler, warp, wake);
   } else {
     account(sm, warp, now, 0, gx_later(0, scheduler->held_until - wake));
@@ -121,19 +127,11 @@ GX_HOT gx_warp *go_on(const gx_sm *sm, gx_scheduler *scheduler, int64_t now) {
 }
 
 GX_HOT gx_warp *choose(const gx_sm *sm, gx_scheduler *scheduler, uint64_t eligible, int64_t now) {
-  uint64_t best = (uint64_t)scheduler->greedy;
-  if (scheduler->greedy < 0 || !(eligible >> best & 1)) {
-    best = (unsigned)__builtin_ctzll(eligible);
-    uint64_t rank = scheduler->ranks[best];
-    GX_EACH_BIT(slot, eligible & (eligible - 1)) {
-      if (gx_goes_before(scheduler->ranks[slot], rank)) best = slot, rank = scheduler->ranks[slot];
-    }
-  }
-  gx_warp *warp = scheduler->warps[best];
-  unsigned op = warp->next->op;
-  gx_class *class = &scheduler->classes[op];
+  gx_warp *warp = scheduler->greedy;
+  if (!warp || !(warp->bit & eligible)) warp = gx_first_in_turn(scheduler, eligible);
+  gx_class *class = warp->class;
   class->ready ^= warp->bit;
-  if (!class->ready) scheduler->wanted ^= 1U << op;
+  if (!class->ready) scheduler->wanted ^= class->bit;
   account(sm, warp, now, class->passed - warp->passed_since - 1, class->held - warp->held_since);
   return warp;
 }
@@ -143,25 +141,15 @@ static inline bool takes_last_place(const gx_scheduler *scheduler, gx_op op) {
   return op == GX_OP_SFU || (gx_is_request(op) && scheduler->memory_gate == GX_NEVER);
 }
 
-/* Fair queueing: the more a warp issued in its turn, the later its next one comes. */
-static inline void give_way(gx_scheduler *scheduler, gx_warp *warp) {
-  scheduler->greedy = -1;
-  scheduler->priorities = gx_later(scheduler->priorities, warp->priority);
-  warp->priority = scheduler->priorities + GX_MAX_SCHEDULER_WARPS * warp->burst;
-  warp->burst = 0;
-  scheduler->ranks[warp->slot] = gx_rank(warp);
-}
-
 /* Returns false if the warp has exited, or if something else will wake it. */
-GX_HOT bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now) {
+GX_HOT bool issue_as(gx_op op, gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now, bool banked) {
   const gx_instruction *instruction = warp->next;
-  gx_op op = instruction->op;
   unsigned flags = instruction->flags;
   if (GX_RARELY(flags & (GX_STARTS_CLOCK | GX_STOPS_CLOCK))) {
     (flags & GX_STARTS_CLOCK ? gx_start_clock : gx_stop_clock)(sm, warp, now);
   }
-  warp->states[GX_SELECTED] += warp->accounted <= now;
-  int frozen = sm->machine.banked ? gx_read_operands(sm, scheduler, warp, instruction, op, now) : 0;
+  warp->states[GX_SELECTED] += banked || warp->accounted <= now;
+  int frozen = banked ? gx_read_operands(sm, scheduler, warp, instruction, op, now) : 0;
   if (frozen) gx_freeze(sm, scheduler, frozen);
   int64_t dispatch = now + frozen;
   scheduler->held_until = dispatch + sm->machine.issue_interval;
@@ -170,10 +158,10 @@ GX_HOT bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now
   warp->stall_state = GX_WAIT;
   gx_execute(sm, scheduler, warp, instruction, op, now, dispatch);
 
-  scheduler->greedy = warp->slot;
+  scheduler->greedy = warp;
   warp->burst += warp->burst < LONGEST_TURN;
   if (flags & GX_YIELDS) gx_empty_reuse_caches(&scheduler->ports);
-  if (flags & GX_YIELDS || takes_last_place(scheduler, op)) give_way(scheduler, warp);
+  if (flags & GX_YIELDS || takes_last_place(scheduler, op)) gx_give_way(scheduler, warp);
   sm->simulated++;
   warp->executed++;
   warp->next = instruction + 1;
@@ -185,19 +173,27 @@ GX_HOT bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now
   return gx_fetch(sm, scheduler, warp);
 }
 
+/* The common classes get code of their own, from which the compiler drops what only others need. */
+GX_HOT bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now, bool banked) {
+  gx_op op = warp->next->op;
+  if (op <= GX_OP_ALU) return issue_as(GX_OP_ALU, sm, scheduler, warp, now, banked);
+  if (gx_is_memory(op)) return issue_as(GX_OP_SHARED_LOAD, sm, scheduler, warp, now, banked);
+  return issue_as(op, sm, scheduler, warp, now, banked);
+}
+
 /* Issues the warp's instruction, and those paired with it. Returns the first cycle in which it could go on. */
-GX_HOT int64_t issue_group(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now) {
+GX_HOT int64_t issue_group(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now, bool banked) {
   for (int issued = 1;; issued++) {
-    bool pairs = warp->next->stall == 0 && issued < sm->machine.dispatch;
-    if (!issue(sm, scheduler, warp, now)) return GX_NEVER;
-    int64_t unblocked = gx_later(warp->blocked_until, gx_gate(&scheduler->classes[warp->next->op]));
+    bool pairs = !banked && warp->next->stall == 0 && issued < sm->machine.dispatch;
+    if (!issue(sm, scheduler, warp, now, banked)) return GX_NEVER;
+    int64_t unblocked = gx_later(warp->blocked_until, gx_gate(warp->class));
     if (pairs && unblocked <= now) continue;
     scheduler->latest = warp;
     return gx_later(unblocked, warp->stalled_until);
   }
 }
 
-GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now) {
+GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now, bool banked) {
   if (GX_RARELY(now >= scheduler->next_wgmma)) gx_start_wgmmas(sm, scheduler);
   if (now >= scheduler->next_wake) wake_warps(scheduler, now);
   gx_warp *warp = go_on(sm, scheduler, now);
@@ -218,7 +214,7 @@ GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now) {
   if (!warp) warp = choose(sm, scheduler, eligible, now);
   scheduler->last_issue = now;
   *scheduler->issue_cycles += sm->machine.issue_interval;
-  next = issue_group(sm, scheduler, warp, now);
+  next = issue_group(sm, scheduler, warp, now, banked);
 
   int64_t held_until = scheduler->held_until;
   next = gx_earlier(gx_earlier(next, scheduler->next_wake), scheduler->next_wgmma);
@@ -232,19 +228,27 @@ GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now) {
   scheduler->next = gx_later(next, held_until);
 }
 
-void gx_run_schedulers(gx_sm *sm, int64_t limit) {
+GX_HOT void run(gx_sm *sm, int64_t limit, bool banked) {
   gx_scheduler *first = &sm->schedulers[sm->first_scheduler], *end = &sm->schedulers[sm->scheduler_limit];
   for (int64_t now; (now = gx_earlier(sm->soonest, sm->next_request)) < limit;) {
     sm->now = now;
     if (sm->soonest == now) {
       int64_t soonest = sm->soonest = GX_NEVER;
       for (gx_scheduler *scheduler = first; scheduler != end; scheduler++) {
-        if (scheduler->next == now) step(sm, scheduler, now);
+        if (scheduler->next == now) step(sm, scheduler, now, banked);
         soonest = gx_earlier(soonest, scheduler->next);
       }
       sm->soonest = gx_earlier(sm->soonest, soonest);
     }
     if (sm->next_request <= now) gx_take_request(sm);
     if (GX_RARELY(sm->at_anchor)) gx_skip_iterations(sm);
+  }
+}
+
+void gx_run_schedulers(gx_sm *sm, int64_t limit) {
+  if (sm->machine.banked) {
+    run(sm, limit, true);
+  } else {
+    run(sm, limit, false);
   }
 }

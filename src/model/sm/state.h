@@ -41,13 +41,15 @@ typedef struct gx_warp {
   int64_t passed_since, held_since; /* its class's counts when it became ready */
   int64_t states[GX_STATE_COUNT];
   uint64_t bit; /* of its slot */
+  struct gx_warp *ahead, *behind;
+  struct gx_class *class; /* of its next instruction, once that has been fetched */
   gx_state stall_state, block_state;
   int32_t registers; /* with a register's number, makes a name that is unique on the scheduler */
-  uint8_t long_scoreboards;
+  gx_state scoreboard_states[GX_SCOREBOARDS]; /* of the warp while it waits for each */
   uint8_t slot, scheduler, id, depth;
-  uint8_t unserved[GX_SCOREBOARDS], unserved_mask; /* requests in the queue that each scoreboard waits for */
-  uint8_t queued;                                  /* all of its requests there */
-  int8_t barrier;                                  /* where it has arrived and waits, or -1 */
+  uint64_t unserved; /* a byte for each scoreboard: the requests in the queue that it waits for */
+  int queued;        /* all of its requests there */
+  int8_t barrier;    /* where it has arrived and waits, or -1 */
   bool live, timed;
   int number;
   struct gx_block *block;
@@ -60,7 +62,7 @@ typedef struct gx_warp {
 typedef struct gx_block {
   gx_warp *warps;
   int64_t index;
-  uint64_t seniority; /* see gx_rank */
+  gx_warp *last[GX_MAX_SCHEDULERS]; /* of its warps, in each scheduler's turns */
   int live_warps;
   int arrived[GX_BARRIERS], expected[GX_BARRIERS];
   int64_t last_arrival[GX_BARRIERS];
@@ -96,16 +98,19 @@ typedef struct {
 typedef struct {
   gx_warp *warp;
   const gx_instruction *instruction;
+  uint64_t boards; /* what it added to the warp's `unserved` */
 } gx_request;
 
 /* One class of instructions on one scheduler. */
-typedef struct {
+typedef struct gx_class {
   const int64_t *gates[2]; /* it can issue from the earlier of these times */
   gx_units *units[2];      /* and then runs on these */
   gx_pipe pipes[2];
   int latency, cycles; /* the cycles are on the unit, for a work of 1 */
-  uint64_t ready;      /* slots whose next instruction is of this class */
-  int64_t seen_gate;   /* at the scheduler's last step */
+  uint32_t bit;
+  gx_state throttle; /* the state of a warp that waits at its gate */
+  uint64_t ready;    /* slots whose next instruction is of this class */
+  int64_t seen_gate; /* at the scheduler's last step */
   /* Cycles in which its gate was open, but another warp was issued or the scheduler stood still. In all others a ready
      warp is throttled, so those need no counting. */
   int64_t passed, held;
@@ -115,11 +120,12 @@ typedef struct {
 typedef struct {
   int64_t next; /* the cycle of its next step */
   int64_t last_issue, held_until, next_wake;
-  gx_warp *latest;   /* issued at the last step; it often goes on, so it isn't filed until the next */
-  uint64_t sleeping; /* slots that wait for a known time */
-  uint64_t parked;   /* slots whose time is known only once a request has been served */
-  uint32_t wanted;   /* classes with ready warps */
-  int greedy;        /* the slot that goes on if it can, or -1 */
+  gx_warp *latest;       /* issued at the last step; it often goes on, so it isn't filed until the next */
+  uint64_t sleeping;     /* slots that wait for a known time */
+  uint64_t parked;       /* slots whose time is known only once a request has been served */
+  uint32_t wanted;       /* classes with ready warps */
+  gx_warp *greedy;       /* goes on if it can */
+  gx_warp *first, *last; /* see turns.h */
   int64_t priorities;
   double *pipe_cycles, *issue_cycles; /* its counters */
   gx_class classes[GX_OP_COUNT];
@@ -140,7 +146,6 @@ typedef struct {
   uint64_t occupied;
   gx_warp *warps[GX_MAX_SCHEDULER_WARPS];
   int64_t wakes[GX_MAX_SCHEDULER_WARPS];
-  uint64_t ranks[GX_MAX_SCHEDULER_WARPS];
   gx_units own_pipes[GX_PIPE_COUNT];
 } gx_scheduler;
 
@@ -183,13 +188,14 @@ typedef struct {
   bool has_listener;
   int64_t now, skipped, simulated, always;
   double skipped_instructions;
-  int64_t soonest; /* no scheduler has a step before this */
+  int64_t soonest;                      /* no scheduler has a step before this */
   int first_scheduler, scheduler_limit; /* those being simulated */
   gx_scheduler schedulers[GX_MAX_SCHEDULERS];
   gx_units shared_pipes[GX_PIPE_COUNT];
   int64_t next_request; /* when a scheduler's request can next be taken */
   int turn;             /* whose it is */
   unsigned requesting;  /* schedulers that have requests */
+  int queued_commits;
   gx_access_cost last_cost;
   int64_t last_served;
   gx_queue accesses; /* taken, and waiting for the data stage */
@@ -201,7 +207,6 @@ typedef struct {
   gx_warp *warps;
   int warp_slots, live_warps, started_warps, rotation;
   int64_t next_block;
-  uint64_t started_blocks;
   double next_dispatch, grid_empties;
   int64_t first_start, last_end, last_exit;
 
@@ -237,15 +242,6 @@ static inline double gx_larger(double a, double b) {
   return a > b ? a : b;
 }
 
-/* The oldest block's warps go first, and take turns among themselves. Ranks may wrap round. */
-static inline uint64_t gx_rank(const gx_warp *warp) {
-  return (warp->block->seniority << 42) + (uint64_t)warp->priority;
-}
-
-static inline bool gx_goes_before(uint64_t rank, uint64_t other) {
-  return (rank - other) >> 63;
-}
-
 static inline int64_t gx_gate(const gx_class *class) {
   return gx_earlier(*class->gates[0], *class->gates[1]);
 }
@@ -268,10 +264,10 @@ static inline void gx_close_group(gx_groups *groups) {
   groups->done[0] = groups->open;
 }
 
-static inline void gx_set_scoreboard(gx_warp *warp, unsigned board, int64_t time, bool is_long) {
+GX_HOT void gx_set_scoreboard(gx_warp *warp, unsigned board, int64_t time, gx_state state) {
   if (board >= GX_SCOREBOARDS || time <= warp->scoreboards[board]) return;
   warp->scoreboards[board] = time;
-  warp->long_scoreboards = (uint8_t)((warp->long_scoreboards & ~(1U << board)) | (unsigned)is_long << board);
+  warp->scoreboard_states[board] = state;
 }
 
 /* scheduler.c */
@@ -289,7 +285,7 @@ int gx_occupy_shared(gx_units *units, int64_t until);
 void gx_execute_without_unit(gx_sm *sm, gx_warp *warp, int64_t dispatch);
 
 /* load_store.c */
-void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
+void gx_report_request(const gx_sm *sm, const gx_warp *warp);
 void gx_take_request(gx_sm *sm);
 
 /* wgmma.c */
@@ -314,12 +310,6 @@ uint64_t gx_fingerprint(const gx_sm *sm);
 /* listener.c */
 void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int unit, int unit_cycles);
 void gx_report_waiting(const gx_sm *sm);
-
-static inline gx_state gx_throttle_state(gx_op op) {
-  if (op < GX_OP_WGMMA) return GX_MATH_PIPE_THROTTLE;
-  if (op == GX_OP_WGMMA) return GX_GMMA;
-  return op < GX_OP_GLOBAL_LOAD ? GX_MIO_THROTTLE : GX_LG_THROTTLE;
-}
 
 static inline bool gx_is_memory(gx_op op) {
   return op >= GX_OP_SHUFFLE && op <= GX_OP_ASYNC_COPY;

@@ -255,7 +255,8 @@ void gx_skip_waves(gx_sm *sm) {
   if (times < 1) return;
   int64_t cycles = repeat_since(sm, &sm->wave_tally, times);
   sm->next_block += times * window;
-  sm->skipped_instructions += ((double)simulated + sm->skipped_instructions - sm->wave_tally.skipped_instructions) * (double)times;
+  sm->skipped_instructions +=
+      ((double)simulated + sm->skipped_instructions - sm->wave_tally.skipped_instructions) * (double)times;
   for (int i = 0; i < sm->warp_slots; i++)
     sm->warps[i].started += cycles;
 }
