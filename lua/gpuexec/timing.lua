@@ -40,6 +40,9 @@ function timing.constants(device)
 end
 
 local counts = {
+  constant_cycles = { 0, 100 },
+  constant_replay_cycles = { 0, 1000 },
+  wide_multiply_freeze = { 0, 100 },
   wgmma_drain = { 0, 1000 },
   mma_switch_cycles = { 0, 100 },
   first_block_delay = { 0, 100000 },
@@ -109,7 +112,7 @@ local function lay_out_units(device, constants)
   route("mma", "tensor", device.tensor.f16 * constants.mma_peak_share / 4, constants.mma_latency)
   routes.imma = routes.mma
   route("wgmma", "tensor", device.tensor.f16 / 4, 0)
-  routes.constant = { cycles = 0, latency = constants.constant_latency }
+  routes.constant = { cycles = constants.constant_cycles, latency = constants.constant_latency }
   local function access(cycles, latency)
     return { pipe = "load_store", cycles = cycles, latency = latency }
   end

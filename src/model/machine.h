@@ -35,15 +35,29 @@ typedef struct {
 } gx_route;
 
 /* The constants that are whole numbers, and those that aren't, by the names that Lua gives them. */
-#define GX_MACHINE_COUNTS(X)                                                                                           \
-  X(branch_latency)                                                                                                    \
-  X(far_branch_latency)                                                                                                \
-  X(l0_instructions)                                                                                                   \
-  X(fp64_after_mma)                                                                                                    \
-  X(wgmma_drain)                                                                                                       \
-  X(mma_switch_cycles) X(arrive_latency) X(first_block_delay) X(access_queue) X(memory_queue) X(register_read_cycles)  \
-      X(warp_wavefront_cycles) X(barrier_latency) X(barrier_arrival_cycles) X(wgmma_latency) X(wgmma_queue)            \
-          X(wgmma_slot_cycles) X(wgmma_sfu_cycles)
+/* clang-format off */
+#define GX_MACHINE_COUNTS(X) \
+  X(branch_latency) \
+  X(far_branch_latency) \
+  X(l0_instructions) \
+  X(fp64_after_mma) \
+  X(wgmma_drain) \
+  X(mma_switch_cycles) \
+  X(arrive_latency) \
+  X(first_block_delay) \
+  X(access_queue) \
+  X(memory_queue) \
+  X(register_read_cycles) \
+  X(warp_wavefront_cycles) \
+  X(barrier_latency) \
+  X(barrier_arrival_cycles) \
+  X(wgmma_latency) \
+  X(wgmma_queue) \
+  X(wgmma_slot_cycles) \
+  X(wgmma_sfu_cycles) \
+  X(wide_multiply_freeze) \
+  X(constant_replay_cycles)
+/* clang-format on */
 #define GX_MACHINE_AMOUNTS(X)                                                                                          \
   X(wavefront_cycles)                                                                                                  \
   X(block_turnover)                                                                                                    \

@@ -40,8 +40,8 @@ static const char *survey_stream(const gx_machine *machine, const gx_sim_input *
       gx_pipe pipe = machine->routes[op].pipe;
       if (op <= GX_OP_WGMMA && pipe == GX_PIPE_NONE) return "the device has no unit for one of the instructions";
       if (input->origins && instruction->origin >= input->origin_count) return "an instruction's origin is too large";
-      found->schedulers_meet |=
-          gx_is_request(op) || op >= GX_OP_BARRIER_SYNC || (pipe != GX_PIPE_NONE && machine->pipes[pipe].shared);
+      found->schedulers_meet |= gx_is_request(op) || op == GX_OP_CONSTANT || op >= GX_OP_BARRIER_SYNC ||
+                                (pipe != GX_PIPE_NONE && machine->pipes[pipe].shared);
       found->most_cycles += trips[depth] * generous_cycles(machine, instruction);
     }
   }

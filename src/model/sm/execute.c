@@ -22,23 +22,34 @@ void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles) {
 }
 
 /* Takes the unit that has been free the longest, and returns its number. */
-int gx_occupy_shared(gx_units *units, int64_t until) {
+int gx_occupy_shared(gx_sm *sm, const gx_scheduler *scheduler, gx_units *units, int64_t until) {
   int unit = 0;
   int64_t first = until;
-  for (; units->unit_free[unit] != units->free; unit++)
+  for (; unit < units->units - 1 && units->unit_free[unit] != units->free; unit++)
     first = gx_earlier(first, units->unit_free[unit]);
   units->unit_free[unit] = until;
   for (int other = unit + 1; other < units->units; other++)
     first = gx_earlier(first, units->unit_free[other]);
   units->free = first;
+  sm->leader = scheduler->following;
   return unit;
 }
 
-void gx_execute_without_unit(gx_sm *sm, gx_warp *warp, int64_t dispatch) {
+int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, int64_t dispatch) {
+  const gx_machine *machine = &sm->machine;
+  const gx_instruction *instruction = warp->next;
+  int64_t result = dispatch + warp->class->latency;
   if (sm->has_listener) gx_report_issue(sm, warp, GX_PIPE_NONE, 0, 0);
-  if (warp->next->op == GX_OP_WGMMA_COMMIT) gx_close_group(&warp->products);
-  if (warp->next->op == GX_OP_BRANCH) {
-    warp->stalled_until = gx_later(warp->stalled_until, dispatch + sm->machine.branch_latency);
+  if (instruction->op == GX_OP_WGMMA_COMMIT) {
+    gx_close_group(&warp->products);
+  } else if (instruction->op == GX_OP_BRANCH) {
+    warp->stalled_until = gx_later(warp->stalled_until, dispatch + machine->branch_latency);
     warp->stall_state = GX_BRANCH_RESOLVING;
+  } else if (instruction->op == GX_OP_CONSTANT) {
+    /* The SM has one unit for these, which takes one of the lanes' addresses at a time. */
+    sm->constant_free = dispatch + (int64_t)warp->class->cycles * instruction->work;
+    sm->leader = sm->schedulers[warp->scheduler].following;
+    result += machine->constant_replay_cycles * gx_later(0, instruction->work - 1);
   }
+  return result;
 }

@@ -15,6 +15,11 @@ static inline uint64_t gx_wgmma_dispatches(const gx_sm *sm, const gx_scheduler *
   return ((UINT64_C(1) << length) - 1) & ~((UINT64_C(1) << period | 1) << first_free);
 }
 
+/* A multiplication with a 64-bit result freezes its scheduler rather than hold its pipe for longer. */
+GX_HOT bool gx_is_wide_multiply(const gx_sm *sm, const gx_instruction *instruction) {
+  return GX_RARELY(instruction->work == 2) && instruction->op == GX_OP_INT32 && sm->machine.banked;
+}
+
 /* Returns the cycles for which the scheduler freezes. */
 GX_HOT int gx_read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
                             const gx_instruction *instruction, gx_op op, int64_t now) {
@@ -23,7 +28,8 @@ GX_HOT int gx_read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_w
   if (op <= GX_OP_ALU) {
     uint64_t forbidden = ports->taken;
     if (scheduler->wgmma_until > now) forbidden |= gx_wgmma_dispatches(sm, scheduler, now);
-    return gx_collect(ports, &ports->narrow, instruction, warp->registers, forbidden);
+    int extra = gx_is_wide_multiply(sm, instruction) ? sm->machine.wide_multiply_freeze : 0;
+    return gx_collect(ports, &ports->narrow, instruction, warp->registers, forbidden) + extra;
   }
   if (op == GX_OP_FP64 && !sm->machine.pipes[GX_PIPE_FP64].shared) {
     int cycles = gx_collect(ports, &ports->wide, instruction, warp->registers, 0);
@@ -60,8 +66,11 @@ GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
   size_t choice = *class->gates[0] > now;
   gx_pipe pipe = class->pipes[choice];
   gx_units *units = class->units[choice];
-  int64_t cycles =
-      warp->next->work == 1 ? class->cycles : gx_cycle_of(machine->routes[warp->next->op].cycles * warp->next->work);
+  const gx_instruction *instruction = warp->next;
+  int64_t cycles = class->cycles;
+  if (instruction->work != 1 && !gx_is_wide_multiply(sm, instruction)) {
+    cycles = gx_cycle_of(machine->routes[instruction->op].cycles * instruction->work);
+  }
   scheduler->pipe_cycles[pipe] += (double)cycles;
   if (op == GX_OP_SFU) {
     /* Its operand goes the same way as those of the loads and stores, and ahead of them. */
@@ -69,10 +78,10 @@ GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
     if (scheduler->wgmma_until > dispatch) cycles += machine->wgmma_sfu_cycles;
   }
   int unit = 0;
-  if (units->units == 1) {
+  if (units->units == 0) {
     units->free = dispatch + cycles;
   } else {
-    unit = gx_occupy_shared(units, dispatch + cycles);
+    unit = gx_occupy_shared(sm, scheduler, units, dispatch + cycles);
   }
   if (op == GX_OP_FP64 || op == GX_OP_MMA || op == GX_OP_IMMA)
     gx_hold_wide_path(machine, scheduler, op, dispatch + cycles);
@@ -109,7 +118,7 @@ GX_HOT void gx_execute(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const 
   } else if (op == GX_OP_WGMMA) {
     gx_issue_wgmma(sm, scheduler, warp, instruction, dispatch);
   } else {
-    gx_execute_without_unit(sm, warp, dispatch);
+    result = gx_execute_without_pipe(sm, warp, dispatch);
   }
   gx_set_scoreboard(warp, instruction->write_scoreboard, result, GX_SHORT_SCOREBOARD);
   gx_set_scoreboard(warp, instruction->read_scoreboard, gx_earlier(result, dispatch + GX_OPERAND_RELEASE),

@@ -99,7 +99,8 @@ uint64_t gx_fingerprint(const gx_sm *sm) {
   for (int index = sm->first_scheduler; index < sm->scheduler_limit; index++) {
     add_scheduler(&h, &sm->machine, &sm->schedulers[index]);
   }
-  add(&h, (uint64_t)sm->turn);
+  add(&h, (uint64_t)sm->turn << 8 | (uint64_t)sm->leader->index);
+  add_time(&h, sm->constant_free);
   add_queue(&h, &sm->accesses, sm->machine.access_queue);
   add_time(&h, sm->last_served);
   add_fine_time(&h, sm->l1_free);

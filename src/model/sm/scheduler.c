@@ -7,6 +7,7 @@
 enum { LONGEST_TURN = 16 };
 
 static gx_state throttle_state(gx_op op) {
+  if (op == GX_OP_CONSTANT) return GX_MIO_THROTTLE;
   if (!gx_is_request(op)) return op == GX_OP_WGMMA ? GX_GMMA : GX_MATH_PIPE_THROTTLE;
   return op < GX_OP_GLOBAL_LOAD ? GX_MIO_THROTTLE : GX_LG_THROTTLE;
 }
@@ -17,6 +18,7 @@ static void start_class(gx_sm *sm, gx_scheduler *scheduler, gx_op op) {
   gx_units *units = route->pipe == GX_PIPE_NONE ? NULL : scheduler->pipes[route->pipe];
   const int64_t *gate = units ? &units->free : &sm->always;
   if (gx_is_request(op)) gate = &scheduler->memory_gate;
+  if (op == GX_OP_CONSTANT) gate = &sm->constant_free;
   if (op == GX_OP_IMMA) gate = &scheduler->imma_gate;
   if (op == GX_OP_WGMMA) gate = &scheduler->wgmma_gate;
   *class = (gx_class){.gates = {gate, gate},
@@ -35,6 +37,8 @@ static void start_class(gx_sm *sm, gx_scheduler *scheduler, gx_op op) {
 void gx_start_scheduler(gx_sm *sm, int index) {
   gx_scheduler *scheduler = &sm->schedulers[index];
   scheduler->index = index;
+  sm->leader = &sm->schedulers[sm->first_scheduler];
+  scheduler->following = index + 1 < sm->scheduler_limit ? scheduler + 1 : sm->leader;
   scheduler->next = scheduler->next_wake = scheduler->next_wgmma = GX_NEVER;
   scheduler->ports.origin = -GX_READ_AHEAD;
   scheduler->pipe_cycles = sm->counters->pipe_cycles[index];
@@ -42,7 +46,7 @@ void gx_start_scheduler(gx_sm *sm, int index) {
   for (int pipe = 0; pipe < GX_PIPE_COUNT; pipe++) {
     const gx_pipe_shape *shape = &sm->machine.pipes[pipe];
     scheduler->pipes[pipe] = shape->shared ? &sm->shared_pipes[pipe] : &scheduler->own_pipes[pipe];
-    scheduler->pipes[pipe]->units = shape->shared ? shape->units : 1;
+    scheduler->pipes[pipe]->units = shape->shared ? shape->units : 0;
   }
   for (gx_op op = 0; op < GX_OP_COUNT; op++)
     start_class(sm, scheduler, op);
@@ -229,15 +233,15 @@ GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now, bool banked) {
 }
 
 GX_HOT void run(gx_sm *sm, int64_t limit, bool banked) {
-  gx_scheduler *first = &sm->schedulers[sm->first_scheduler], *end = &sm->schedulers[sm->scheduler_limit];
   for (int64_t now; (now = gx_earlier(sm->soonest, sm->next_request)) < limit;) {
     sm->now = now;
     if (sm->soonest == now) {
       int64_t soonest = sm->soonest = GX_NEVER;
-      for (gx_scheduler *scheduler = first; scheduler != end; scheduler++) {
+      gx_scheduler *first = sm->leader, *scheduler = first;
+      do {
         if (scheduler->next == now) step(sm, scheduler, now, banked);
         soonest = gx_earlier(soonest, scheduler->next);
-      }
+      } while ((scheduler = scheduler->following) != first);
       sm->soonest = gx_earlier(sm->soonest, soonest);
     }
     if (sm->next_request <= now) gx_take_request(sm);

@@ -70,7 +70,7 @@ typedef struct gx_block {
 
 typedef struct {
   int64_t free; /* when the first unit is */
-  int units;
+  int units;    /* 0 for one that a scheduler has to itself */
   int64_t unit_free[GX_MAX_UNITS];
 } gx_units;
 
@@ -117,8 +117,9 @@ typedef struct gx_class {
 } gx_class;
 
 /* A live warp is the latest, sleeping, ready, parked, or at a barrier. */
-typedef struct {
-  int64_t next; /* the cycle of its next step */
+typedef struct gx_scheduler {
+  struct gx_scheduler *following; /* a ring of those being simulated */
+  int64_t next;                   /* the cycle of its next step */
   int64_t last_issue, held_until, next_wake;
   gx_warp *latest;       /* issued at the last step; it often goes on, so it isn't filed until the next */
   uint64_t sleeping;     /* slots that wait for a known time */
@@ -191,7 +192,9 @@ typedef struct {
   int64_t soonest;                      /* no scheduler has a step before this */
   int first_scheduler, scheduler_limit; /* those being simulated */
   gx_scheduler schedulers[GX_MAX_SCHEDULERS];
+  gx_scheduler *leader; /* steps first in a cycle: the one after the last to take a shared unit */
   gx_units shared_pipes[GX_PIPE_COUNT];
+  int64_t constant_free;
   int64_t next_request; /* when a scheduler's request can next be taken */
   int turn;             /* whose it is */
   unsigned requesting;  /* schedulers that have requests */
@@ -281,8 +284,9 @@ bool gx_fetch_slowly(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
 
 /* execute.c */
 void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles);
-int gx_occupy_shared(gx_units *units, int64_t until);
-void gx_execute_without_unit(gx_sm *sm, gx_warp *warp, int64_t dispatch);
+int gx_occupy_shared(gx_sm *sm, const gx_scheduler *scheduler, gx_units *units, int64_t until);
+/* Returns when its result is there. */
+int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, int64_t dispatch);
 
 /* load_store.c */
 void gx_report_request(const gx_sm *sm, const gx_warp *warp);
