@@ -61,6 +61,9 @@ static inline double gx_memory_pace(const gx_memory_timing *timing, double clock
   return timing->l2_counted_mhz > 0 ? clock_mhz / timing->l2_counted_mhz : 1;
 }
 
+/* How much busier the busiest slice of L2 is than the average one, when all SMs keep to `bytes` of data. */
+double gx_slice_imbalance(double bytes, bool is_store);
+
 void gx_start_memory_system(gx_memory_system *system, const gx_memory_timing *timing, double clock_mhz, int active_sms);
 
 /* Serves a request that misses L1. Requests come in order of issue. */

@@ -156,6 +156,12 @@ static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, co
                       sharing->waits * use.l2_misses);
   }
   unsigned pages = reuse->pages > 1 ? reuse->pages : reuse->isolated_lines > 0;
+  double extra = l2_extra(costs, touch, a_line);
+  if (sharing->scattered && in_a_buffer(a, touch) && !gx_touch_is_atomic(touch)) {
+    bool stores = gx_touch_writes(touch);
+    double plain = stores ? costs->l2_write_sector : costs->l2_read_sector;
+    extra = (plain + extra) * gx_slice_imbalance((double)a->launch->buffer_bytes[touch->buffer], stores) - plain;
+  }
   /* What a load brings is written to L1 through the stage that serves hits. */
   bool fills = touch->kind == GX_TOUCH_LOAD;
   double filling = fills ? fmax(fmin(1, l2 / GX_LINE_SECTORS), l2 * FILL_CYCLES) : 0;
@@ -163,7 +169,7 @@ static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, co
       .wavefronts = (float)(touch->traffic.wavefronts + filling),
       .l2_sectors = (float)l2,
       .dram_sectors = (float)(reading + writing),
-      .extra_cycles = (float)(l2 * l2_extra(costs, touch, a_line)),
+      .extra_cycles = (float)(l2 * extra),
       .dram_opposed = (float)(touch->kind == GX_TOUCH_STORE || touch->kind == GX_TOUCH_REDUCTION ? reading : writing),
       .dram_pages = (float)(pages * (sharing->scattered ? fmin(1, l2_misses) : 1)),
       .l1_hits = (float)(1 - waiting_chance(l1_misses, reuse->lines, sharing->scattered)),

@@ -68,11 +68,11 @@ static double miss_share(double bytes, double fits, double overflows) {
  */
 static const double CROWDING = 18.0 / 16;
 
-static double l2_extra(const gx_memory_timing *memory, gx_global_cost cost, bool store, bool partial) {
+static double l2_extra(const gx_memory_timing *memory, gx_global_cost cost, bool store, bool partial, double bytes) {
   double sectors = (double)cost.bytes_moved / GX_SECTOR_BYTES;
   if (!store) return fmax(0, cost.lines * memory->l2_read_line - sectors * memory->l2_read_sector);
   double cycles = sectors * (partial ? memory->l2_partial_sector : memory->l2_write_sector);
-  return CROWDING * fmax(cycles, cost.lines * memory->l2_write_line) - sectors * memory->l2_write_sector;
+  return CROWDING * gx_slice_imbalance(bytes, true) * fmax(cycles, cost.lines * memory->l2_write_line) - sectors * memory->l2_write_sector;
 }
 
 gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workload, const gx_role *role,
@@ -86,8 +86,8 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
 
   double leaves_l1 = 1;
   if (entry->uses_l1 && !store) {
-    double bytes = live_bytes(machine, workload, fmin(ceil(grid / memory->sms), workload->resident_blocks), true);
-    leaves_l1 = fmax(cold_share, miss_share(bytes, 0.9 * workload->l1_bytes, 1.1 * workload->l1_bytes));
+    double l1_bytes = live_bytes(machine, workload, fmin(ceil(grid / memory->sms), workload->resident_blocks), true);
+    leaves_l1 = fmax(cold_share, miss_share(l1_bytes, 0.9 * workload->l1_bytes, 1.1 * workload->l1_bytes));
   }
   /* L1 merges stores that keep coming back to a few lines. */
   if (store &&
@@ -96,11 +96,15 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
   /* Both halves of L2 keep a copy of what is read, and a partly written sector is read first. */
   bool copied = !store || partial;
   double fits = (copied ? 0.66 : 0.9) * memory->l2_bytes, overflows = (copied ? 0.85 : 1.2) * memory->l2_bytes;
-  double overflow = miss_share(live_bytes(machine, workload, together, false), fits, overflows);
-  double grid_overflow = miss_share(live_bytes(machine, workload, grid, false), fits, overflows);
+  double bytes = live_bytes(machine, workload, together, false), grid_bytes = live_bytes(machine, workload, grid, false);
+  double overflow = miss_share(bytes, fits, overflows), grid_overflow = miss_share(grid_bytes, fits, overflows);
   /* Warps that share a slice wait for the same misses, but DRAM serves each once. */
   double sharers = fmax(1, grid * __builtin_popcount(role->warps) / entry->slices);
   double first_pass = store || workload->warm ? grid_overflow : 1;
+  if (partial && !workload->warm) {
+    double held_back = fmin(1, memory->l2_dirty * memory->l2_usable * memory->l2_bytes / grid_bytes);
+    first_pass = fmax(first_pass, 1 - held_back / 2);
+  }
   double leaves_l2 = fmin(leaves_l1, cold_share * first_pass + (1 - cold_share) * overflow);
 
   double dram_sectors = sectors;
@@ -112,7 +116,7 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
   return (gx_traffic){.wavefronts = (float)cost.wavefronts,
                       .l2_sectors = (float)(sectors * leaves_l1),
                       .dram_sectors = (float)dram_sectors,
-                      .extra_cycles = (float)(leaves_l1 * l2_extra(memory, cost, store, partial)),
+                      .extra_cycles = (float)(leaves_l1 * l2_extra(memory, cost, store, partial, bytes)),
                       .dram_opposed = (float)(partial ? dram_sectors / 2 : 0),
                       .dram_pages = (float)floor(entry->stride / 32.0),
                       .l1_hits = (float)(1 - leaves_l1),
