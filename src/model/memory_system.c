@@ -19,7 +19,8 @@ static const double link_cycles[2] = {0.25, 1};
 
 double gx_slice_imbalance(double bytes, bool is_store) {
   const double mebibyte = 1 << 20, least = mebibyte / 16;
-  return fmax(1, is_store ? pow(3.7 * mebibyte / fmax(least, bytes), 0.12) : pow(0.75 * mebibyte / fmax(least, bytes), 0.16));
+  return fmax(1, is_store ? pow(3.7 * mebibyte / fmax(least, bytes), 0.12)
+                          : pow(0.75 * mebibyte / fmax(least, bytes), 0.16));
 }
 
 void gx_start_memory_system(gx_memory_system *system, const gx_memory_timing *timing, double clock_mhz,

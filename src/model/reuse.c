@@ -107,17 +107,19 @@ static bool is_isolated(const replay *r, const gx_line *line, gx_line_part part)
   return !before || !(before->in_l2 & 12);
 }
 
-static bool queue_atomic(replay *r, const gx_touch *touch, gx_line_part part) {
-  /* Each aligned kilobyte has two units, for alternate pairs of lines. Small buffers are aligned to half of that. */
-  uint64_t line = part.number + 4;
-  gx_line *stretch = gx_lines_enter(&r->stretches, line / 8 * 2 + line / 2 % 2);
-  if (!stretch) return false;
-  /* Lanes on one address take turns; those on different addresses of a sector go together. */
+/* Lanes on one address take turns; those on different addresses of a sector go together. */
+static double atomic_cycles(const gx_memory_timing *costs, const gx_touch *touch, unsigned mask) {
   double rounds = fmax(1, touch->repeats), spare_lanes = fmax(0, touch->lanes - touch->bytes / 4.0);
   if (touch->count > 1) rounds = fmin(rounds, 1 + 2 * spare_lanes / (3 * touch->count));
-  double cycles = gx_sectors_in(part.mask) * r->costs->atomic_serial;
-  if (touch->floating) cycles = fmax(cycles, r->costs->atomic_serial_float);
-  stretch->atomics += (float)(touch->weight * rounds * cycles);
+  return rounds * fmax(gx_sectors_in(mask) * costs->atomic_serial, touch->floating ? costs->atomic_serial_float : 0);
+}
+
+/* Each aligned kilobyte has two units, for alternate pairs of lines. Small buffers are aligned to half of that. */
+static bool queue_atomics(replay *r, uint64_t number, double cycles) {
+  uint64_t line = number + 4;
+  gx_line *stretch = gx_lines_enter(&r->stretches, line / 8 * 2 + line / 2 % 2);
+  if (!stretch) return false;
+  stretch->atomics += (float)cycles;
   r->hottest = fmax(r->hottest, stretch->atomics);
   return true;
 }
@@ -138,8 +140,12 @@ static bool replay_touch(replay *r, const gx_trace *trace, const gx_touch *touch
     double reaching = pass_l1(r, touch, line, part.mask, out);
     /* Blocks take turns at the same local memory, which therefore stays in L2. */
     if (touch->buffer != GX_LOCAL_MEMORY) pass_l2(r, touch, line, part.mask, reaching, out);
-    bool contended = gx_touch_is_atomic(touch) && r->sharing[line->first_origin].everywhere > 0.9;
-    if (contended && !queue_atomic(r, touch, part)) return false;
+    if (gx_touch_is_atomic(touch)) {
+      double cycles = atomic_cycles(r->costs, touch, part.mask);
+      out->atomic_cycles += (float)cycles;
+      bool contended = r->sharing[line->first_origin].everywhere > 0.9;
+      if (contended && !queue_atomics(r, part.number, cycles * touch->weight)) return false;
+    }
     line->weight = touch->weight;
     line->last_origin = touch->origin;
   }

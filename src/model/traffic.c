@@ -4,21 +4,20 @@
 
 #include "model/capacity.h"
 #include "model/lines.h"
-#include "model/reuse.h"
+#include "model/touch_cost.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 /* The part of a miss that a block waits for when the nearest and luckiest of many has asked first. */
 static const double FOLLOWING = 0.8;
-/* Of L1's data stage, for each sector of a large fill. */
-static const double FILL_CYCLES = 0.14;
 /* How often a row of a tile finds its DRAM page closed, when blocks that run together are far apart. */
 static const double TILE_SPARSENESS = 0.35;
 
 /* One buffer over the whole grid, in sectors. */
 typedef struct {
-  double scattered, dirtied_lines, bytes_stored, stored_blind;              /* blind: stored to while absent from L2 */
+  double scattered, dirtied_lines, bytes_stored, stored_blind; /* blind: stored to while absent from L2 */
+  double atomic_cycles;
   double cached_sectors, cached_lines;                                      /* of its loads through L1 */
   double l1_misses, l2_misses, l2_losses, written_back, filled, sparseness; /* fractions */
 } buffer_use;
@@ -48,6 +47,7 @@ static void add_demand(analysis *a, const gx_touch *touch, const gx_reuse *reuse
   bool alone_in_line = a->sharing[touch->origin].scattered && reuse->lines;
   use->dirtied_lines +=
       times * reuse->dirtied * (alone_in_line ? (double)reuse->lines / touch->count : 1.0 / GX_LINE_SECTORS);
+  use->atomic_cycles += times * reuse->atomic_cycles;
   if (touch->kind == GX_TOUCH_LOAD) {
     use->cached_sectors += times * touch->count;
     use->cached_lines += times * reuse->lines;
@@ -96,93 +96,42 @@ static void share_caches(analysis *a) {
   }
 }
 
-/* L2's cycles for each sector, beyond those of a plain load or store of whole lines. */
-static double l2_extra(const gx_memory_timing *c, const gx_touch *touch, double a_line) {
-  bool whole = 4 * touch->bytes > 3 * touch->count * GX_SECTOR_BYTES;
-  switch (touch->kind) {
-  case GX_TOUCH_STORE:
-    return fmax(whole ? c->l2_write_sector : c->l2_partial_sector, c->l2_write_line / a_line) - c->l2_write_sector;
-  case GX_TOUCH_ATOMIC: return fmax(c->l2_atomic_sector, c->l2_atomic_line / a_line) - c->l2_read_sector;
-  case GX_TOUCH_REDUCTION: return fmax(c->l2_reduction_sector, c->l2_reduction_line / a_line) - c->l2_write_sector;
-  case GX_TOUCH_LOAD_L2:
-    /* With no L1 to gather them, each wavefront's lanes make a request of their own. */
-    return fmax(0, c->l2_read_line * fmax(1 / a_line, (double)touch->traffic.wavefronts / touch->count) -
-                       c->l2_read_sector);
-  default: return fmax(0, c->l2_read_line / a_line - c->l2_read_sector);
+static gx_journey journey_of(const analysis *a, const gx_touch *touch, const gx_reuse *reuse) {
+  const gx_sharing *sharing = &a->sharing[touch->origin];
+  buffer_use use = in_a_buffer(a, touch) ? a->uses[touch->buffer] : (buffer_use){.l1_misses = 1};
+  double lost = reuse->lost_by_l2 * use.l2_losses, absent = reuse->new_to_l2 * use.l2_misses + lost;
+  double written = reuse->dirtied * use.written_back;
+  gx_journey journey = {
+      .l2_sectors = reuse->new_to_l1 * use.l1_misses + reuse->lost_by_l1,
+      .dram_reads = gx_touch_reads(touch) ? absent : written * use.filled,
+      .dram_writes = written,
+      .sparseness = fmax(use.sparseness, sharing->leaps ? TILE_SPARSENESS : 0),
+      .dense = use.sparseness < TILE_SPARSENESS,
+      .buffer_bytes = in_a_buffer(a, touch) ? (double)a->launch->buffer_bytes[touch->buffer] : 0,
+  };
+  double fetched = fmax(touch->count, 2 * reuse->lines);
+  if (sharing->scattered) {
+    journey.l1_misses = journey.l2_sectors / touch->count;
+    journey.l2_misses = absent / fetched;
+    return journey;
   }
-}
-
-/* The chance that a request waits for the next level. Random lines miss one by one; regular ones miss together. */
-static double waiting_chance(double line_misses, unsigned lines, bool scattered) {
-  line_misses = fmin(1, line_misses);
-  return scattered ? 1 - pow(1 - line_misses, lines) : line_misses;
-}
-
-/* Sectors' worth of DRAM time for each sector moved. Opening a page overlaps with longer transfers, and costs nothing
-   where a regular pattern comes for the rest of the page too. */
-static double dram_effort(double opening, double probed_sectors, double sectors_a_line, double sparseness) {
-  double overlapped = (8 - sectors_a_line) / (8 - probed_sectors);
-  return 1 + opening * overlapped * sparseness / sectors_a_line;
+  /* Blocks that run together wait even for what one of them has already asked for. */
+  double following = a->launch->warm ? 0 : FOLLOWING * fmax(a->first_wave, sharing->new_to_wave * use.l2_misses);
+  journey.l1_misses = reuse->lost_by_l1 / (double)touch->count +
+                      reuse->first_in_l1 * fmax(a->first_wave, sharing->new_to_l1 * use.l1_misses);
+  journey.l2_misses = lost / fetched + reuse->first_in_l2 * fmax(following, sharing->waits * use.l2_misses);
+  return journey;
 }
 
 static void settle(const analysis *a, const gx_trace *trace, gx_touch *touch, const gx_reuse *reuse,
                    gx_traffic_totals *totals) {
   if (!reuse->lines) return;
-  const gx_memory_timing *costs = a->launch->costs;
-  buffer_use use = in_a_buffer(a, touch) ? a->uses[touch->buffer] : (buffer_use){.l1_misses = 1};
-  double l2 = reuse->new_to_l1 * use.l1_misses + reuse->lost_by_l1;
-  double lost = reuse->lost_by_l2 * use.l2_losses;
-  double absent = reuse->new_to_l2 * use.l2_misses + lost;
-  double written = reuse->dirtied * use.written_back;
-  double read = gx_touch_reads(touch) ? absent : written * use.filled;
-
-  double a_line = (double)touch->count / reuse->lines, read_a_line = fmax(a_line, gx_touch_reads(touch) ? 2 : 1);
-  const gx_sharing *sharing = &a->sharing[touch->origin];
-  double sparseness = fmax(use.sparseness, sharing->leaps ? TILE_SPARSENESS : 0) * reuse->isolated_lines / reuse->lines;
-  /* L2 gathers a dense pattern's stores into lines before it writes them back. */
-  double written_a_line = use.sparseness < TILE_SPARSENESS ? GX_LINE_SECTORS : a_line;
-  double reading = read * dram_effort(costs->dram_read_opening, 2, read_a_line, sparseness);
-  double writing = written * dram_effort(costs->dram_write_opening, 1, written_a_line, sparseness);
-
-  double l1_misses = reuse->lost_by_l1 / touch->count, l2_misses = lost / (read_a_line * reuse->lines);
-  if (sharing->scattered) {
-    l1_misses = l2 / touch->count;
-    l2_misses = absent / (read_a_line * reuse->lines);
-  } else {
-    /* The first wave waits even for what another block has already asked for. */
-    l1_misses += reuse->first_in_l1 * fmax(a->first_wave, sharing->new_to_l1 * use.l1_misses);
-    l2_misses += reuse->first_in_l2 *
-                 fmax(a->launch->warm ? 0 : FOLLOWING * fmax(a->first_wave, sharing->new_to_wave * use.l2_misses),
-                      sharing->waits * use.l2_misses);
-  }
-  unsigned pages = reuse->pages > 1 ? reuse->pages : reuse->isolated_lines > 0;
-  double extra = l2_extra(costs, touch, a_line);
-  if (sharing->scattered && in_a_buffer(a, touch) && !gx_touch_is_atomic(touch)) {
-    bool stores = gx_touch_writes(touch);
-    double plain = stores ? costs->l2_write_sector : costs->l2_read_sector;
-    extra = (plain + extra) * gx_slice_imbalance((double)a->launch->buffer_bytes[touch->buffer], stores) - plain;
-  }
-  /* What a load brings is written to L1 through the stage that serves hits. */
-  bool fills = touch->kind == GX_TOUCH_LOAD;
-  double filling = fills ? fmax(fmin(1, l2 / GX_LINE_SECTORS), l2 * FILL_CYCLES) : 0;
-  touch->traffic = (gx_traffic){
-      .wavefronts = (float)(touch->traffic.wavefronts + filling),
-      .l2_sectors = (float)l2,
-      .dram_sectors = (float)(reading + writing),
-      .extra_cycles = (float)(l2 * extra),
-      .dram_opposed = (float)(touch->kind == GX_TOUCH_STORE || touch->kind == GX_TOUCH_REDUCTION ? reading : writing),
-      .dram_pages = (float)(pages * (sharing->scattered ? fmin(1, l2_misses) : 1)),
-      .l1_hits = (float)(1 - waiting_chance(l1_misses, reuse->lines, sharing->scattered)),
-      .l2_hits = (float)(1 - waiting_chance(l2_misses, reuse->lines, sharing->scattered)),
-  };
-
+  gx_journey journey = journey_of(a, touch, reuse);
+  touch->traffic = gx_touch_cost(a->launch->costs, touch, reuse, a->sharing[touch->origin].scattered, &journey);
   double times = trace->weight * touch->weight;
-  totals->requests += times;
-  totals->l1_sectors += times * touch->count;
-  *(gx_touch_writes(touch) ? &totals->l2_write_sectors : &totals->l2_read_sectors) += times * l2;
-  totals->dram_read_sectors += times * read;
-  totals->dram_write_sectors += times * written;
-  if (gx_touch_is_atomic(touch)) totals->atomic_sectors += times * touch->count;
+  *(gx_touch_writes(touch) ? &totals->l2_write_sectors : &totals->l2_read_sectors) += times * journey.l2_sectors;
+  totals->dram_read_sectors += times * journey.dram_reads;
+  totals->dram_write_sectors += times * journey.dram_writes;
 }
 
 static bool analyse(analysis *a, gx_traffic_totals *totals) {
@@ -195,6 +144,11 @@ static bool analyse(analysis *a, gx_traffic_totals *totals) {
       add_demand(a, &trace->touches[i], reuse++, trace->weight);
   }
   share_caches(a);
+  /* However evenly its atomics are spread, a small buffer has few units to serve them. */
+  for (size_t i = 0; i < a->launch->buffer_count; i++) {
+    double bytes = (double)a->launch->buffer_bytes[i], units = fmax(fmin(4, ceil(bytes / 256)), bytes / 512);
+    if (units > 0) totals->hottest_atomics = fmax(totals->hottest_atomics, a->uses[i].atomic_cycles / units);
+  }
   reuse = a->reuse;
   for (const gx_trace *trace = a->traces; trace < a->traces + a->trace_count; trace++)
     for (size_t i = 0; trace->weight > 0 && i < trace->touch_count; i++)

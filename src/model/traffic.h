@@ -62,8 +62,7 @@ typedef struct {
 
 /* Totals for the whole grid. */
 typedef struct {
-  double requests, l1_sectors, l2_read_sectors, l2_write_sectors, dram_read_sectors, dram_write_sectors;
-  double atomic_sectors;
+  double l2_read_sectors, l2_write_sectors, dram_read_sectors, dram_write_sectors;
   double hottest_atomics; /* cycles of the busiest place in L2, which serves its atomics one after another */
 } gx_traffic_totals;
 

@@ -72,7 +72,8 @@ static double l2_extra(const gx_memory_timing *memory, gx_global_cost cost, bool
   double sectors = (double)cost.bytes_moved / GX_SECTOR_BYTES;
   if (!store) return fmax(0, cost.lines * memory->l2_read_line - sectors * memory->l2_read_sector);
   double cycles = sectors * (partial ? memory->l2_partial_sector : memory->l2_write_sector);
-  return CROWDING * gx_slice_imbalance(bytes, true) * fmax(cycles, cost.lines * memory->l2_write_line) - sectors * memory->l2_write_sector;
+  return CROWDING * gx_slice_imbalance(bytes, true) * fmax(cycles, cost.lines * memory->l2_write_line) -
+         sectors * memory->l2_write_sector;
 }
 
 gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workload, const gx_role *role,
@@ -96,7 +97,8 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
   /* Both halves of L2 keep a copy of what is read, and a partly written sector is read first. */
   bool copied = !store || partial;
   double fits = (copied ? 0.66 : 0.9) * memory->l2_bytes, overflows = (copied ? 0.85 : 1.2) * memory->l2_bytes;
-  double bytes = live_bytes(machine, workload, together, false), grid_bytes = live_bytes(machine, workload, grid, false);
+  double bytes = live_bytes(machine, workload, together, false),
+         grid_bytes = live_bytes(machine, workload, grid, false);
   double overflow = miss_share(bytes, fits, overflows), grid_overflow = miss_share(grid_bytes, fits, overflows);
   /* Warps that share a slice wait for the same misses, but DRAM serves each once. */
   double sharers = fmax(1, grid * __builtin_popcount(role->warps) / entry->slices);
