@@ -9,7 +9,9 @@ __global__ void store(float *out, int stride) { out[(size_t)thread() * stride] =
 __global__ void grouped(const float *in, float *out, int group) {
   if (in[blockIdx.x / group * blockDim.x + threadIdx.x] < 0) *out = 1;
 }
-__global__ void columns(const float *in, float *out, int pitch) { if (in[threadIdx.x * pitch + blockIdx.x] < 0) *out = 1; }
+__global__ void columns(const float *in, float *out, int pitch) {
+  if (in[threadIdx.x * pitch + blockIdx.x] < 0) *out = 1;
+}
 __global__ void cross(const float *in, float *out, int n) {
   int i = (blockIdx.y * blockDim.y + threadIdx.y + 1) * n + thread();
   if (in[i - 1] + in[i + 1] + in[i - n] + in[i + n] < 0) *out = 1;
@@ -84,7 +86,8 @@ describe("DRAM traffic", function()
     for _, group in ipairs { 2, 3, 16 } do
       for grid = 96000, 96002 do
         local bytes = (grid // group + 1) * 1024
-        assert_close(bytes, predict("grouped", grid, 256, { floats(bytes), floats(4), group }).memory.dram_read_bytes, 0.1)
+        local memory = predict("grouped", grid, 256, { floats(bytes), floats(4), group }).memory
+        assert_close(bytes, memory.dram_read_bytes, 0.1)
       end
     end
   end)

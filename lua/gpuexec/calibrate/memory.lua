@@ -8,6 +8,8 @@ local source = require "gpuexec.calibrate.memory_probes"
 local memory = {}
 
 local SECTOR, LINE = 32, 128
+-- An empty kernel loads one constant, on a unit that takes a warp every other cycle, and exits.
+local EMPTY_BLOCK_CYCLES, EMPTY_WARP_CYCLES = 4, 2
 local SHORT_CHASE, LONG_CHASE = 100, 400
 local LOAD, STORE, REDUCE, EXCHANGE, STORE_HALF = 0, 1, 2, 3, 4
 
@@ -64,19 +66,16 @@ local function dispatch(bench)
     return bench.time("nothing", { grid = blocks, block = 32 })
   end)
 
-  -- With room for one block on an SM, each wave costs the wait and one turnover.
-  local waited = 2000
+  -- With room for one block on an SM, each wave costs a turnover and what even an empty kernel executes.
   local function turnover(warps)
-    local _, cycles = slope(20, 120, function(waves)
-      local launch = { grid = waves * card.sms, block = 32 * warps, shared = card.shared_per_block_optin }
-      launch.args = { waited }
-      return bench.time("wait_cycles", launch)
+    local _, cycles = slope(50, 350, function(waves)
+      return bench.time("nothing", { grid = waves * card.sms, block = 32 * warps, shared = card.shared_per_block_optin })
     end)
-    return cycles - waited
+    return cycles - EMPTY_BLOCK_CYCLES - warps * EMPTY_WARP_CYCLES
   end
   local one, sixteen = turnover(1), turnover(16)
   found.warp_turnover = math.max(0, (sixteen - one) / 15)
-  found.block_turnover = one - found.warp_turnover
+  found.block_turnover = math.max(0, one - found.warp_turnover)
 end
 
 ---@param bench gpuexec.MemoryBench
@@ -137,7 +136,8 @@ local function dram_bandwidth(bench)
     local most = bench.large // (lines * LINE)
     local _, cycles = slope(math.min(most, 400) // 4, math.min(most, 400), function(steps)
       local bytes = lines * LINE * steps
-      return bench.time(name, { grid = lines // 4, block = 128, args = { bench.words(bytes), bench.words(bytes, 2), steps } })
+      local args = { bench.words(bytes), bench.words(bytes, 2), steps }
+      return bench.time(name, { grid = lines // 4, block = 128, args = args })
     end)
     return cycles, lines * LINE
   end

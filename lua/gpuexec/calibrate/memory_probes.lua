@@ -13,11 +13,6 @@ __global__ void nothing() {}
 
 __global__ void copy_once(const unsigned *in, unsigned *out) { out[thread_index()] = in[thread_index()]; }
 
-__global__ void wait_cycles(int cycles) {
-  int start = clock();
-  while ((int)clock() - start < cycles) {}
-}
-
 // One pass with enough in flight to saturate DRAM.
 template <bool reads, bool writes> __global__ void stream(const uint4 *in, uint4 *out) {
   size_t i = blockIdx.x * 1024 + threadIdx.x;
