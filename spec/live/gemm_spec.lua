@@ -51,7 +51,9 @@ describe("a product on the card", function()
 
   it("compares with the model", function()
     support.need("gpu", "nvdisasm")
-    local both = gx.gemm { m = 34, n = 32, k = 32, batch = 131072, strategy = "hybrid" }:compare()
-    assert.near(0, both.error, 0.1)
+    for regime, batch in pairs { memory = 131072, latency = 8192, on_chip = 1 << 20 } do
+      local both = gx.gemm { m = 34, n = 32, k = 32, batch = batch, strategy = "hybrid", regime = regime }:compare()
+      assert.near(0, both.error, 0.1, regime)
+    end
   end)
 end)
