@@ -56,7 +56,7 @@ local function has_settled(values, slack)
 end
 
 ---Launches until time and clock have stopped drifting, or the warm-up's share of the time is gone.
----@param take fun(): number, number seconds and clock of one launch
+---@param take fun(): number, number, ... seconds and clock of one launch
 ---@param limits gpuexec.SamplingLimits
 ---@param elapsed fun(): number
 ---@return integer launches
