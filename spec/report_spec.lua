@@ -39,6 +39,12 @@ Model error in time over 3 points: mean 25.0%, nine in ten within 25.0%, worst 2
     assert.not_matches("measured", modeled:render "csv")
   end)
 
+  it("pass on what the model assumed", function()
+    local t = sweep()
+    t.rows[2].predicted.assumptions = { "a wait ends at once" }
+    assert.matches("assumptions at 1 point, such as: a wait ends at once", tostring(t))
+  end)
+
   it("save exact numbers as CSV and JSON, by the path's ending", function()
     local dir <close> = support.scratch()
     local t = sweep { tile = { 1 / 3 } }:save(dir.path .. "/a b.CSV"):save(dir.path .. "/t.json")

@@ -173,6 +173,9 @@ function page.render(t, options)
     local predicted = row.predicted or {}
     if predicted.bottleneck or row.reason then
       write('<div class="card verdict"><p>%s</p>', row.reason or predicted.bottleneck)
+      for _, assumption in ipairs(predicted.assumptions or {}) do
+        write("<p>Assumed: %s</p>", assumption)
+      end
       write('<p class="soft">%s</p></div>', predicted.validation or "")
     end
     write_figures(write, parts, list, "point")

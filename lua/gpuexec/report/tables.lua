@@ -143,6 +143,14 @@ function tables.notes(t)
   if best and #t.rows > 1 then
     notes[#notes + 1] = ("Best: %s (%s)."):format(space.describe(best.params), tables.score(best))
   end
+  local assuming, first = 0, nil
+  for _, row in ipairs(t.rows) do
+    local assumption = row.predicted and row.predicted.assumptions and row.predicted.assumptions[1]
+    assuming, first = assuming + (assumption and 1 or 0), first or assumption
+  end
+  if first then
+    notes[#notes + 1] = ("The model made assumptions at %s, such as: %s"):format(counted(assuming, "point"), first)
+  end
   for _, field in ipairs { "seconds", "cycles" } do
     local summary = t:model_error(field)
     if summary and summary.points > 1 then
