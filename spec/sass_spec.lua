@@ -170,6 +170,12 @@ describe("predicting from machine code", function()
     end)
   end)
 
+  it("names waste that falls on the bottleneck", function()
+    assert.matches("Bank conflicts make 9%d", predict("strided", { grid = 100000, args = { floats(1024), floats(32), 32 } })
+      .bottleneck)
+    assert.matches("lanes use 12.5%%", predict("scattering", { grid = 5000, args = { floats(1 << 20), 100 } }).bottleneck)
+  end)
+
   it("counts sectors and bank conflicts", function()
     for stride, expected in pairs { [1] = { 8, 2, 0 }, [2] = { 12, 3, 1 }, [32] = { 36, 33, 31 } } do
       local memory = predict("strided", { args = { floats(1024), floats(32), stride } }).memory

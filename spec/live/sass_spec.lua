@@ -17,7 +17,7 @@ describe("the executor, beside a card,", function()
     it("issues as many instructions in " .. name, function()
       support.need("gpu", "nvdisasm")
       local run = steering.self_checking(name, gx.gpu())
-      local ok, measured = pcall(run.measure, run, { counters = "instructions" })
+      local ok, measured = pcall(run.measure, run, { counters = "instructions", max_seconds = 0.05 })
       if not ok and measured:find "counters" then
         pending(measured)
       end

@@ -117,6 +117,7 @@ static void set_counts(lua_State *L, const gx_sass_model *model) {
   lua_newtable(L);
   gx_set_number(L, "global_requests", counts->global_requests);
   gx_set_number(L, "global_sectors", counts->global_sectors);
+  gx_set_number(L, "global_bytes", counts->global_bytes);
   gx_set_number(L, "local_sectors", counts->local_sectors);
   gx_set_number(L, "shared_wavefronts", counts->shared_wavefronts);
   gx_set_number(L, "bank_conflicts", counts->bank_conflicts);

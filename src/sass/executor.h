@@ -77,7 +77,7 @@ typedef GX_LIST(gx_step) gx_steps;
 /* Counted as the hardware would, so with the iterations that were skipped. */
 typedef struct {
   double instructions, thread_instructions;
-  double global_requests, global_sectors, local_sectors, shared_wavefronts, bank_conflicts;
+  double global_requests, global_sectors, global_bytes, local_sectors, shared_wavefronts, bank_conflicts;
 } gx_counts;
 
 typedef struct {

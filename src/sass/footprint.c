@@ -73,6 +73,7 @@ bool gx_record_touch(const gx_issue *issue, gx_places *places, gx_step *step) {
   }
   for (int i = 0; i < touch.count; i++)
     run->sectors.items[run->sectors.count++] = origin + pattern->sectors[i];
+  run->counts.global_bytes += places->global ? touch.bytes * warp->weight : 0;
   run->counts.global_requests += places->global ? warp->weight : 0;
   *(places->global ? &run->counts.global_sectors : &run->counts.local_sectors) += touch.count * warp->weight;
   step->kind = GX_STEP_TOUCH;

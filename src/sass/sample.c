@@ -210,6 +210,7 @@ static void add_counts(gx_counts *sum, const gx_counts *counts, double times) {
   sum->thread_instructions += times * counts->thread_instructions;
   sum->global_requests += times * counts->global_requests;
   sum->global_sectors += times * counts->global_sectors;
+  sum->global_bytes += times * counts->global_bytes;
   sum->local_sectors += times * counts->local_sectors;
   sum->shared_wavefronts += times * counts->shared_wavefronts;
   sum->bank_conflicts += times * counts->bank_conflicts;

@@ -6,6 +6,7 @@ local hot = require "gpuexec.sass.hot"
 local wording = {}
 
 local MAX_PLACES = 3
+local SECTOR_BYTES = 32
 
 ---@param instruction gpuexec.core.Instruction
 ---@return string
@@ -64,6 +65,26 @@ function wording.raise(problem, plan, code, buffers)
   failure.raise("unsupported", ("%s reaches %s, and %s"):format(plan.name, at, problem.message))
 end
 
+---Waste that the kernel's author could remove, where it falls on what limits the kernel.
+---@param modeled gpuexec.core.ModeledLaunch
+---@return string
+local function waste(modeled)
+  local memory, simulation = modeled.memory, modeled.simulation
+  local used = memory.global_bytes / math.max(1, SECTOR_BYTES * memory.global_sectors)
+  local lanes = modeled.thread_instructions / modeled.instructions
+  local busiest_level = math.max(simulation.l1_cycles, simulation.l2_cycles, simulation.dram_cycles)
+  local memory_is_busy = busiest_level > simulation.total_cycles / 2
+  if memory.bank_conflicts > memory.shared_wavefronts / 3 and simulation.l1_cycles > simulation.total_cycles / 2 then
+    return (" Bank conflicts make %s of the shared-memory wavefronts.")
+      :format(format.percent(memory.bank_conflicts / memory.shared_wavefronts))
+  elseif memory_is_busy and used < 0.5 and memory.global_sectors > 4 * memory.global_requests then
+    return (" Accesses are scattered: lanes use %s of the sectors that they touch."):format(format.percent(used))
+  elseif not memory_is_busy and lanes < 20 then
+    return (" On average only %.1f of a warp's 32 lanes are active."):format(lanes)
+  end
+  return ""
+end
+
 ---The SM's own bottleneck, unless something about the grid as a whole takes longer.
 ---@param modeled gpuexec.core.ModeledLaunch
 ---@param of_sm string
@@ -83,7 +104,7 @@ function wording.bottleneck(modeled, of_sm, plan, device, clock_mhz)
   elseif blocks < device.sms * 0.9 then
     return ("%s The grid reaches only %d of the %d SMs."):format(of_sm, blocks, device.sms)
   end
-  return of_sm
+  return of_sm .. waste(modeled)
 end
 
 local sentences = {
