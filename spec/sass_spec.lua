@@ -148,6 +148,12 @@ describe("predicting from machine code", function()
       end
     end)
 
+    it("that keeps a costly ending apart from a long loop", function()
+      local launch = { grid = 528, block = 256, args = { floats(528 * 256 * 64), 20000 } }
+      local quick, exact = predict("ending", launch), predict("ending", launch, { exact = true })
+      assert.near(1, quick.seconds / exact.seconds, 0.03)
+    end)
+
     it("that follows the clock, and the cache's state", function()
       assert.near(2,
         uneven(132, 1, 1e5, { clock_mhz = 900 }).seconds / uneven(132, 1, 1e5, { clock_mhz = 1800 }).seconds, 0.02)
@@ -171,8 +177,8 @@ describe("predicting from machine code", function()
   end)
 
   it("names waste that falls on the bottleneck", function()
-    assert.matches("Bank conflicts make 9%d", predict("strided", { grid = 100000, args = { floats(1024), floats(32), 32 } })
-      .bottleneck)
+    local conflicted = predict("conflicted", { grid = 1000, block = 256, args = { floats(256), 1000 } })
+    assert.matches("Bank conflicts make 9%d", conflicted.bottleneck)
     assert.matches("lanes use 12.5%%", predict("scattering", { grid = 5000, args = { floats(1 << 20), 100 } }).bottleneck)
   end)
 

@@ -97,6 +97,19 @@ KERNEL strided(const float *x, float *y, int stride) {
   y[threadIdx.x] = tile[threadIdx.x];
 }
 
+KERNEL ending(float *x, int n) {
+  float v = threadIdx.x;
+  for (int i = 0; i < n; i++) v = v * v + 1;
+  __syncthreads();
+  for (int i = 0; i < 64; i++) x[(blockIdx.x * blockDim.x + threadIdx.x) * 64 + i] = v + i;
+}
+
+KERNEL conflicted(float *x, int n) {
+  __shared__ volatile float tile[1024];
+  for (int i = 0; i < n; i++) tile[threadIdx.x % 32 * 32] = i;
+  x[threadIdx.x] = tile[threadIdx.x];
+}
+
 KERNEL collatz(int *expected) {
   int steps = 0;
   for (unsigned v = threadIdx.x + 1; v != 1; steps++) v = v % 2 ? 3 * v + 1 : v / 2;

@@ -11,7 +11,6 @@ typedef struct {
   double factor, weight;
   gx_stretch *stretches; /* NULL for a trial, which changes nothing */
   gx_instruction *instructions;
-  bool critical;
 } cut;
 
 static void add(gx_executions *sum, gx_executions more, double times) {
@@ -38,8 +37,9 @@ static warp_tally cut_warp(const gx_steps *steps, cut how) {
       add(&sum.barriers, now, step->kind == GX_STEP_BARRIER);
       sum.has_named_barrier |= step->kind == GX_STEP_BARRIER && step->detail >= 256;
       if (!how.stretches) continue;
-      add(&how.stretches[step->instruction].all, now, how.weight);
-      add(&how.stretches[step->instruction].critical, now, how.critical ? how.weight : 0);
+      double sectors = step->kind == GX_STEP_TOUCH ? how.instructions[i].traffic.l2_sectors : 0;
+      add(&how.stretches[step->instruction].executions, now, how.weight);
+      add(&how.stretches[step->instruction].sectors, now, how.weight * sectors);
     }
   }
   return sum;
@@ -94,31 +94,35 @@ double gx_safe_factor(const gx_sample *sample, double wanted) {
 
 void gx_cut_block(const gx_block_run *run, double factor, gx_instruction *const instructions[GX_MAX_WARPS],
                   gx_stretch *stretches) {
-  warp_tally warps[GX_MAX_WARPS];
-  try_cut(run, factor, warps);
-  double longest = longest_of(warps);
-  for (int w = 0; w < GX_MAX_WARPS; w++) {
-    bool critical = warps[w].instructions.full > longest / 2;
-    cut_warp(&run->warps[w], (cut){factor, run->weight, stretches, instructions[w], critical});
-  }
+  for (int w = 0; w < GX_MAX_WARPS; w++)
+    cut_warp(&run->warps[w], (cut){factor, run->weight, stretches, instructions[w]});
 }
 
-/* A wait at a barrier lasts as long as the others' work, wherever the barrier is. */
+/* A warp that waits for its turn waits for the others' loops, wherever it is itself. */
+static bool is_own_delay(gx_state state) {
+  return state == GX_WAIT || state == GX_SHORT_SCOREBOARD || state == GX_LONG_SCOREBOARD || state == GX_GMMA;
+}
+
 gx_growth gx_stretch_cycles(double (*origins)[GX_STATE_COUNT], const gx_stretch *stretches, size_t instruction_count) {
-  gx_executions critical = {0, 0}, all = {0, 0}, instructions = {0, 0};
+  gx_growth growth = {.outside_waiting = 0};
+  double cycles = 0;
   for (size_t i = 0; i < instruction_count; i++) {
-    add(&instructions, stretches[i].all, 1);
-    for (int state = 0; state < GX_STATE_COUNT && stretches[i].all.cut > 0; state++) {
-      double each = origins[i][state] / stretches[i].all.cut;
-      add(&all, stretches[i].all, each);
-      if (state == GX_BARRIER) continue;
-      add(&critical, stretches[i].critical, each);
-      origins[i][state] = each * stretches[i].all.full;
+    gx_executions executions = stretches[i].executions;
+    if (executions.cut == 0) continue;
+    bool is_outside = executions.full == executions.cut;
+    add(&growth.instructions, executions, 1);
+    add(&growth.sectors, stretches[i].sectors, 1);
+    growth.outside_instructions += is_outside * executions.cut;
+    growth.outside_sectors += is_outside * stretches[i].sectors.cut;
+    for (int state = 0; state < GX_STATE_COUNT; state++) {
+      cycles += origins[i][state];
+      growth.outside_waiting += is_outside && is_own_delay(state) ? origins[i][state] : 0;
+      origins[i][state] *= executions.full / executions.cut;
     }
   }
-  gx_growth growth = {critical.cut > 0 ? critical.full / critical.cut : 1, all.cut > 0 ? all.full / all.cut : 1,
-                      instructions};
-  for (size_t i = 0; i < instruction_count; i++)
-    origins[i][GX_BARRIER] *= growth.of_time;
+  growth.outside_instructions /= growth.instructions.cut;
+  /* Sectors count only as far as they are many: L2 takes about one a cycle from an SM that issues four instructions. */
+  growth.outside_sectors /= fmax(growth.sectors.cut, growth.instructions.cut / 4);
+  growth.outside_waiting /= fmax(1, cycles);
   return growth;
 }

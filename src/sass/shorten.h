@@ -5,19 +5,20 @@
 #include "model/sim.h"
 #include "sass/sample.h"
 
-/* Executions of one instruction in the whole grid. */
+/* An amount in the whole grid, with the loops at full length and cut. */
 typedef struct {
   double full, cut;
 } gx_executions;
 
+/* What one instruction comes to. */
 typedef struct {
-  gx_executions all, critical; /* the latter by each block's long warps, which decide when it ends */
+  gx_executions executions, sectors; /* the latter between the SM and L2 */
 } gx_stretch;
 
 typedef struct {
-  double of_time;        /* judged by the long warps, without their waits at barriers */
-  double of_warp_cycles; /* of all warps, in all states */
-  gx_executions instructions;
+  gx_executions instructions, sectors;
+  /* The shares that the code outside the cut loops has. */
+  double outside_instructions, outside_sectors, outside_waiting;
 } gx_growth;
 
 /* A factor of at most `wanted` that leaves every block's warps in step and in proportion; 1 if none is worth it. */
@@ -27,7 +28,7 @@ double gx_safe_factor(const gx_sample *sample, double wanted);
 void gx_cut_block(const gx_block_run *run, double factor, gx_instruction *const instructions[GX_MAX_WARPS],
                   gx_stretch *stretches);
 
-/* Scales each instruction's cycles back, so that code outside the loops keeps its own, and says by how much they grew.
+/* Scales each instruction's cycles back, and says what the cut run stands for.
  */
 gx_growth gx_stretch_cycles(double (*origins)[GX_STATE_COUNT], const gx_stretch *stretches, size_t instruction_count);
 

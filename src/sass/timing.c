@@ -7,6 +7,9 @@
 
 /* Warp instructions that the blocks on an SM keep between them: enough to reach a steady state many times over. */
 static const double kept_instructions = 150000;
+static const double negligible_share = 0.025;
+
+enum { LONGER = 3 };
 
 static bool build_streams(gx_timing *timing, const gx_timing_input *input, double factor, gx_problem *problem) {
   uint32_t warps = gx_warps_per_block(input->launch);
@@ -76,34 +79,42 @@ static gx_growth stretch(gx_timing *timing) {
   return gx_stretch_cycles(timing->grid.origins, timing->stretches, timing->grid.origin_count);
 }
 
-/* Where one shortened run leaves a doubt, a longer one gives the slope. */
+static double in_proportion(double cycles, gx_executions work) {
+  return cycles * work.full / work.cut;
+}
+
+/* Where the code outside the loops matters, a longer run gives the slope. One that is nearly whole is made whole. */
 static bool simulate_longer(gx_timing *timing, const gx_timing_input *input, double factor, gx_growth first,
                             gx_problem *problem) {
   double first_cycles = timing->result.cycles;
+  factor = fmin(factor, first.instructions.full / first.instructions.cut) / LONGER;
+  factor = factor < 1.5 ? 1 : gx_safe_factor(input->sample, factor);
   if (!simulate(timing, input, factor, problem)) return false;
   if (factor == 1) return true;
   gx_growth second = stretch(timing);
   double cycles = timing->result.cycles, gained = second.instructions.cut - first.instructions.cut;
   bool has_slope = cycles > first_cycles && gained > first.instructions.cut / 4;
   double left = second.instructions.full - second.instructions.cut;
-  set_cycles(timing, input, has_slope ? cycles + (cycles - first_cycles) * left / gained : cycles * second.of_time);
+  set_cycles(timing, input,
+             has_slope ? cycles + (cycles - first_cycles) * left / gained : in_proportion(cycles, second.instructions));
   return true;
 }
 
 bool gx_time_sample(gx_timing *timing, const gx_timing_input *input, gx_problem *problem) {
   const gx_sass_launch *launch = input->launch;
-  double blocks = (double)gx_blocks_in_grid(launch);
-  double on_one_sm =
-      input->sample->counts.instructions / blocks * ceil((double)launch->concurrent_blocks / launch->sms);
-  double factor = launch->exact ? 1 : gx_safe_factor(input->sample, on_one_sm / kept_instructions);
+  double of_block = input->sample->counts.instructions / (double)gx_blocks_in_grid(launch);
+  double wanted = of_block * ceil((double)launch->concurrent_blocks / launch->sms) / kept_instructions;
+  double factor = launch->exact || wanted < 2 ? 1 : gx_safe_factor(input->sample, wanted);
   if (!simulate(timing, input, factor, problem)) return false;
   if (factor == 1) return true;
   gx_growth growth = stretch(timing);
-  if (fabs(growth.of_time / growth.of_warp_cycles - 1) > 0.03) {
-    double kept = growth.instructions.cut / growth.instructions.full;
-    return simulate_longer(timing, input, gx_safe_factor(input->sample, fmin(factor, 1 / kept) / 2), growth, problem);
-  }
-  set_cycles(timing, input, timing->result.cycles * sqrt(growth.of_time * growth.of_warp_cycles));
+  const gx_sim_result *sm = &timing->result.sm;
+  bool by_memory =
+      growth.sectors.cut > 0 && fmax(sm->counters.l2_cycles, sm->counters.dram_cycles) > 0.9 * sm->total_cycles;
+  double outside =
+      fmax(fmax(growth.outside_sectors, growth.outside_waiting), by_memory ? 0 : growth.outside_instructions);
+  if (outside > negligible_share) return simulate_longer(timing, input, factor, growth, problem);
+  set_cycles(timing, input, in_proportion(timing->result.cycles, by_memory ? growth.sectors : growth.instructions));
   return true;
 }
 
