@@ -7,9 +7,9 @@ local toolkit = require "gpuexec.kernel.toolkit"
 
 local commands = {}
 
----@alias gpuexec.Probe fun(): string?, string? what was found, or nil and why not
+---@alias gpuexec.DoctorProbe fun(): string?, string? what was found, or nil and why not
 
----@type gpuexec.Probe
+---@type gpuexec.DoctorProbe
 local function driver()
   local card, message = gx.gpu()
   local names = {}
@@ -19,7 +19,7 @@ local function driver()
   return card and ("%s, with %s"):format(card.driver, table.concat(names, ", ")), message
 end
 
----@type gpuexec.Probe
+---@type gpuexec.DoctorProbe
 local function nvrtc()
   local kit, message = toolkit.find()
   if kit and #kit.include == 0 then
@@ -28,7 +28,7 @@ local function nvrtc()
   return kit and ("%s, for sm_%d to sm_%d"):format(kit.version, kit.targets[1], kit.targets[#kit.targets]), message
 end
 
----@type gpuexec.Probe
+---@type gpuexec.DoctorProbe
 local function nvdisasm()
   local path = require("gpuexec.sass.program").disassembler()
   local ran = path and system.run({ path, "--version" }, { timeout = 20 })
@@ -40,7 +40,7 @@ local function nvdisasm()
 end
 
 ---Only reading them shows whether the system allows it.
----@type gpuexec.Probe
+---@type gpuexec.DoctorProbe
 local function counters()
   if not gx.gpu() then
     return nil, "there is no card to read them from"
@@ -50,7 +50,7 @@ local function counters()
   return "readable through CUPTI"
 end
 
----@type gpuexec.Probe
+---@type gpuexec.DoctorProbe
 local function plotter()
   return gnuplot.version(), "not on PATH"
 end

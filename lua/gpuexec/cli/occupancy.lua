@@ -48,7 +48,7 @@ function commands.occupancy(args)
   if next(params) then
     return { value = t }
   end
-  local occupancy = t.rows[1].occupancy
+  local occupancy = t.rows[1].occupancy --[[@as gpuexec.Occupancy]]
   local text = (args.threads and "" or "The best block size on ") .. tostring(occupancy)
   if occupancy.reason then
     return { value = occupancy, failure = "the block can't launch" }

@@ -172,7 +172,7 @@ function page.render(t, options)
     write_tiles(write, point_tiles(row))
     local predicted = row.predicted or {}
     if predicted.bottleneck or row.reason then
-      write('<div class="card verdict"><p>%s</p>', row.reason or predicted.bottleneck)
+      write('<div class="card verdict"><p>%s</p>', row.reason or predicted.bottleneck or "")
       for _, assumption in ipairs(predicted.assumptions or {}) do
         write("<p>Assumed: %s</p>", assumption)
       end
