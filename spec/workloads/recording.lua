@@ -12,7 +12,15 @@ function recording.load(path)
   for line in io.lines(path or recording.path) do
     rows[#rows + 1] = json.decode(line)
   end
-  return rows, table.remove(rows, 1)
+  local heading = table.remove(rows, 1)
+  for _, row in ipairs(rows) do
+    for _, role in ipairs(row.workload.roles) do
+      for _, entry in ipairs(role.body) do
+        entry[1], entry["1"] = entry[1] or entry["1"], nil -- JSON's keys are strings
+      end
+    end
+  end
+  return rows, heading
 end
 
 --- Adds each row's `error` in cycles and `time_error`, predicting for the catalog's H200.
