@@ -92,6 +92,9 @@ static bool simulate_longer(gx_timing *timing, const gx_timing_input *input, dou
   if (!simulate(timing, input, factor, problem)) return false;
   if (factor == 1) return true;
   gx_growth second = stretch(timing);
+  /* While that code takes most of the time, it hides the loops' own. */
+  if (fmax(first.outside_sectors, first.outside_waiting) > 0.5)
+    return simulate_longer(timing, input, factor, second, problem);
   double cycles = timing->result.cycles, gained = second.instructions.cut - first.instructions.cut;
   bool has_slope = cycles > first_cycles && gained > first.instructions.cut / 4;
   double left = second.instructions.full - second.instructions.cut;
@@ -110,9 +113,10 @@ bool gx_time_sample(gx_timing *timing, const gx_timing_input *input, gx_problem 
   gx_growth growth = stretch(timing);
   const gx_sim_result *sm = &timing->result.sm;
   bool by_memory =
-      growth.sectors.cut > 0 && fmax(sm->counters.l2_cycles, sm->counters.dram_cycles) > 0.9 * sm->total_cycles;
+      growth.sectors.cut > 0 && fmax(sm->counters.l2_cycles, sm->counters.dram_cycles) > 0.75 * sm->total_cycles;
+  /* Where memory is the limit, instructions mostly hide behind it. */
   double outside =
-      fmax(fmax(growth.outside_sectors, growth.outside_waiting), by_memory ? 0 : growth.outside_instructions);
+      fmax(fmax(growth.outside_sectors, growth.outside_waiting), growth.outside_instructions / (by_memory ? 4 : 1));
   if (outside > negligible_share) return simulate_longer(timing, input, factor, growth, problem);
   set_cycles(timing, input, in_proportion(timing->result.cycles, by_memory ? growth.sectors : growth.instructions));
   return true;
