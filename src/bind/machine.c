@@ -97,7 +97,12 @@ static void set_warps(lua_State *L, const gx_sim_result *result) {
     gx_set_integer(L, "block", warp->block);
     gx_set_integer(L, "id", warp->id);
     gx_set_integer(L, "scheduler", warp->scheduler);
-    gx_set_integer(L, "cycles", (lua_Integer)(warp->end - warp->start));
+    double cycles = warp->end - warp->start;
+    if (cycles < 0x1p63) {
+      gx_set_integer(L, "cycles", (lua_Integer)cycles);
+    } else {
+      gx_set_number(L, "cycles", cycles);
+    }
     lua_rawseti(L, -2, i + 1);
   }
   lua_setfield(L, -2, "warps");

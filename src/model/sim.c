@@ -5,25 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Beyond this, counts would no longer be exact as floating-point numbers, and cycles could overflow. */
-static const double MOST_WORK = 0x1p60;
+/* Of one warp, so that they can be counted in an integer; and of an exact run, which these keep to about a minute. */
+static const double MOST_INSTRUCTIONS = 1e18, MOST_EXACT_INSTRUCTIONS = 1.5e9;
 
 typedef struct {
   bool schedulers_meet; /* in a unit that they share, or at a barrier */
-  double most_cycles;   /* a generous bound for one block of each kind */
+  double instructions;  /* of one block of each kind */
 } survey;
-
-static double generous_cycles(const gx_machine *machine, const gx_instruction *instruction) {
-  double cycles = 64 + instruction->stall + machine->routes[instruction->op].cycles * instruction->work;
-  if (!gx_is_memory(instruction->op) && instruction->op != GX_OP_WGMMA) return cycles;
-  const gx_traffic *traffic = &instruction->traffic;
-  return cycles + 4096 +
-         64.0 * (traffic->wavefronts + traffic->l2_sectors + traffic->dram_sectors + traffic->extra_cycles);
-}
 
 static const char *survey_stream(const gx_machine *machine, const gx_sim_input *input, gx_stream stream,
                                  survey *found) {
   double trips[GX_LOOP_DEPTH + 1] = {1};
+  double instructions = 0;
   int depth = 0;
   for (size_t i = 0; i < stream.length; i++) {
     const gx_instruction *instruction = &stream.instructions[i];
@@ -42,9 +35,11 @@ static const char *survey_stream(const gx_machine *machine, const gx_sim_input *
       if (input->origins && instruction->origin >= input->origin_count) return "an instruction's origin is too large";
       found->schedulers_meet |= gx_is_request(op) || op == GX_OP_CONSTANT || op >= GX_OP_BARRIER_SYNC ||
                                 (pipe != GX_PIPE_NONE && machine->pipes[pipe].shared);
-      found->most_cycles += trips[depth] * generous_cycles(machine, instruction);
+      instructions += trips[depth];
     }
   }
+  found->instructions += instructions;
+  if (instructions > MOST_INSTRUCTIONS) return "the run is too long to count: the limit is 10^18 instructions of one warp";
   return depth == 0 ? NULL : "a loop has no end";
 }
 
@@ -67,10 +62,12 @@ static const char *survey_input(const gx_machine *machine, const gx_sim_input *i
     }
     if (length == 0) return "a block has no instructions";
   }
-  double rounds = ceil((double)input->blocks / input->block_kinds);
-  return found->most_cycles * rounds < MOST_WORK
-             ? NULL
-             : "the run is too long to count: the limit is about 10^16 instructions on an SM";
+  if (input->exact && !input->listener &&
+      found->instructions * (double)input->blocks / input->block_kinds > MOST_EXACT_INSTRUCTIONS) {
+    return "an exact run is limited to 1.5 billion warp instructions on an SM, which take about a minute; "
+           "leave `exact` out to extrapolate";
+  }
+  return NULL;
 }
 
 static void free_sm(gx_sm *sm) {
@@ -79,6 +76,7 @@ static void free_sm(gx_sm *sm) {
     free(sm->checkpoints[level].tally.origins);
   }
   free(sm->wave_tally.origins);
+  free(sm->progress);
   free(sm->blocks);
   free(sm->warps);
   free(sm);
@@ -98,11 +96,13 @@ static gx_sm *new_sm(const gx_machine *machine, const gx_sim_input *input, gx_si
   sm->input = input;
   sm->result = result;
   sm->counters = &result->counters;
-  sm->first_start = sm->soonest = sm->next_request = GX_NEVER;
+  sm->first_start = INFINITY;
+  sm->soonest = sm->next_request = GX_NEVER;
   sm->warp_slots = input->resident_blocks * input->warps_per_block;
   sm->blocks = calloc((size_t)input->resident_blocks, sizeof *sm->blocks);
   sm->warps = calloc((size_t)sm->warp_slots, sizeof *sm->warps);
-  bool allocated = sm->blocks && sm->warps && allocate_tally(input, &sm->wave_tally);
+  sm->progress = calloc((size_t)sm->warp_slots, sizeof *sm->progress);
+  bool allocated = sm->blocks && sm->progress && sm->warps && allocate_tally(input, &sm->wave_tally);
   for (int level = 0; level < GX_CHECKPOINTS && allocated; level++) {
     gx_checkpoint *checkpoint = &sm->checkpoints[level];
     checkpoint->warps = calloc((size_t)sm->warp_slots, sizeof *checkpoint->warps);
@@ -114,7 +114,7 @@ static gx_sm *new_sm(const gx_machine *machine, const gx_sim_input *input, gx_si
 }
 
 typedef struct {
-  int64_t first_start, last_end, last_exit;
+  double first_start, last_end, last_exit;
 } extent;
 
 static void listen(gx_sm *sm) {
@@ -147,11 +147,60 @@ static const char *run(const gx_machine *machine, const gx_sim_input *input, int
   bool is_stuck = sm->live_warps > 0 && !input->listener;
   result->simulated_instructions += (double)sm->simulated;
   result->counters.instructions += (double)sm->simulated + sm->skipped_instructions;
-  span->first_start = gx_earlier(span->first_start, sm->first_start);
-  span->last_end = gx_later(span->last_end, sm->last_end);
-  span->last_exit = gx_later(span->last_exit, sm->last_exit);
+  span->first_start = fmin(span->first_start, sm->first_start);
+  span->last_end = fmax(span->last_end, sm->last_end);
+  span->last_exit = fmax(span->last_exit, sm->last_exit);
   free_sm(sm);
   return is_stuck ? "warps wait at a barrier that the others never reach" : NULL;
+}
+
+/* Whether two schedulers that run by themselves are given the same warps, at the same times. */
+static bool are_twins(const gx_machine *machine, const gx_sim_input *input, int one, int other) {
+  if (input->resident_blocks > 1) return false;
+  for (; one < input->warps_per_block; one += machine->schedulers, other += machine->schedulers) {
+    gx_stream a = input->streams[one], b = other < input->warps_per_block ? input->streams[other] : (gx_stream){0};
+    if (a.length != b.length || (a.length > 0 && a.instructions != b.instructions)) return false;
+  }
+  return true;
+}
+
+/* Gives the scheduler `twin` the results of `original`, which added `gained` to the counters. */
+static void copy_run(gx_sim_result *result, const gx_sim_counters *gained, int original, int twin) {
+  gx_sim_counters *counters = &result->counters;
+  for (int state = 0; state < GX_STATE_COUNT; state++)
+    counters->states[state] += gained->states[state];
+  counters->instructions += gained->instructions;
+  counters->warp_cycles += gained->warp_cycles;
+  counters->l1_cycles += gained->l1_cycles;
+  memcpy(counters->pipe_cycles[twin], counters->pipe_cycles[original], sizeof counters->pipe_cycles[twin]);
+  counters->issue_cycles[twin] = counters->issue_cycles[original];
+  counters->frozen_cycles[twin] = counters->frozen_cycles[original];
+  for (int i = 0, count = result->warp_count; i < count && result->warp_count < GX_MAX_RESIDENT_WARPS; i++) {
+    gx_warp_span span = result->warps[i];
+    if (span.scheduler != original) continue;
+    span.id += twin - original;
+    span.scheduler = twin;
+    result->warps[result->warp_count++] = span;
+  }
+}
+
+/* Schedulers that never meet are simulated one by one: each alone falls into a rhythm much sooner. */
+static const char *run_apart(const gx_machine *machine, const gx_sim_input *input, gx_sim_result *result, extent *span) {
+  bool is_done[GX_MAX_SCHEDULERS] = {0};
+  for (int index = 0; index < machine->schedulers; index++) {
+    if (is_done[index]) continue;
+    gx_sim_counters gained = result->counters;
+    const char *problem = run(machine, input, index, index + 1, result, span);
+    if (problem) return problem;
+    for (size_t i = 0; i < sizeof gained / sizeof(double); i++)
+      ((double *)&gained)[i] = ((const double *)&result->counters)[i] - ((double *)&gained)[i];
+    for (int twin = index + 1; twin < machine->schedulers && !input->exact && !input->origins; twin++) {
+      if (!are_twins(machine, input, index, twin)) continue;
+      copy_run(result, &gained, index, twin);
+      is_done[twin] = true;
+    }
+  }
+  return NULL;
 }
 
 static int by_block_and_id(const void *left, const void *right) {
@@ -167,16 +216,12 @@ const char *gx_simulate(const gx_machine *machine, const gx_sim_input *given, gx
   const char *problem = survey_input(machine, &input, &found);
   if (problem) return problem;
 
-  /* Schedulers that never meet are simulated one by one: each alone falls into a rhythm much sooner. */
   bool together = found.schedulers_meet || input.blocks > input.resident_blocks || input.listener;
-  int width = together ? machine->schedulers : 1;
-  extent span = {.first_start = GX_NEVER};
+  extent span = {.first_start = INFINITY};
   memset(result, 0, sizeof *result);
-  for (int first = 0; first < machine->schedulers && !problem; first += width) {
-    problem = run(machine, &input, first, first + width, result, &span);
-  }
-  result->cycles = (double)gx_later(0, span.last_end - span.first_start);
-  result->total_cycles = (double)span.last_exit;
+  problem = together ? run(machine, &input, 0, machine->schedulers, result, &span) : run_apart(machine, &input, result, &span);
+  result->cycles = fmax(0, span.last_end - span.first_start);
+  result->total_cycles = span.last_exit;
   qsort(result->warps, (size_t)result->warp_count, sizeof result->warps[0], by_block_and_id);
   return problem;
 }

@@ -8,23 +8,24 @@ static const double SM_LEAD = 1.005, SM_LEAD_CYCLES = 500;
 
 void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
   memset(warp->states, 0, sizeof warp->states);
-  warp->started = time + sm->skipped;
+  memset(warp->skipped_states, 0, sizeof warp->skipped_states);
+  warp->started = (double)time + sm->skipped;
   warp->timed = true;
   gx_forget_checkpoints(sm);
 }
 
 void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
   if (!warp->timed) return;
-  int64_t end = time + sm->skipped;
+  double end = (double)time + sm->skipped;
   warp->timed = false;
   for (int state = 0; state < GX_STATE_COUNT; state++)
-    sm->counters->states[state] += (double)warp->states[state];
-  sm->counters->warp_cycles += (double)(end - warp->started);
-  sm->first_start = gx_earlier(sm->first_start, warp->started);
-  sm->last_end = gx_later(sm->last_end, end);
-  if (warp->block->index < sm->input->resident_blocks) {
+    sm->counters->states[state] += (double)warp->states[state] + warp->skipped_states[state];
+  sm->counters->warp_cycles += end - warp->started;
+  if (warp->started < sm->first_start) sm->first_start = warp->started;
+  sm->last_end = gx_larger(sm->last_end, end);
+  if (warp->block->index < sm->input->resident_blocks && sm->result->warp_count < GX_MAX_RESIDENT_WARPS) {
     sm->result->warps[sm->result->warp_count++] =
-        (gx_warp_span){(int)warp->block->index, warp->id, warp->scheduler, (double)warp->started, (double)end};
+        (gx_warp_span){(int)warp->block->index, warp->id, warp->scheduler, warp->started, end};
   }
   gx_forget_checkpoints(sm);
 }
@@ -42,7 +43,7 @@ static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
   scheduler->warps[warp->slot] = warp;
   gx_join_turns(scheduler, warp);
   warp->accounted = warp->stalled_until = start;
-  warp->started = start + sm->skipped;
+  warp->started = (double)start + sm->skipped;
   warp->live = warp->timed = true;
   warp->block->live_warps++;
   sm->live_warps++;
@@ -105,9 +106,9 @@ void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instructio
   release_if_complete(sm, block, barrier);
 }
 
-static bool has_another_block(const gx_sm *sm, int64_t time) {
+static bool has_another_block(const gx_sm *sm, double time) {
   int64_t beyond = sm->next_block - sm->input->blocks;
-  return beyond < 0 || (beyond < sm->input->spare_blocks && (double)time <= sm->grid_empties);
+  return beyond < 0 || (beyond < sm->input->spare_blocks && time <= sm->grid_empties);
 }
 
 void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
@@ -117,7 +118,8 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
   warp->states[warp->stall_state] += warp->stalled_until - warp->accounted;
   warp->states[warp->block_state] += end - warp->stalled_until;
   gx_stop_clock(sm, warp, end);
-  sm->last_exit = gx_later(sm->last_exit, end + sm->skipped);
+  if (sm->has_listener) gx_report_exit(sm, warp);
+  sm->last_exit = gx_larger(sm->last_exit, (double)end + sm->skipped);
   warp->live = false;
   scheduler->occupied &= ~warp->bit;
   gx_leave_turns(scheduler, warp);
@@ -129,11 +131,11 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
     for (int barrier = 0; barrier < GX_BARRIERS && block->index == index; barrier++) {
       release_if_complete(sm, block, barrier);
     }
-  } else if (has_another_block(sm, end + sm->skipped)) {
+  } else if (has_another_block(sm, (double)end + sm->skipped)) {
     if (!sm->input->exact) gx_skip_waves(sm);
     double turnover = sm->machine.block_turnover + sm->machine.warp_turnover * sm->input->warps_per_block;
     if (sm->next_block == sm->input->blocks - 1)
-      sm->grid_empties = (double)(end + sm->skipped) * SM_LEAD + SM_LEAD_CYCLES;
+      sm->grid_empties = ((double)end + sm->skipped) * SM_LEAD + SM_LEAD_CYCLES;
     gx_start_block(sm, block, end + gx_cycle_of(turnover));
   }
 }

@@ -22,7 +22,7 @@ void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles) {
 }
 
 /* Takes the unit that has been free the longest, and returns its number. */
-int gx_occupy_shared(gx_sm *sm, const gx_scheduler *scheduler, gx_units *units, int64_t until) {
+int gx_occupy_shared(gx_units *units, int64_t until) {
   int unit = 0;
   int64_t first = until;
   for (; unit < units->units - 1 && units->unit_free[unit] != units->free; unit++)
@@ -31,7 +31,6 @@ int gx_occupy_shared(gx_sm *sm, const gx_scheduler *scheduler, gx_units *units, 
   for (int other = unit + 1; other < units->units; other++)
     first = gx_earlier(first, units->unit_free[other]);
   units->free = first;
-  sm->leader = scheduler->following;
   return unit;
 }
 

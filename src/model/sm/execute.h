@@ -15,11 +15,6 @@ static inline uint64_t gx_wgmma_dispatches(const gx_sm *sm, const gx_scheduler *
   return ((UINT64_C(1) << length) - 1) & ~((UINT64_C(1) << period | 1) << first_free);
 }
 
-/* A multiplication with a 64-bit result freezes its scheduler rather than hold its pipe for longer. */
-GX_HOT bool gx_is_wide_multiply(const gx_sm *sm, const gx_instruction *instruction) {
-  return GX_RARELY(instruction->work == 2) && instruction->op == GX_OP_INT32 && sm->machine.banked;
-}
-
 /* Returns the cycles for which the scheduler freezes. */
 GX_HOT int gx_read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
                             const gx_instruction *instruction, gx_op op, int64_t now) {
@@ -28,7 +23,7 @@ GX_HOT int gx_read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_w
   if (op <= GX_OP_ALU) {
     uint64_t forbidden = ports->taken;
     if (scheduler->wgmma_until > now) forbidden |= gx_wgmma_dispatches(sm, scheduler, now);
-    int extra = gx_is_wide_multiply(sm, instruction) ? sm->machine.wide_multiply_freeze : 0;
+    int extra = gx_is_wide_multiply(&sm->machine, instruction) ? sm->machine.wide_multiply_freeze : 0;
     return gx_collect(ports, &ports->narrow, instruction, warp->registers, forbidden) + extra;
   }
   if (op == GX_OP_FP64 && !sm->machine.pipes[GX_PIPE_FP64].shared) {
@@ -68,7 +63,7 @@ GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
   gx_units *units = class->units[choice];
   const gx_instruction *instruction = warp->next;
   int64_t cycles = class->cycles;
-  if (instruction->work != 1 && !gx_is_wide_multiply(sm, instruction)) {
+  if (instruction->work != 1 && !gx_is_wide_multiply(&sm->machine, instruction)) {
     cycles = gx_cycle_of(machine->routes[instruction->op].cycles * instruction->work);
   }
   scheduler->pipe_cycles[pipe] += (double)cycles;
@@ -81,7 +76,9 @@ GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
   if (units->units == 0) {
     units->free = dispatch + cycles;
   } else {
-    unit = gx_occupy_shared(sm, scheduler, units, dispatch + cycles);
+    unit = gx_occupy_shared(units, dispatch + cycles);
+    /* The next scheduler goes first next time, unless this one is left with half a pair. */
+    sm->leader = instruction->stall == 0 ? scheduler : scheduler->following;
   }
   if (op == GX_OP_FP64 || op == GX_OP_MMA || op == GX_OP_IMMA)
     gx_hold_wide_path(machine, scheduler, op, dispatch + cycles);

@@ -94,6 +94,14 @@ static void add_scheduler(hasher *h, const gx_machine *machine, const gx_schedul
     add_warp(h, scheduler, warp);
 }
 
+static void add_barriers(hasher *h, const gx_block *block) {
+  for (int barrier = 0; barrier < GX_BARRIERS; barrier++) {
+    if (block->arrived[barrier] == 0) continue;
+    add(h, (uint64_t)block->arrived[barrier] * GX_BARRIERS + (uint64_t)barrier);
+    add_time(h, block->last_arrival[barrier]);
+  }
+}
+
 uint64_t gx_fingerprint(const gx_sm *sm) {
   hasher h = {.now = sm->now};
   for (int index = sm->first_scheduler; index < sm->scheduler_limit; index++) {
@@ -104,9 +112,12 @@ uint64_t gx_fingerprint(const gx_sm *sm) {
   add_queue(&h, &sm->accesses, sm->machine.access_queue);
   add_time(&h, sm->last_served);
   add_fine_time(&h, sm->l1_free);
+  add_fine_time(&h, sm->memory.port_free);
   add_fine_time(&h, sm->memory.l2_free);
   add_fine_time(&h, sm->memory.dram_free);
   add(&h, sm->memory.draws);
   add_time(&h, sm->barrier_free);
+  for (int i = 0; i < sm->input->resident_blocks; i++)
+    add_barriers(&h, &sm->blocks[i]);
   return h.hash;
 }

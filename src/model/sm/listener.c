@@ -40,3 +40,16 @@ void gx_report_waiting(const gx_sm *sm) {
     sm->input->listener(sm->input->context, &event);
   }
 }
+
+static void report_span(const gx_sm *sm, const gx_warp *warp, gx_state state, int64_t from, int64_t to) {
+  gx_event event = event_of(sm, warp, state);
+  event.from = gx_later(from, sm->now);
+  event.to = gx_earlier(to, sm->input->listen_cycles);
+  if (event.from < event.to) sm->input->listener(sm->input->context, &event);
+}
+
+/* A warp's place is given up as soon as its end is known, which may be a few cycles ahead. */
+void gx_report_exit(const gx_sm *sm, const gx_warp *warp) {
+  report_span(sm, warp, warp->stall_state, warp->accounted, warp->stalled_until);
+  report_span(sm, warp, warp->block_state, warp->stalled_until, warp->blocked_until);
+}

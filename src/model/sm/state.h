@@ -4,6 +4,7 @@
 #define GX_MODEL_SM_STATE_H
 
 #include "model/sim.h"
+#include "model/sm/demand.h"
 
 #include <string.h>
 
@@ -16,6 +17,7 @@
 #define GX_EACH_BIT(bit, mask)                                                                                         \
   for (uint64_t left_ = (mask), bit = 0; left_ && ((bit) = (unsigned)__builtin_ctzll(left_), 1); left_ &= left_ - 1)
 
+enum { GX_LONG_WINDOW = 60000 }; /* simulated instructions */
 enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
 
 typedef struct {
@@ -53,7 +55,8 @@ typedef struct gx_warp {
   bool live, timed;
   int number;
   struct gx_block *block;
-  int64_t burst, started, last_load, data_free, replay_gate, last_replayed;
+  double started, skipped_states[GX_STATE_COUNT];
+  int64_t burst, last_load, data_free, replay_gate, last_replayed;
   double owed; /* instructions that rounding kept out of earlier extrapolations */
   gx_loop loops[GX_LOOP_DEPTH];
   gx_groups copies, products;
@@ -153,13 +156,26 @@ typedef struct gx_scheduler {
 typedef struct {
   const gx_instruction *next;
   int64_t executed;
+  double rate; /* instructions a cycle, in the window before */
   int64_t states[GX_STATE_COUNT];
+  double skipped_states[GX_STATE_COUNT];
 } gx_warp_mark;
+
+/* How far a warp has come in a window, and how far it will be moved on. */
+typedef struct {
+  gx_loop *loop;
+  gx_demand trip;
+  double trips; /* made in the window */
+  int64_t step; /* trips that keep it in phase with the warps that it meets at barriers; 0 if there are none */
+  int leader;   /* the first of those warps */
+  int64_t skip;
+} gx_progress;
 
 /* Everything that grows with time, as it was at one moment. */
 typedef struct {
-  int64_t time, simulated;
-  double skipped_instructions;
+  int64_t now, simulated;
+  double skipped, skipped_instructions;
+  uint32_t draws;
   gx_sim_counters counters;
   double (*origins)[GX_STATE_COUNT];
 } gx_tally;
@@ -187,8 +203,8 @@ typedef struct {
   gx_sim_counters *counters;
   double (*origins)[GX_STATE_COUNT];
   bool has_listener;
-  int64_t now, skipped, simulated, always;
-  double skipped_instructions;
+  int64_t now, simulated, always;
+  double skipped, skipped_instructions; /* these can outgrow any integer */
   int64_t soonest;                      /* no scheduler has a step before this */
   int first_scheduler, scheduler_limit; /* those being simulated */
   gx_scheduler schedulers[GX_MAX_SCHEDULERS];
@@ -211,13 +227,14 @@ typedef struct {
   int warp_slots, live_warps, started_warps, rotation;
   int64_t next_block;
   double next_dispatch, grid_empties;
-  int64_t first_start, last_end, last_exit;
+  double first_start, last_end, last_exit;
 
   const gx_warp *anchor; /* whose trips round one loop are the moments at which states are compared */
   const gx_instruction *anchor_body;
   int64_t anchor_seen;
   bool at_anchor;
   gx_checkpoint checkpoints[GX_CHECKPOINTS];
+  gx_progress *progress;
   gx_tally wave_tally;
   int64_t wave_block;
 } gx_sm;
@@ -238,6 +255,10 @@ static inline int64_t gx_cycle_of(double time) {
 
 static inline int64_t gx_wake_time(const gx_warp *warp) {
   return gx_later(warp->stalled_until, warp->blocked_until);
+}
+
+static inline int64_t gx_common_divisor(int64_t a, int64_t b) {
+  return b == 0 ? a : gx_common_divisor(b, a % b);
 }
 
 /* Unlike fmax, this needs no call. */
@@ -284,7 +305,7 @@ bool gx_fetch_slowly(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
 
 /* execute.c */
 void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles);
-int gx_occupy_shared(gx_sm *sm, const gx_scheduler *scheduler, gx_units *units, int64_t until);
+int gx_occupy_shared(gx_units *units, int64_t until);
 /* Returns when its result is there. */
 int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, int64_t dispatch);
 
@@ -306,7 +327,15 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp);
 /* steady.c */
 void gx_forget_checkpoints(gx_sm *sm);
 void gx_skip_iterations(gx_sm *sm);
+
+/* waves.c */
 void gx_skip_waves(gx_sm *sm);
+
+/* tally.c */
+void gx_take_tally(const gx_sm *sm, gx_tally *tally);
+double gx_cycles_since(const gx_sm *sm, const gx_tally *tally);
+/* Counts what has happened since the tally `times` more. */
+void gx_repeat_since(gx_sm *sm, const gx_tally *tally, double times);
 
 /* fingerprint.c: equal for two moments from which the SM goes on in the same way. */
 uint64_t gx_fingerprint(const gx_sm *sm);
@@ -314,9 +343,15 @@ uint64_t gx_fingerprint(const gx_sm *sm);
 /* listener.c */
 void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int unit, int unit_cycles);
 void gx_report_waiting(const gx_sm *sm);
+void gx_report_exit(const gx_sm *sm, const gx_warp *warp);
 
 static inline bool gx_is_memory(gx_op op) {
   return op >= GX_OP_SHUFFLE && op <= GX_OP_ASYNC_COPY;
+}
+
+/* A multiplication with a 64-bit result freezes its scheduler rather than hold its pipe for longer. */
+GX_HOT bool gx_is_wide_multiply(const gx_machine *machine, const gx_instruction *instruction) {
+  return GX_RARELY(instruction->work == 2) && instruction->op == GX_OP_INT32 && machine->banked;
 }
 
 /* A load with bank conflicts. A warp has two under way at most, so they hold up others much less than stores do. */

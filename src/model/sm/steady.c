@@ -1,53 +1,22 @@
-/* Skips steady stretches, so that a prediction's cost doesn't grow with its loops or its grid.
+/* Skips steady stretches of loops, so that a prediction's cost doesn't grow with their trips.
 
    When the SM is found in the same state as at a checkpoint, what lay between repeats, and the skip is exact. When no
-   state has repeated in a long window, each warp is moved on at the rate that it had there. A skip is in turn an event
-   for the next checkpoint up, which is how outer loops are found. */
+   state repeats, each warp is moved on at the rate that it had in a window: a short one if the window before agrees,
+   else a long one. A skip is in turn an event for the next checkpoint up, which is how outer loops are found. */
 #include "model/sm/state.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
-  LONG_WINDOW = 60000, /* simulated instructions */
-  FEWEST_EVENTS = 4,   /* in a window from which rates are taken */
-  SPARED_TRIPS = 2,    /* so that the end of each loop is simulated */
-  SETTLING_WAVES = 2,
+  SHORT_WINDOW = 1500,                  /* simulated instructions, for each scheduler */
+  LONGEST_WINDOW = 4 * GX_LONG_WINDOW, /* where a long one holds too few trips, or too few of memory's delays */
+  FEWEST_EVENTS = 4,
+  FEWEST_TRIPS = 6,
+  FEWEST_DRAWS = 4000,
+  SPARED_TRIPS = 2, /* so that the end of each loop is simulated */
 };
 
-typedef struct {
-  gx_loop *loop;
-  double length, trips; /* instructions in one trip; trips made in the window */
-  int64_t arrivals[GX_BARRIERS];
-  int64_t step; /* trips that keep it in phase with the warps that it meets at barriers; 0 if there are none */
-  int leader;   /* the first of those warps */
-  int64_t skip;
-} progress;
-
-static void take_tally(const gx_sm *sm, gx_tally *tally) {
-  tally->skipped_instructions = sm->skipped_instructions;
-  tally->time = sm->now + sm->skipped;
-  tally->simulated = sm->simulated;
-  tally->counters = *sm->counters;
-  if (tally->origins) memcpy(tally->origins, sm->input->origins, sm->input->origin_count * sizeof *tally->origins);
-}
-
-static void repeat_amounts(double *amounts, const double *before, size_t count, double times) {
-  for (size_t i = 0; i < count; i++)
-    amounts[i] += (amounts[i] - before[i]) * times;
-}
-
-/* Lets what happened since the tally happen `times` more. Returns the cycles that this takes. */
-static int64_t repeat_since(gx_sm *sm, const gx_tally *tally, int64_t times) {
-  int64_t cycles = (sm->now + sm->skipped - tally->time) * times;
-  sm->skipped += cycles;
-  repeat_amounts((double *)sm->counters, (const double *)&tally->counters, sizeof tally->counters / sizeof(double),
-                 (double)times);
-  for (size_t i = 0; tally->origins && i < sm->input->origin_count; i++) {
-    repeat_amounts(sm->input->origins[i], tally->origins[i], GX_STATE_COUNT, (double)times);
-  }
-  return cycles;
-}
+static const double AGREEMENT = 0.002; /* between a warp's rates in two windows */
 
 void gx_forget_checkpoints(gx_sm *sm) {
   sm->anchor = NULL;
@@ -56,19 +25,34 @@ void gx_forget_checkpoints(gx_sm *sm) {
     sm->checkpoints[level].taken = false;
 }
 
+static double rate_since(const gx_sm *sm, const gx_checkpoint *checkpoint, int slot) {
+  return (double)(sm->warps[slot].executed - checkpoint->warps[slot].executed) / gx_cycles_since(sm, &checkpoint->tally);
+}
+
 static void take_checkpoint(const gx_sm *sm, gx_checkpoint *checkpoint) {
+  for (int i = 0; i < sm->warp_slots; i++) {
+    const gx_warp *warp = &sm->warps[i];
+    gx_warp_mark *mark = &checkpoint->warps[i];
+    if (!warp->live) continue;
+    mark->rate = checkpoint->taken ? rate_since(sm, checkpoint, i) : -1;
+    mark->next = warp->next;
+    mark->executed = warp->executed;
+    memcpy(mark->states, warp->states, sizeof warp->states);
+    memcpy(mark->skipped_states, warp->skipped_states, sizeof warp->skipped_states);
+  }
   checkpoint->patience = checkpoint->taken ? 2 * checkpoint->patience : 1;
   checkpoint->taken = true;
   checkpoint->events = 0;
   checkpoint->fingerprint = gx_fingerprint(sm);
-  take_tally(sm, &checkpoint->tally);
+  gx_take_tally(sm, &checkpoint->tally);
+}
+
+static bool rates_agree(const gx_sm *sm, const gx_checkpoint *checkpoint) {
   for (int i = 0; i < sm->warp_slots; i++) {
-    const gx_warp *warp = &sm->warps[i];
-    if (!warp->live) continue;
-    checkpoint->warps[i].next = warp->next;
-    checkpoint->warps[i].executed = warp->executed;
-    memcpy(checkpoint->warps[i].states, warp->states, sizeof warp->states);
+    double before = checkpoint->warps[i].rate;
+    if (sm->warps[i].live && fabs(rate_since(sm, checkpoint, i) - before) > AGREEMENT * before) return false;
   }
+  return true;
 }
 
 static bool has_repeated(const gx_sm *sm, const gx_checkpoint *checkpoint) {
@@ -78,46 +62,26 @@ static bool has_repeated(const gx_sm *sm, const gx_checkpoint *checkpoint) {
   return gx_fingerprint(sm) == checkpoint->fingerprint;
 }
 
-static void measure_loop(progress *p) {
-  double trips[GX_LOOP_DEPTH + 1] = {1};
-  int depth = 0;
-  for (const gx_instruction *instruction = p->loop->body; depth >= 0; instruction++) {
-    if (instruction->op == GX_OP_LOOP_BEGIN) {
-      trips[depth + 1] = trips[depth] * (double)instruction->trips;
-      depth++;
-    } else if (instruction->op == GX_OP_LOOP_END) {
-      depth--;
-    } else {
-      p->length += trips[depth];
-      if (instruction->op >= GX_OP_BARRIER_SYNC) p->arrivals[instruction->barrier] += (int64_t)trips[depth];
-    }
-  }
-}
-
 /* Finds the innermost loop that the warp has been in since the mark. False if it has moved and there is none. */
-static bool find_progress(gx_warp *warp, const gx_warp_mark *mark, progress *p) {
-  *p = (progress){0};
+static bool find_progress(const gx_sm *sm, gx_warp *warp, const gx_warp_mark *mark, gx_progress *p) {
+  *p = (gx_progress){0};
   if (!warp->live) return true;
   for (int depth = warp->depth - 1; depth >= 0 && !p->loop; depth--) {
     if (warp->loops[depth].entered <= mark->executed) p->loop = &warp->loops[depth];
   }
   if (!p->loop) return warp->executed == mark->executed;
-  measure_loop(p);
-  p->trips = (double)(warp->executed - mark->executed) / p->length;
+  p->trip = gx_demand_of(&sm->machine, p->loop->body, warp->end);
+  p->trips = (double)(warp->executed - mark->executed) / p->trip.instructions;
   return true;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  return b == 0 ? a : common_divisor(b, a % b);
-}
-
 /* Gives every warp that barriers tie to warps[known] the step at which it arrives as often. */
-static void spread_step(progress *warps, int count, int known) {
+static void spread_step(gx_progress *warps, int count, int known) {
   for (int other = 0; other < count; other++) {
     for (int barrier = 0; barrier < GX_BARRIERS && warps[other].step == 0; barrier++) {
-      int64_t arrivals = warps[known].step * warps[known].arrivals[barrier], own = warps[other].arrivals[barrier];
+      int64_t arrivals = warps[known].step * warps[known].trip.arrivals[barrier], own = warps[other].trip.arrivals[barrier];
       if (arrivals == 0 || own == 0) continue;
-      int64_t divisor = common_divisor(arrivals, own);
+      int64_t divisor = gx_common_divisor(arrivals, own);
       for (int i = 0; i < count; i++) {
         if (warps[i].step && warps[i].leader == warps[known].leader) warps[i].step *= own / divisor;
       }
@@ -129,10 +93,10 @@ static void spread_step(progress *warps, int count, int known) {
 }
 
 /* False if warps that meet at barriers have moved, but too little for a rate. */
-static bool tie_by_barriers(progress *warps, int count) {
+static bool tie_by_barriers(gx_progress *warps, int count) {
   for (int i = 0; i < count; i++) {
     for (int barrier = 0; barrier < GX_BARRIERS && warps[i].step == 0; barrier++) {
-      if (warps[i].arrivals[barrier] == 0) continue;
+      if (warps[i].trip.arrivals[barrier] == 0) continue;
       warps[i].step = 1;
       warps[i].leader = i;
       spread_step(warps, count, i);
@@ -145,10 +109,10 @@ static bool tie_by_barriers(progress *warps, int count) {
 }
 
 /* Decides how many trips each warp of a block skips. False if one has too few left. */
-static bool plan_skips(const gx_warp *warps, progress *p, int count, int64_t times, bool is_exact) {
+static bool plan_skips(const gx_warp *warps, gx_progress *p, int count, int64_t times, bool is_exact) {
   for (int i = 0; i < count; i++) {
     if (!p[i].loop) continue;
-    double trips = p[i].trips * (double)times + (is_exact ? 0 : warps[i].owed / p[i].length);
+    double trips = p[i].trips * (double)times + (is_exact ? 0 : warps[i].owed / p[i].trip.instructions);
     if (is_exact || p[i].step == 0) {
       p[i].skip = gx_later(0, llround(trips));
     } else if (p[i].leader == i) {
@@ -161,9 +125,9 @@ static bool plan_skips(const gx_warp *warps, progress *p, int count, int64_t tim
   return true;
 }
 
-static void skip_warp(gx_warp *warp, const gx_warp_mark *mark, const progress *p, int64_t times, int64_t cycles) {
+static void skip_warp(gx_warp *warp, const gx_warp_mark *mark, const gx_progress *p, int64_t times, double cycles) {
   if (p->loop) {
-    int64_t instructions = p->skip * (int64_t)p->length;
+    int64_t instructions = p->skip * (int64_t)p->trip.instructions;
     warp->owed += (double)((warp->executed - mark->executed) * times - instructions);
     warp->executed += instructions;
     p->loop->trips_left -= p->skip;
@@ -171,25 +135,45 @@ static void skip_warp(gx_warp *warp, const gx_warp_mark *mark, const progress *p
       inner->entered += instructions;
   }
   /* Cycles are given a state only when a wait ends, so the window's may not add up to its length. */
-  int64_t counted = 0, given = 0;
-  for (int state = 0; state < GX_STATE_COUNT; state++)
-    counted += warp->states[state] - mark->states[state];
-  int largest = warp->blocked_until == GX_NEVER ? warp->block_state : GX_NOT_SELECTED;
-  for (int64_t state = 0, most = 0; state < GX_STATE_COUNT && counted > 0; state++) {
-    int64_t share = (int64_t)((double)(warp->states[state] - mark->states[state]) / (double)counted * (double)cycles);
-    warp->states[state] += share;
-    given += share;
-    if (share > most) most = share, largest = (int)state;
+  double window[GX_STATE_COUNT], counted = 0, given = 0;
+  for (int state = 0; state < GX_STATE_COUNT; state++) {
+    window[state] = (double)(warp->states[state] - mark->states[state]) +
+                    (warp->skipped_states[state] - mark->skipped_states[state]);
+    counted += window[state];
   }
-  warp->states[largest] += cycles - given;
+  int largest = warp->blocked_until == GX_NEVER ? (int)warp->block_state : GX_NOT_SELECTED;
+  for (int state = 0; state < GX_STATE_COUNT && counted > 0; state++) {
+    double share = floor(window[state] * cycles / counted);
+    warp->skipped_states[state] += share;
+    given += share;
+    if (window[state] > window[largest]) largest = state;
+  }
+  warp->skipped_states[largest] += cycles - given;
 }
 
-static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exact, progress *all) {
+/* A window's edges can make its rates a little better than the units allow, which a skip must not multiply. */
+static void skip(gx_sm *sm, const gx_checkpoint *checkpoint, const gx_progress *all, int64_t times) {
+  gx_demand demands[GX_MAX_SCHEDULERS] = {0};
+  for (int i = 0; i < sm->warp_slots; i++) {
+    if (all[i].loop) gx_add_demand(&demands[sm->warps[i].scheduler], &all[i].trip, (double)all[i].skip);
+    sm->skipped_instructions += (double)all[i].skip * all[i].trip.instructions;
+  }
+  double cycles = fmax(gx_cycles_since(sm, &checkpoint->tally) * (double)times, ceil(gx_least_cycles(&sm->machine, demands)));
+  gx_repeat_since(sm, &checkpoint->tally, (double)times);
+  sm->skipped += cycles;
+  for (int i = 0; i < sm->warp_slots; i++) {
+    if (sm->warps[i].live) skip_warp(&sm->warps[i], &checkpoint->warps[i], &all[i], times, cycles);
+  }
+}
+
+static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exact, int fewest_trips) {
+  gx_progress *all = sm->progress;
   int per_block = sm->input->warps_per_block;
   double most = INFINITY;
   for (int i = 0; i < sm->warp_slots; i++) {
-    if (!find_progress(&sm->warps[i], &checkpoint->warps[i], &all[i])) return false;
+    if (!find_progress(sm, &sm->warps[i], &checkpoint->warps[i], &all[i])) return false;
     if (is_exact && all[i].trips != floor(all[i].trips)) return false;
+    if (all[i].trips > 0 && all[i].trips < fewest_trips) return false;
     if (all[i].trips > 0) most = fmin(most, (double)(all[i].loop->trips_left - SPARED_TRIPS) / all[i].trips);
   }
   if (most < 1 || isinf(most)) return false;
@@ -206,12 +190,19 @@ static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exac
       return false;
     }
   }
-  int64_t cycles = repeat_since(sm, &checkpoint->tally, times);
-  for (int i = 0; i < sm->warp_slots; i++) {
-    if (sm->warps[i].live) skip_warp(&sm->warps[i], &checkpoint->warps[i], &all[i], times, cycles);
-    sm->skipped_instructions += (double)all[i].skip * all[i].length;
-  }
+  skip(sm, checkpoint, all, times);
   return true;
+}
+
+static bool try_to_skip_by_rates(gx_sm *sm, const gx_checkpoint *checkpoint) {
+  int64_t simulated = sm->simulated - checkpoint->tally.simulated;
+  uint32_t draws = sm->memory.draws - checkpoint->tally.draws;
+  if (checkpoint->events < FEWEST_EVENTS) return false;
+  if (simulated >= LONGEST_WINDOW) return try_to_skip(sm, checkpoint, false, 0);
+  if (draws > 0 && draws < FEWEST_DRAWS) return false;
+  bool has_converged = draws == 0 && simulated >= (int64_t)SHORT_WINDOW * (sm->scheduler_limit - sm->first_scheduler) &&
+                       rates_agree(sm, checkpoint);
+  return (has_converged || simulated >= GX_LONG_WINDOW) && try_to_skip(sm, checkpoint, false, FEWEST_TRIPS);
 }
 
 static bool note_event(gx_sm *sm, gx_checkpoint *checkpoint) {
@@ -219,11 +210,9 @@ static bool note_event(gx_sm *sm, gx_checkpoint *checkpoint) {
     take_checkpoint(sm, checkpoint);
     return false;
   }
-  progress all[GX_MAX_RESIDENT_WARPS];
-  if (has_repeated(sm, checkpoint) && try_to_skip(sm, checkpoint, true, all)) return true;
+  if (has_repeated(sm, checkpoint) && try_to_skip(sm, checkpoint, true, 0)) return true;
   if (++checkpoint->events < checkpoint->patience) return false;
-  bool is_long = sm->simulated - checkpoint->tally.simulated >= LONG_WINDOW && checkpoint->events >= FEWEST_EVENTS;
-  if (is_long && try_to_skip(sm, checkpoint, false, all)) return true;
+  if (try_to_skip_by_rates(sm, checkpoint)) return true;
   take_checkpoint(sm, checkpoint);
   return false;
 }
@@ -233,30 +222,4 @@ void gx_skip_iterations(gx_sm *sm) {
   for (int level = 0; level < GX_CHECKPOINTS && note_event(sm, &sm->checkpoints[level]); level++) {
     sm->checkpoints[level].taken = false;
   }
-}
-
-/* Called as a block is about to start. Whole waves are skipped, so the last one is as full as it would have been. */
-void gx_skip_waves(gx_sm *sm) {
-  const gx_sim_input *input = sm->input;
-  int64_t wave = input->resident_blocks;
-  int64_t round = wave / common_divisor(wave, input->block_kinds) * input->block_kinds;
-  if (round > 8 * wave) round = input->block_kinds;
-  if (sm->wave_block == 0) {
-    /* Long waves settle sooner, and fewer of them show their rate. */
-    if (sm->next_block < (sm->simulated >= LONG_WINDOW ? 2 : 1 + SETTLING_WAVES) * wave) return;
-    sm->wave_block = sm->next_block;
-    take_tally(sm, &sm->wave_tally);
-  }
-  int64_t window = sm->next_block - sm->wave_block, simulated = sm->simulated - sm->wave_tally.simulated;
-  if (window < (simulated >= 3 * LONG_WINDOW ? 2 : 4) * wave || window % round != 0 ||
-      (simulated < LONG_WINDOW && window < 64 * wave))
-    return;
-  int64_t times = (input->blocks - sm->next_block - 1) / window;
-  if (times < 1) return;
-  int64_t cycles = repeat_since(sm, &sm->wave_tally, times);
-  sm->next_block += times * window;
-  sm->skipped_instructions +=
-      ((double)simulated + sm->skipped_instructions - sm->wave_tally.skipped_instructions) * (double)times;
-  for (int i = 0; i < sm->warp_slots; i++)
-    sm->warps[i].started += cycles;
 }
