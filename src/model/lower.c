@@ -91,7 +91,9 @@ static void write_arithmetic(lowering *l, const gx_entry *entry, int count) {
   bool is_dense = !l->out.machine->banked || (route->alternate != GX_PIPE_NONE && entry->chains >= route->latency);
   for (int i = 0; i < count; i++) {
     int chain = i % entry->chains;
-    ready[chain] = emit(l, arithmetic(entry, chain), ready[chain], is_dense);
+    /* Where two can issue at once, the first waits for the second, or the pairs would stay out of step for good. */
+    bool leads_pair = l->out.machine->dispatch > 1 && chain % 2 == 0 && chain + 1 < entry->chains;
+    ready[chain] = emit(l, arithmetic(entry, chain), ready[chain + leads_pair], is_dense);
   }
 }
 

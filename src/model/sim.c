@@ -39,7 +39,8 @@ static const char *survey_stream(const gx_machine *machine, const gx_sim_input *
     }
   }
   found->instructions += instructions;
-  if (instructions > MOST_INSTRUCTIONS) return "the run is too long to count: the limit is 10^18 instructions of one warp";
+  if (instructions > MOST_INSTRUCTIONS)
+    return "the run is too long to count: the limit is 10^18 instructions of one warp";
   return depth == 0 ? NULL : "a loop has no end";
 }
 
@@ -185,7 +186,8 @@ static void copy_run(gx_sim_result *result, const gx_sim_counters *gained, int o
 }
 
 /* Schedulers that never meet are simulated one by one: each alone falls into a rhythm much sooner. */
-static const char *run_apart(const gx_machine *machine, const gx_sim_input *input, gx_sim_result *result, extent *span) {
+static const char *run_apart(const gx_machine *machine, const gx_sim_input *input, gx_sim_result *result,
+                             extent *span) {
   bool is_done[GX_MAX_SCHEDULERS] = {0};
   for (int index = 0; index < machine->schedulers; index++) {
     if (is_done[index]) continue;
@@ -219,7 +221,8 @@ const char *gx_simulate(const gx_machine *machine, const gx_sim_input *given, gx
   bool together = found.schedulers_meet || input.blocks > input.resident_blocks || input.listener;
   extent span = {.first_start = INFINITY};
   memset(result, 0, sizeof *result);
-  problem = together ? run(machine, &input, 0, machine->schedulers, result, &span) : run_apart(machine, &input, result, &span);
+  problem = together ? run(machine, &input, 0, machine->schedulers, result, &span)
+                     : run_apart(machine, &input, result, &span);
   result->cycles = fmax(0, span.last_end - span.first_start);
   result->total_cycles = span.last_exit;
   qsort(result->warps, (size_t)result->warp_count, sizeof result->warps[0], by_block_and_id);

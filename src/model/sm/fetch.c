@@ -9,6 +9,7 @@ static void note_trip(gx_sm *sm, const gx_warp *warp, const gx_instruction *body
   if (!sm->anchor) {
     sm->anchor = warp;
     sm->anchor_body = body;
+    sm->anchor_skipped = sm->skipped;
   }
   if (sm->anchor == warp && sm->anchor_body == body) {
     sm->anchor_seen = sm->simulated;
@@ -20,12 +21,14 @@ static void pass_loop_marks(gx_sm *sm, gx_warp *warp) {
   while (warp->next != warp->end && warp->next->op >= GX_OP_LOOP_BEGIN) {
     const gx_instruction *mark = warp->next++;
     if (mark->op == GX_OP_LOOP_BEGIN) {
-      warp->loops[warp->depth++] = (gx_loop){warp->next, mark->trips, warp->executed};
+      warp->loops[warp->depth++] = (gx_loop){warp->next, mark->trips, mark->trips, warp->executed};
     } else if (--warp->loops[warp->depth - 1].trips_left > 0) {
       warp->next = warp->loops[warp->depth - 1].body;
       if (!sm->input->exact) note_trip(sm, warp, warp->next);
     } else {
       warp->depth--;
+      if (sm->anchor == warp && sm->anchor_body == warp->loops[warp->depth].body && sm->skipped > sm->anchor_skipped)
+        gx_drop_anchor(sm);
     }
   }
 }

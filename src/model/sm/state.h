@@ -23,7 +23,8 @@ enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOIN
 typedef struct {
   const gx_instruction *body;
   int64_t trips_left; /* the current one among them */
-  int64_t entered;    /* the warp's `executed` when it began */
+  int64_t trips;
+  int64_t entered; /* the warp's `executed` when it began */
 } gx_loop;
 
 /* Asynchronous work that is waited for a group at a time. */
@@ -165,9 +166,10 @@ typedef struct {
 typedef struct {
   gx_loop *loop;
   gx_demand trip;
-  double trips; /* made in the window */
-  int64_t step; /* trips that keep it in phase with the warps that it meets at barriers; 0 if there are none */
-  int leader;   /* the first of those warps */
+  double trips;  /* made in the window */
+  int64_t step;  /* trips that keep it in phase with the warps that it meets at barriers; 0 if there are none */
+  int leader;    /* the first of those warps */
+  bool may_idle; /* if its loop ends before the skip does */
   int64_t skip;
 } gx_progress;
 
@@ -232,6 +234,7 @@ typedef struct {
   const gx_warp *anchor; /* whose trips round one loop are the moments at which states are compared */
   const gx_instruction *anchor_body;
   int64_t anchor_seen;
+  double anchor_skipped;
   bool at_anchor;
   gx_checkpoint checkpoints[GX_CHECKPOINTS];
   gx_progress *progress;
@@ -325,6 +328,7 @@ void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time);
 void gx_exit_warp(gx_sm *sm, gx_warp *warp);
 
 /* steady.c */
+void gx_drop_anchor(gx_sm *sm);
 void gx_forget_checkpoints(gx_sm *sm);
 void gx_skip_iterations(gx_sm *sm);
 

@@ -7,26 +7,41 @@
 
 #include <math.h>
 
+/* Windows are in simulated instructions. */
 enum {
-  SHORT_WINDOW = 1500,                  /* simulated instructions, for each scheduler */
-  LONGEST_WINDOW = 4 * GX_LONG_WINDOW, /* where a long one holds too few trips, or too few of memory's delays */
+  SHORT_WINDOW = 2500, /* for each scheduler */
+  LONGEST_WINDOW = 6 * GX_LONG_WINDOW,
   FEWEST_EVENTS = 4,
   FEWEST_TRIPS = 6,
-  FEWEST_DRAWS = 4000,
-  SPARED_TRIPS = 2, /* so that the end of each loop is simulated */
+  FEWEST_DRAWS = 4000, /* of memory's random delays */
+  SPARED_TRIPS = 2,    /* so that the end of each loop is simulated */
+  UNHURRIED = 2000000, /* simulated instructions; beyond these, windows shrink in proportion */
 };
 
-static const double AGREEMENT = 0.002; /* between a warp's rates in two windows */
+/* Between a warp's rates in two windows. */
+static const double CLOSE_AGREEMENT = 0.001, LOOSE_AGREEMENT = 0.005;
+/* Of a loop's trips: in a hurry, loops that end within this of each other are ended by one skip. */
+static const double SLACK = 0.001;
+
+/* 1 at first. It grows where many warps leave long loops one after another, each time at new rates. */
+static double hurry(const gx_sm *sm) {
+  return fmax(1, (double)sm->simulated / UNHURRIED);
+}
+
+void gx_drop_anchor(gx_sm *sm) {
+  sm->anchor = NULL;
+  sm->at_anchor = sm->checkpoints[0].taken = false;
+}
 
 void gx_forget_checkpoints(gx_sm *sm) {
-  sm->anchor = NULL;
-  sm->at_anchor = false;
+  gx_drop_anchor(sm);
   for (int level = 0; level < GX_CHECKPOINTS; level++)
     sm->checkpoints[level].taken = false;
 }
 
 static double rate_since(const gx_sm *sm, const gx_checkpoint *checkpoint, int slot) {
-  return (double)(sm->warps[slot].executed - checkpoint->warps[slot].executed) / gx_cycles_since(sm, &checkpoint->tally);
+  return (double)(sm->warps[slot].executed - checkpoint->warps[slot].executed) /
+         gx_cycles_since(sm, &checkpoint->tally);
 }
 
 static void take_checkpoint(const gx_sm *sm, gx_checkpoint *checkpoint) {
@@ -47,10 +62,10 @@ static void take_checkpoint(const gx_sm *sm, gx_checkpoint *checkpoint) {
   gx_take_tally(sm, &checkpoint->tally);
 }
 
-static bool rates_agree(const gx_sm *sm, const gx_checkpoint *checkpoint) {
+static bool rates_agree(const gx_sm *sm, const gx_checkpoint *checkpoint, double tolerance) {
   for (int i = 0; i < sm->warp_slots; i++) {
     double before = checkpoint->warps[i].rate;
-    if (sm->warps[i].live && fabs(rate_since(sm, checkpoint, i) - before) > AGREEMENT * before) return false;
+    if (sm->warps[i].live && fabs(rate_since(sm, checkpoint, i) - before) > tolerance * before) return false;
   }
   return true;
 }
@@ -75,11 +90,22 @@ static bool find_progress(const gx_sm *sm, gx_warp *warp, const gx_warp_mark *ma
   return true;
 }
 
+/* Whether a trip is nearly all of one class, so that a part of it shows the rate of the whole. */
+static bool is_even(const gx_progress *p) {
+  double sum = 0, largest = 0;
+  for (int op = 0; op < GX_OP_COUNT; op++) {
+    sum += p->trip.cycles[op];
+    largest = fmax(largest, p->trip.cycles[op]);
+  }
+  return largest > 0.95 * sum;
+}
+
 /* Gives every warp that barriers tie to warps[known] the step at which it arrives as often. */
 static void spread_step(gx_progress *warps, int count, int known) {
   for (int other = 0; other < count; other++) {
     for (int barrier = 0; barrier < GX_BARRIERS && warps[other].step == 0; barrier++) {
-      int64_t arrivals = warps[known].step * warps[known].trip.arrivals[barrier], own = warps[other].trip.arrivals[barrier];
+      int64_t arrivals = warps[known].step * warps[known].trip.arrivals[barrier],
+              own = warps[other].trip.arrivals[barrier];
       if (arrivals == 0 || own == 0) continue;
       int64_t divisor = gx_common_divisor(arrivals, own);
       for (int i = 0; i < count; i++) {
@@ -120,6 +146,7 @@ static bool plan_skips(const gx_warp *warps, gx_progress *p, int count, int64_t 
     } else {
       p[i].skip = p[p[i].leader].skip / p[p[i].leader].step * p[i].step;
     }
+    if (p[i].may_idle) p[i].skip = gx_earlier(p[i].skip, p[i].loop->trips_left - 1);
     if (p[i].skip >= p[i].loop->trips_left) return false;
   }
   return true;
@@ -128,7 +155,8 @@ static bool plan_skips(const gx_warp *warps, gx_progress *p, int count, int64_t 
 static void skip_warp(gx_warp *warp, const gx_warp_mark *mark, const gx_progress *p, int64_t times, double cycles) {
   if (p->loop) {
     int64_t instructions = p->skip * (int64_t)p->trip.instructions;
-    warp->owed += (double)((warp->executed - mark->executed) * times - instructions);
+    warp->owed += (double)(warp->executed - mark->executed) * (double)times - (double)instructions;
+    if (p->may_idle) warp->owed = fmin(warp->owed, p->trip.instructions);
     warp->executed += instructions;
     p->loop->trips_left -= p->skip;
     for (gx_loop *inner = p->loop + 1; inner < warp->loops + warp->depth; inner++)
@@ -158,7 +186,8 @@ static void skip(gx_sm *sm, const gx_checkpoint *checkpoint, const gx_progress *
     if (all[i].loop) gx_add_demand(&demands[sm->warps[i].scheduler], &all[i].trip, (double)all[i].skip);
     sm->skipped_instructions += (double)all[i].skip * all[i].trip.instructions;
   }
-  double cycles = fmax(gx_cycles_since(sm, &checkpoint->tally) * (double)times, ceil(gx_least_cycles(&sm->machine, demands)));
+  double cycles =
+      fmax(gx_cycles_since(sm, &checkpoint->tally) * (double)times, ceil(gx_least_cycles(&sm->machine, demands)));
   gx_repeat_since(sm, &checkpoint->tally, (double)times);
   sm->skipped += cycles;
   for (int i = 0; i < sm->warp_slots; i++) {
@@ -166,20 +195,32 @@ static void skip(gx_sm *sm, const gx_checkpoint *checkpoint, const gx_progress *
   }
 }
 
-static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exact, int fewest_trips) {
+/* How many more windows fit before a loop ends. */
+static double windows_left(const gx_sm *sm, gx_progress *all, bool is_exact) {
+  double most = INFINITY, last = 0, slack = is_exact ? 0 : SLACK * fmin(hurry(sm) - 1, 10);
+  for (gx_progress *p = all; p < all + sm->warp_slots; p++) {
+    if (p->trips == 0) continue;
+    double left = (double)(p->loop->trips_left - SPARED_TRIPS);
+    p->may_idle = slack > 0 && p->step == 0;
+    last = fmax(last, left / p->trips);
+    most = fmin(most, fmax(left, p->may_idle ? slack * (double)p->loop->trips : 0) / p->trips);
+  }
+  return fmin(most, last);
+}
+
+static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exact, double fewest_trips) {
   gx_progress *all = sm->progress;
   int per_block = sm->input->warps_per_block;
-  double most = INFINITY;
   for (int i = 0; i < sm->warp_slots; i++) {
     if (!find_progress(sm, &sm->warps[i], &checkpoint->warps[i], &all[i])) return false;
     if (is_exact && all[i].trips != floor(all[i].trips)) return false;
-    if (all[i].trips > 0 && all[i].trips < fewest_trips) return false;
-    if (all[i].trips > 0) most = fmin(most, (double)(all[i].loop->trips_left - SPARED_TRIPS) / all[i].trips);
+    if (all[i].trips > 0 && all[i].trips < fewest_trips && !is_even(&all[i])) return false;
   }
-  if (most < 1 || isinf(most)) return false;
   for (int first = 0; first < sm->warp_slots && !is_exact; first += per_block) {
     if (!tie_by_barriers(all + first, per_block)) return false;
   }
+  double most = fmin(windows_left(sm, all, is_exact), 0x1p60);
+  if (most < 1) return false;
   int64_t times = (int64_t)most;
   for (int first = 0; first < sm->warp_slots;) {
     if (plan_skips(sm->warps + first, all + first, per_block, times, is_exact)) {
@@ -195,14 +236,15 @@ static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exac
 }
 
 static bool try_to_skip_by_rates(gx_sm *sm, const gx_checkpoint *checkpoint) {
-  int64_t simulated = sm->simulated - checkpoint->tally.simulated;
-  uint32_t draws = sm->memory.draws - checkpoint->tally.draws;
-  if (checkpoint->events < FEWEST_EVENTS) return false;
-  if (simulated >= LONGEST_WINDOW) return try_to_skip(sm, checkpoint, false, 0);
+  double haste = hurry(sm), window = (double)(sm->simulated - checkpoint->tally.simulated) * haste;
+  double draws = (sm->memory.draws - checkpoint->tally.draws) * haste;
+  if ((double)checkpoint->events * fmin(haste, 2) < FEWEST_EVENTS) return false;
+  bool is_inner = checkpoint == sm->checkpoints;
+  if (window >= LONGEST_WINDOW) return try_to_skip(sm, checkpoint, false, is_inner ? 0 : FEWEST_TRIPS / sqrt(haste));
   if (draws > 0 && draws < FEWEST_DRAWS) return false;
-  bool has_converged = draws == 0 && simulated >= (int64_t)SHORT_WINDOW * (sm->scheduler_limit - sm->first_scheduler) &&
-                       rates_agree(sm, checkpoint);
-  return (has_converged || simulated >= GX_LONG_WINDOW) && try_to_skip(sm, checkpoint, false, FEWEST_TRIPS);
+  if (window < SHORT_WINDOW * (sm->scheduler_limit - sm->first_scheduler)) return false;
+  double tolerance = (window < GX_LONG_WINDOW ? CLOSE_AGREEMENT : LOOSE_AGREEMENT) * haste;
+  return rates_agree(sm, checkpoint, tolerance) && try_to_skip(sm, checkpoint, false, FEWEST_TRIPS / haste);
 }
 
 static bool note_event(gx_sm *sm, gx_checkpoint *checkpoint) {
