@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of one warp, so that they can be counted in an integer; and of an exact run, which these keep to about a minute. */
-static const double MOST_INSTRUCTIONS = 1e18, MOST_EXACT_INSTRUCTIONS = 1.5e9;
+/* Of one warp, so that they can be counted in an integer. */
+static const double MOST_INSTRUCTIONS = 1e18;
 
 typedef struct {
   bool schedulers_meet; /* in a unit that they share, or at a barrier */
@@ -64,7 +64,7 @@ static const char *survey_input(const gx_machine *machine, const gx_sim_input *i
     if (length == 0) return "a block has no instructions";
   }
   if (input->exact && !input->listener &&
-      found->instructions * (double)input->blocks / input->block_kinds > MOST_EXACT_INSTRUCTIONS) {
+      found->instructions * (double)input->blocks / input->block_kinds > GX_MOST_SIMULATED) {
     return "an exact run is limited to 1.5 billion warp instructions on an SM, which take about a minute; "
            "leave `exact` out to extrapolate";
   }
@@ -122,7 +122,7 @@ static void listen(gx_sm *sm) {
   for (int64_t cycle = 0; cycle < sm->input->listen_cycles && sm->live_warps > 0; cycle++) {
     gx_run_schedulers(sm, cycle + 1);
     sm->now = cycle;
-    gx_report_waiting(sm);
+    gx_report_waiting(sm, cycle + 1 == sm->input->listen_cycles);
   }
 }
 
@@ -145,14 +145,17 @@ static const char *run(const gx_machine *machine, const gx_sim_input *input, int
   } else {
     gx_run_schedulers(sm, GX_NEVER);
   }
-  bool is_stuck = sm->live_warps > 0 && !input->listener;
+  const char *problem =
+      sm->live_warps > 0 && !input->listener ? "warps wait at a barrier that the others never reach" : NULL;
+  if (sm->has_given_up)
+    problem = "the warps find no steady rhythm within 1.5 billion instructions, the most that are simulated";
   result->simulated_instructions += (double)sm->simulated;
   result->counters.instructions += (double)sm->simulated + sm->skipped_instructions;
   span->first_start = fmin(span->first_start, sm->first_start);
   span->last_end = fmax(span->last_end, sm->last_end);
   span->last_exit = fmax(span->last_exit, sm->last_exit);
   free_sm(sm);
-  return is_stuck ? "warps wait at a barrier that the others never reach" : NULL;
+  return problem;
 }
 
 /* Whether two schedulers that run by themselves are given the same warps, at the same times. */

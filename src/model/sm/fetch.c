@@ -21,7 +21,8 @@ static void pass_loop_marks(gx_sm *sm, gx_warp *warp) {
   while (warp->next != warp->end && warp->next->op >= GX_OP_LOOP_BEGIN) {
     const gx_instruction *mark = warp->next++;
     if (mark->op == GX_OP_LOOP_BEGIN) {
-      warp->loops[warp->depth++] = (gx_loop){warp->next, mark->trips, mark->trips, warp->executed};
+      warp->loops[warp->depth++] =
+          (gx_loop){.body = warp->next, .trips_left = mark->trips, .trips = mark->trips, .entered = warp->executed};
     } else if (--warp->loops[warp->depth - 1].trips_left > 0) {
       warp->next = warp->loops[warp->depth - 1].body;
       if (!sm->input->exact) note_trip(sm, warp, warp->next);

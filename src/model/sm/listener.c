@@ -32,24 +32,26 @@ static gx_state waiting_state(const gx_sm *sm, const gx_warp *warp) {
   return scheduler->last_issue == sm->now ? GX_NOT_SELECTED : GX_DISPATCH_STALL;
 }
 
-void gx_report_waiting(const gx_sm *sm) {
-  for (int i = 0; i < sm->warp_slots; i++) {
-    const gx_warp *warp = &sm->warps[i];
+static void report_until(const gx_sm *sm, gx_warp *warp, gx_state state, int64_t time) {
+  gx_event event = event_of(sm, warp, state);
+  event.from = gx_later(warp->reported, warp->accounted);
+  event.to = gx_earlier(time, sm->input->listen_cycles);
+  if (event.from >= event.to) return;
+  sm->input->listener(sm->input->context, &event);
+  warp->reported = event.to;
+}
+
+void gx_report_waiting(const gx_sm *sm, bool is_last) {
+  for (gx_warp *warp = sm->warps; warp < sm->warps + sm->warp_slots; warp++) {
     if (!warp->live || warp->accounted > sm->now) continue;
-    gx_event event = event_of(sm, warp, waiting_state(sm, warp));
-    sm->input->listener(sm->input->context, &event);
+    /* A wait is put down to whatever ends it, so one whose end isn't known yet is reported later. */
+    if (warp->blocked_until == GX_NEVER && sm->now >= warp->stalled_until && !is_last) continue;
+    report_until(sm, warp, waiting_state(sm, warp), sm->now + 1);
   }
 }
 
-static void report_span(const gx_sm *sm, const gx_warp *warp, gx_state state, int64_t from, int64_t to) {
-  gx_event event = event_of(sm, warp, state);
-  event.from = gx_later(from, sm->now);
-  event.to = gx_earlier(to, sm->input->listen_cycles);
-  if (event.from < event.to) sm->input->listener(sm->input->context, &event);
-}
-
 /* A warp's place is given up as soon as its end is known, which may be a few cycles ahead. */
-void gx_report_exit(const gx_sm *sm, const gx_warp *warp) {
-  report_span(sm, warp, warp->stall_state, warp->accounted, warp->stalled_until);
-  report_span(sm, warp, warp->block_state, warp->stalled_until, warp->blocked_until);
+void gx_report_exit(const gx_sm *sm, gx_warp *warp) {
+  report_until(sm, warp, warp->stall_state, warp->stalled_until);
+  report_until(sm, warp, warp->block_state, warp->blocked_until);
 }

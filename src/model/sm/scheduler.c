@@ -150,7 +150,7 @@ GX_HOT bool issue_as(gx_op op, gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp
   const gx_instruction *instruction = warp->next;
   unsigned flags = instruction->flags;
   if (GX_RARELY(flags & (GX_STARTS_CLOCK | GX_STOPS_CLOCK))) {
-    (flags & GX_STARTS_CLOCK ? gx_start_clock : gx_stop_clock)(sm, warp, now);
+    (flags & GX_STARTS_CLOCK ? gx_start_clock : gx_stop_clock)(sm, warp, gx_later(now, warp->accounted));
   }
   warp->states[GX_SELECTED] += banked || warp->accounted <= now;
   int frozen = banked ? gx_read_operands(sm, scheduler, warp, instruction, op, now) : 0;

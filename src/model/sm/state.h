@@ -17,7 +17,8 @@
 #define GX_EACH_BIT(bit, mask)                                                                                         \
   for (uint64_t left_ = (mask), bit = 0; left_ && ((bit) = (unsigned)__builtin_ctzll(left_), 1); left_ &= left_ - 1)
 
-enum { GX_LONG_WINDOW = 60000 }; /* simulated instructions */
+/* Simulated instructions: a window that shows rates well; how many before windows shrink; about a minute's worth. */
+enum { GX_LONG_WINDOW = 60000, GX_UNHURRIED = 2000000, GX_MOST_SIMULATED = 1500000000 };
 enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
   int64_t trips_left; /* the current one among them */
   int64_t trips;
   int64_t entered; /* the warp's `executed` when it began */
+  double owed;     /* the part of a trip that rounding kept out of earlier skips */
 } gx_loop;
 
 /* Asynchronous work that is waited for a group at a time. */
@@ -35,6 +37,7 @@ typedef struct {
 
 typedef struct gx_warp {
   const gx_instruction *next, *end;
+  int64_t reported;      /* a listener has been told of its cycles before this one */
   int64_t accounted;     /* its cycles before this one have a state */
   int64_t stalled_until; /* by the stall count of its last instruction */
   int64_t blocked_until; /* by a scoreboard, a barrier or a group */
@@ -58,7 +61,6 @@ typedef struct gx_warp {
   struct gx_block *block;
   double started, skipped_states[GX_STATE_COUNT];
   int64_t burst, last_load, data_free, replay_gate, last_replayed;
-  double owed; /* instructions that rounding kept out of earlier extrapolations */
   gx_loop loops[GX_LOOP_DEPTH];
   gx_groups copies, products;
 } gx_warp;
@@ -235,7 +237,7 @@ typedef struct {
   const gx_instruction *anchor_body;
   int64_t anchor_seen;
   double anchor_skipped;
-  bool at_anchor;
+  bool at_anchor, has_given_up;
   gx_checkpoint checkpoints[GX_CHECKPOINTS];
   gx_progress *progress;
   gx_tally wave_tally;
@@ -346,8 +348,8 @@ uint64_t gx_fingerprint(const gx_sm *sm);
 
 /* listener.c */
 void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int unit, int unit_cycles);
-void gx_report_waiting(const gx_sm *sm);
-void gx_report_exit(const gx_sm *sm, const gx_warp *warp);
+void gx_report_waiting(const gx_sm *sm, bool is_last);
+void gx_report_exit(const gx_sm *sm, gx_warp *warp);
 
 static inline bool gx_is_memory(gx_op op) {
   return op >= GX_OP_SHUFFLE && op <= GX_OP_ASYNC_COPY;

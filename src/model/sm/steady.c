@@ -15,7 +15,6 @@ enum {
   FEWEST_TRIPS = 6,
   FEWEST_DRAWS = 4000, /* of memory's random delays */
   SPARED_TRIPS = 2,    /* so that the end of each loop is simulated */
-  UNHURRIED = 2000000, /* simulated instructions; beyond these, windows shrink in proportion */
 };
 
 /* Between a warp's rates in two windows. */
@@ -25,7 +24,7 @@ static const double SLACK = 0.001;
 
 /* 1 at first. It grows where many warps leave long loops one after another, each time at new rates. */
 static double hurry(const gx_sm *sm) {
-  return fmax(1, (double)sm->simulated / UNHURRIED);
+  return fmax(1, (double)sm->simulated / GX_UNHURRIED);
 }
 
 void gx_drop_anchor(gx_sm *sm) {
@@ -128,17 +127,20 @@ static bool tie_by_barriers(gx_progress *warps, int count) {
       spread_step(warps, count, i);
     }
   }
-  for (int i = 0; i < count; i++) {
-    if (warps[i].trips > 0 && warps[i].trips < (double)(2 * warps[i].step)) return false;
+  for (gx_progress *p = warps; p < warps + count; p++) {
+    if (p->step == 0) continue;
+    const gx_progress *leader = &warps[p->leader];
+    if (p->trips > 0 ? p->trips < (double)(2 * p->step) || leader->trips == 0 : leader->trips > 0) return false;
+    p->trips = leader->trips / (double)leader->step * (double)p->step;
   }
   return true;
 }
 
 /* Decides how many trips each warp of a block skips. False if one has too few left. */
-static bool plan_skips(const gx_warp *warps, gx_progress *p, int count, int64_t times, bool is_exact) {
+static bool plan_skips(gx_progress *p, int count, int64_t times, bool is_exact) {
   for (int i = 0; i < count; i++) {
-    if (!p[i].loop) continue;
-    double trips = p[i].trips * (double)times + (is_exact ? 0 : warps[i].owed / p[i].trip.instructions);
+    if (p[i].trips == 0) continue;
+    double trips = p[i].trips * (double)times + (is_exact ? 0 : p[i].loop->owed);
     if (is_exact || p[i].step == 0) {
       p[i].skip = gx_later(0, llround(trips));
     } else if (p[i].leader == i) {
@@ -155,8 +157,7 @@ static bool plan_skips(const gx_warp *warps, gx_progress *p, int count, int64_t 
 static void skip_warp(gx_warp *warp, const gx_warp_mark *mark, const gx_progress *p, int64_t times, double cycles) {
   if (p->loop) {
     int64_t instructions = p->skip * (int64_t)p->trip.instructions;
-    warp->owed += (double)(warp->executed - mark->executed) * (double)times - (double)instructions;
-    if (p->may_idle) warp->owed = fmin(warp->owed, p->trip.instructions);
+    p->loop->owed = fmax(-1, fmin(1, p->loop->owed + p->trips * (double)times - (double)p->skip));
     warp->executed += instructions;
     p->loop->trips_left -= p->skip;
     for (gx_loop *inner = p->loop + 1; inner < warp->loops + warp->depth; inner++)
@@ -197,7 +198,7 @@ static void skip(gx_sm *sm, const gx_checkpoint *checkpoint, const gx_progress *
 
 /* How many more windows fit before a loop ends. */
 static double windows_left(const gx_sm *sm, gx_progress *all, bool is_exact) {
-  double most = INFINITY, last = 0, slack = is_exact ? 0 : SLACK * fmin(hurry(sm) - 1, 10);
+  double most = INFINITY, last = 0, slack = is_exact ? 0 : SLACK * fmin(hurry(sm) - 1, 20);
   for (gx_progress *p = all; p < all + sm->warp_slots; p++) {
     if (p->trips == 0) continue;
     double left = (double)(p->loop->trips_left - SPARED_TRIPS);
@@ -223,7 +224,7 @@ static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exac
   if (most < 1) return false;
   int64_t times = (int64_t)most;
   for (int first = 0; first < sm->warp_slots;) {
-    if (plan_skips(sm->warps + first, all + first, per_block, times, is_exact)) {
+    if (plan_skips(all + first, per_block, times, is_exact)) {
       first += per_block;
     } else if ((times -= 1 + times / 16) > 0) {
       first = 0;
@@ -264,4 +265,6 @@ void gx_skip_iterations(gx_sm *sm) {
   for (int level = 0; level < GX_CHECKPOINTS && note_event(sm, &sm->checkpoints[level]); level++) {
     sm->checkpoints[level].taken = false;
   }
+  sm->has_given_up = sm->simulated > GX_MOST_SIMULATED;
+  if (sm->has_given_up) sm->soonest = sm->next_request = GX_NEVER;
 }

@@ -56,6 +56,7 @@ void gx_skip_waves(gx_sm *sm) {
   }
   int64_t window = sm->next_block - sm->wave_block, simulated = sm->simulated - sm->wave_tally.simulated;
   int64_t waves = simulated < GX_LONG_WINDOW ? MOST_WAVES : simulated < INT64_C(3) * GX_LONG_WINDOW ? 4 : 2;
+  if (simulated > INT64_C(2) * GX_UNHURRIED) waves = 1;
   if (window < waves * wave || window % round != 0) return;
   int64_t times = (input->blocks - sm->next_block - 1) / window;
   if (times < 1) return;
