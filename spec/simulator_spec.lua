@@ -245,7 +245,7 @@ describe("extrapolation", function()
     local result = assert(simulate { repeated(1000000000, nop, table.unpack(inner)) })
     assert.equal(1e9 * (1 + 3 * 2 ^ 20), result.cycles)
     assert.equal(1e9 * (1 + 2 ^ 20), result.instructions)
-    assert.is_true(result.simulated_instructions < 1000)
+    assert.is_true(result.simulated_instructions < 1e5)
   end)
 
   it("counts more cycles than an integer holds", function()

@@ -1,5 +1,5 @@
 /* Checks a simulation's input, sets up an SM for it and gathers the result. */
-#include "model/sm/state.h"
+#include "model/sm/progress.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -164,17 +164,6 @@ typedef struct {
   double skipped_states[GX_STATE_COUNT];
 } gx_warp_mark;
 
-/* How far a warp has come in a window, and how far it will be moved on. */
-typedef struct {
-  gx_loop *loop;
-  gx_demand trip;
-  double trips;  /* made in the window */
-  int64_t step;  /* trips that keep it in phase with the warps that it meets at barriers; 0 if there are none */
-  int leader;    /* the first of those warps */
-  bool may_idle; /* if its loop ends before the skip does */
-  int64_t skip;
-} gx_progress;
-
 /* Everything that grows with time, as it was at one moment. */
 typedef struct {
   int64_t now, simulated;
@@ -239,7 +228,7 @@ typedef struct {
   double anchor_skipped;
   bool at_anchor, has_given_up;
   gx_checkpoint checkpoints[GX_CHECKPOINTS];
-  gx_progress *progress;
+  struct gx_progress *progress; /* room for each warp's */
   gx_tally wave_tally;
   int64_t wave_block;
 } gx_sm;
