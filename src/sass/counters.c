@@ -350,8 +350,10 @@ static bool settle_candidates(walk *w) {
 }
 
 void gx_find_counters(gx_analysis *analysis) {
-  for (size_t i = 0; i < analysis->program->codes.count; i++)
-    analysis->notes[i].spine_of = analysis->notes[i].watch = GX_NONE;
+  for (size_t i = 0; i < analysis->program->codes.count; i++) {
+    analysis->notes[i].spine_of = GX_NONE;
+    analysis->notes[i].watch = GX_NONE;
+  }
   for (size_t index = 0; index < analysis->loops.count; index++) {
     gx_loop *loop = &analysis->loops.items[index];
     walk w = {.analysis = analysis, .index = (int32_t)index, .loop = loop};
