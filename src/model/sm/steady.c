@@ -14,7 +14,9 @@ enum {
   FEWEST_EVENTS = 4,
   FEWEST_TRIPS = 6,
   FEWEST_DRAWS = 4000, /* of memory's random delays */
-  SPARED_TRIPS = 2,    /* so that the end of each loop is simulated */
+  GREAT_HURRY = 4,
+  LONG_TRIP = 4000, /* instructions; such a trip holds inner loops */
+  SPARED_TRIPS = 2, /* so that the end of each loop is simulated */
 };
 
 /* Between a warp's rates in two windows. */
@@ -151,15 +153,34 @@ static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exac
   return true;
 }
 
-static bool try_to_skip_by_rates(gx_sm *sm, const gx_checkpoint *checkpoint) {
+/* The fewest long and uneven trips that a warp has made in the window. */
+static double fewest_long_trips(gx_sm *sm, const gx_checkpoint *checkpoint) {
+  double fewest = INFINITY;
+  for (int i = 0; i < sm->warp_slots; i++) {
+    gx_progress p;
+    gx_find_progress(sm, &sm->warps[i], &checkpoint->warps[i], &p);
+    if (p.trips > 0 && p.trip.instructions > LONG_TRIP && !gx_is_even(&p)) fewest = fmin(fewest, p.trips);
+  }
+  return fewest;
+}
+
+static bool try_to_skip_by_rates(gx_sm *sm, gx_checkpoint *checkpoint) {
   double haste = hurry(sm), window = (double)(sm->simulated - checkpoint->tally.simulated) * haste;
   double draws = (sm->memory.draws - checkpoint->tally.draws) * haste;
   if ((double)checkpoint->events * fmin(haste, 2) < FEWEST_EVENTS) return false;
-  if (checkpoint != sm->checkpoints && window >= GX_LONG_WINDOW) {
+  bool is_outer = checkpoint != sm->checkpoints && window >= GX_LONG_WINDOW;
+  if (!is_outer && window >= LONGEST_WINDOW) {
+    double trips = haste < GREAT_HURRY ? fewest_long_trips(sm, checkpoint) : INFINITY;
+    if (isinf(trips)) return try_to_skip(sm, checkpoint, false, 0);
+    /* A warp has left an inner loop, and the outer one is out of this checkpoint's reach: start again. */
+    if (trips < 0.25) checkpoint->taken = false;
+    is_outer = true;
+  }
+  /* Warps start in step, and it takes them some trips to drift apart. */
+  if (is_outer) {
     return rates_agree(sm, checkpoint, LOOSE_AGREEMENT * haste * haste) &&
            try_to_skip(sm, checkpoint, false, FEWEST_TRIPS / sqrt(haste));
   }
-  if (window >= LONGEST_WINDOW) return try_to_skip(sm, checkpoint, false, 0);
   if (draws > 0 && draws < FEWEST_DRAWS) return false;
   if (window < SHORT_WINDOW * (sm->scheduler_limit - sm->first_scheduler)) return false;
   double tolerance = (window < GX_LONG_WINDOW ? CLOSE_AGREEMENT : LOOSE_AGREEMENT) * haste;
