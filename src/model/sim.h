@@ -83,6 +83,6 @@ typedef struct {
 } gx_sim_result;
 
 /* Returns NULL, or why the input can't be simulated. */
-const char *gx_simulate(const gx_machine *machine, const gx_sim_input *input, gx_sim_result *result);
+const char *gx_simulate(const gx_machine *machine, const gx_sim_input *given, gx_sim_result *result);
 
 #endif

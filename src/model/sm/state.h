@@ -15,7 +15,7 @@
 #define GX_RARELY(condition) __builtin_expect(!!(condition), 0)
 
 #define GX_EACH_BIT(bit, mask)                                                                                         \
-  for (uint64_t left_ = (mask), bit = 0; left_ && ((bit) = (unsigned)__builtin_ctzll(left_), 1); left_ &= left_ - 1)
+  for (uint64_t left_ = (mask), (bit) = 0; left_ && ((bit) = (unsigned)__builtin_ctzll(left_), 1); left_ &= left_ - 1)
 
 /* Simulated instructions: a window that shows rates well; how many before windows shrink; about a minute's worth. */
 enum { GX_LONG_WINDOW = 60000, GX_UNHURRIED = 2000000, GX_MOST_SIMULATED = 1500000000 };

@@ -47,7 +47,7 @@ void gx_skip_waves(gx_sm *sm) {
   const gx_sim_input *input = sm->input;
   int64_t wave = input->resident_blocks;
   int64_t round = wave / gx_common_divisor(wave, input->block_kinds) * input->block_kinds;
-  if (round > 8 * wave) round = input->block_kinds;
+  round = gx_later(1, round > 8 * wave ? input->block_kinds : round);
   if (sm->wave_block == 0) {
     /* Long waves settle sooner, and fewer of them show their rate. */
     if (sm->next_block < (sm->simulated >= GX_LONG_WINDOW ? 2 : 1 + SETTLING_WAVES) * wave) return;
@@ -57,7 +57,7 @@ void gx_skip_waves(gx_sm *sm) {
   int64_t window = sm->next_block - sm->wave_block, simulated = sm->simulated - sm->wave_tally.simulated;
   int64_t waves = simulated < GX_LONG_WINDOW ? MOST_WAVES : simulated < INT64_C(3) * GX_LONG_WINDOW ? 4 : 2;
   if (simulated > INT64_C(2) * GX_UNHURRIED) waves = 1;
-  if (window < waves * wave || window % round != 0) return;
+  if (window == 0 || window < waves * wave || window % round != 0) return;
   int64_t times = (input->blocks - sm->next_block - 1) / window;
   if (times < 1) return;
 
