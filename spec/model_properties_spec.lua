@@ -175,6 +175,17 @@ describe("long runs", function()
     assert.is_true(saved / #cases > 0.5)
   end)
 
+  it("keep warps in step through barriers when long inner loops are skipped too", function()
+    local function cycles(iterations)
+      local description = random.workload(5)
+      for _, role in ipairs(description.roles) do
+        role.iterations, role.body[1].count = iterations, 1 << 16
+      end
+      return gx.workload(description):predict("H200").cycles
+    end
+    assert.near(1e8, cycles(1000000000) / cycles(10), 2e6)
+  end)
+
   it("cost no more at the limits of iterations, count and blocks", function()
     local device = gx.device "H200"
     local description = {

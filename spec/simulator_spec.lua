@@ -111,6 +111,19 @@ describe("a scheduler", function()
   end)
 end)
 
+describe("a pool of cores that schedulers share", function()
+  for _, capability in ipairs { "2.0", "2.1", "3.5" } do
+    it("is kept busy on " .. capability, function()
+      local device = gx.device(capability)
+      for _, chains in ipairs { 4, 8 } do
+        local role = { warps = 32, iterations = 20, body = { { "fp32", count = 256, chains = chains } } }
+        local share = 32 * 32 * 20 * 256 / gx.workload({ roles = { role } }):predict(device).cycles / device.lanes.fp32
+        assert(share >= 0.95 and share <= 1, share)
+      end
+    end)
+  end
+end)
+
 describe("the register file", function()
   it("freezes the scheduler when one bank must give three operands", function()
     assert.equal(3, pace(alone { "fp32", a = 0, b = 2, c = 4 }))
