@@ -69,7 +69,8 @@ local function dispatch(bench)
   -- With room for one block on an SM, each wave costs a turnover and what even an empty kernel executes.
   local function turnover(warps)
     local _, cycles = slope(50, 350, function(waves)
-      return bench.time("nothing", { grid = waves * card.sms, block = 32 * warps, shared = card.shared_per_block_optin })
+      local launch = { grid = waves * card.sms, block = 32 * warps, shared = card.shared_per_block_optin }
+      return bench.time("nothing", launch)
     end)
     return cycles - EMPTY_BLOCK_CYCLES - warps * EMPTY_WARP_CYCLES
   end
