@@ -18,6 +18,7 @@ static const double TILE_SPARSENESS = 0.35;
 typedef struct {
   double scattered, dirtied_lines, bytes_stored, stored_blind; /* blind: stored to while absent from L2 */
   double atomic_cycles;
+  double unshared; /* read by blocks that each have their own part */
   double cached_sectors, cached_lines;                                      /* of its loads through L1 */
   double l1_misses, l2_misses, l2_losses, written_back, filled, sparseness; /* fractions */
 } buffer_use;
@@ -47,6 +48,7 @@ static void add_demand(analysis *a, const gx_touch *touch, const gx_reuse *reuse
   bool alone_in_line = a->sharing[touch->origin].scattered && reuse->lines;
   use->dirtied_lines +=
       times * reuse->dirtied * (alone_in_line ? (double)reuse->lines / touch->count : 1.0 / GX_LINE_SECTORS);
+  if (a->sharing[touch->origin].everywhere < 0.5) use->unshared += times * reuse->new_to_l2;
   use->atomic_cycles += times * reuse->atomic_cycles;
   if (touch->kind == GX_TOUCH_LOAD) {
     use->cached_sectors += times * touch->count;
@@ -117,6 +119,8 @@ static gx_journey journey_of(const analysis *a, const gx_touch *touch, const gx_
   }
   /* Blocks that run together wait even for what one of them has already asked for. */
   double following = a->launch->warm ? 0 : FOLLOWING * fmax(a->first_wave, sharing->new_to_wave * use.l2_misses);
+  /* Not so for an array that they all go through after each has fetched its own part, as in n-body. */
+  if (sharing->everywhere >= 0.5 && 2 * use.unshared * GX_SECTOR_BYTES >= journey.buffer_bytes) following = 0;
   journey.l1_misses = reuse->lost_by_l1 / (double)touch->count +
                       reuse->first_in_l1 * fmax(a->first_wave, sharing->new_to_l1 * use.l1_misses);
   journey.l2_misses = lost / fetched + reuse->first_in_l2 * fmax(following, sharing->waits * use.l2_misses);
