@@ -187,7 +187,7 @@ describe("the SM's own units", function()
 
   it("serve one wavefront a cycle", function()
     assert.equal(4 * 8, pace(on_every_scheduler { "shared_store", wavefronts = 8 }))
-    assert.is_true(run(on_every_scheduler { "shared_store", wavefronts = 8 }(100)).states.mio_throttle > 0)
+    assert.is_true(run(on_every_scheduler { "shared_store", wavefronts = 8 } (100)).states.mio_throttle > 0)
   end)
 
   it("serve one constant load at a time", function()
