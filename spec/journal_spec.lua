@@ -147,6 +147,49 @@ describe("a journal", function()
     assert.equal(6, measured("d.lua", "", 0.2, "return runs > tolerance"))
   end)
 
+  it("measures again when a check's table or global changes, but not when the check fills one", function()
+    local _ <close> = toy.card()
+    local function measured(limit, scale)
+      local source = "Scale = %s\nlocal limits, memo = { f32 = { %s } }, {}\n"
+        .. "return function()\n  memo[#memo + 1] = math.random()\n  return Scale < limits.f32[1]\nend"
+      local environment = setmetatable({}, { __index = _G })
+      local verify = assert(loadfile(dir:write("check.lua", source:format(scale, limit)), "t", environment))()
+      sweep(path, {
+        mode = "measure",
+        experiment = function(p)
+          local _ = p.a ~= 3 and verify()
+          return toy.new { seconds = 1, check = verify }
+        end,
+      })
+      return toy.calls.measure
+    end
+    assert.same({ 6, 0, 6, 6 }, { measured(0.1, 1), measured(0.1, 1), measured(0.2, 1), measured(0.2, 2) })
+  end)
+
+  it("never keeps Ctrl-C as a point's failure", function()
+    local function interrupted() return toy.new { fails = { predict = "compile" }, why = "k.lua:1: interrupted!" } end
+    assert.error_matches(function() sweep(path, { experiment = interrupted }) end, "interrupted!$")
+    assert.same({}, gx.load_journal(path).rows)
+  end)
+
+  it("says when a shard is left out", function()
+    sweep(path, { shard = { 2, 2 } })
+    assert.matches("Not in the journals: at least 3 points", tostring(gx.load_journal(path)))
+    sweep(path, { shard = { 1, 2 } })
+    assert.not_matches("Not in the journals", tostring(gx.load_journal(path)))
+  end)
+
+  it("picks one of several recorded cards by any of its names", function()
+    do
+      local _ <close> = toy.card()
+      sweep(path, { mode = "measure" })
+    end
+    local text = support.read(path)
+    local both = dir:write("both.jsonl", text .. text:gsub('"H200"', '"NVIDIA T4"'))
+    assert.equal("NVIDIA T4", sweep(nil, { mode = "compare", recorded = both, device = "t4" }).rows[1].measured.device)
+    assert.error_matches(function() sweep(nil, { mode = "compare", recorded = both }) end, "one of H200, NVIDIA T4")
+  end)
+
   it("lends its measurements to a machine with no card", function()
     local live
     do

@@ -245,3 +245,33 @@ describe("a search", function()
     end
   end)
 end)
+
+describe("a sweep's mistakes", function()
+  it("include a parameter named device that would only be a label", function()
+    local params = { a = { 1 }, device = { "T4", "A100" } }
+    assert.error_matches(function() sweep { params = params } end, "both a device and a parameter named device")
+    assert.error_matches(function() sweep { params = params, mode = "measure" } end, "uses one card")
+  end)
+
+  it("in a derived column show at the first point", function()
+    toy.reset()
+    assert.error_matches(function() sweep { derive = { x = function(row) return row.typo.x end } } end, "typo")
+    assert.equal(1, toy.calls.predict)
+  end)
+
+  it("leave a search with no best if every measurement failed", function()
+    local _ <close> = toy.card()
+    local function faulty(p) return toy.new { seconds = p.a, fails = { measure = "fault" } } end
+    assert.is_nil(sweep { mode = "search", experiment = faulty }:best())
+  end)
+end)
+
+describe("text that isn't ASCII", function()
+  it("lines up in a terminal, and is UTF-8 in every file", function()
+    local t = sweep { params = { a = { 1 }, name = { "日本", "abcd", "caf\xE9" } } }
+    assert.matches("\n1  日本  ( +1.000)[^\n]*\n1  abcd  %1", tostring(t))
+    for _, format in ipairs { "txt", "md", "csv", "json" } do
+      assert.matches("caf\u{FFFD}", t:render(format))
+    end
+  end)
+end)

@@ -40,7 +40,7 @@ local function run(args)
   if not args.json then
     text = (answer.text or tostring(value)) .. "\n"
   else
-    text = value.render and value:render "json" or json.encode(value, { indent = true }) .. "\n"
+    text = value.render and value:render "json" or format.valid_utf8(json.encode(value, { indent = true })) .. "\n"
   end
   local ok, message = io.stdout:write(text)
   if ok then

@@ -35,7 +35,9 @@ end
 ---@return string
 function format.number(number)
   local size = math.abs(number)
-  if size >= 1e15 or size ~= size then
+  if size ~= size then
+    return "nan"
+  elseif size >= 1e15 then
     return ("%.4g"):format(number)
   elseif size >= 999.95 or number == math.floor(number) then
     return format.count(number)
@@ -86,16 +88,48 @@ function format.percent(fraction, signed)
   return (signed and "%+.1f%%" or "%.1f%%"):format(100 * fraction)
 end
 
+---Replaces each byte that isn't UTF-8, such as an accent in a Latin-1 source file, with U+FFFD.
+---@param text string
+---@return string
+function format.valid_utf8(text)
+  local valid, broken = utf8.len(text)
+  if valid then
+    return text
+  end
+  local parts, from = {}, 1
+  while not valid do
+    parts[#parts + 1], from = text:sub(from, broken - 1), broken + 1
+    valid, broken = utf8.len(text, from)
+  end
+  parts[#parts + 1] = text:sub(from)
+  return table.concat(parts, "\u{FFFD}")
+end
+
 ---Text on one line that a terminal shows and doesn't obey: control characters and broken UTF-8 are replaced.
 ---@param text string
 ---@return string
 function format.printable(text)
-  local valid, broken = utf8.len(text)
-  while not valid do
-    text = text:sub(1, broken - 1) .. "\u{FFFD}" .. text:sub(broken + 1)
-    valid, broken = utf8.len(text, broken)
+  return (format.valid_utf8(text):gsub("[\0-\31\127]+", " "):gsub("\xC2[\x80-\x9F]", " "))
+end
+
+-- The first and last code points, and the terminal cells, of combining accents, East Asian scripts and emoji.
+local unusual_widths = {
+  { 0x300, 0x36F, 0 }, { 0x1100, 0x115F, 2 }, { 0x2E80, 0xA4CF, 2 }, { 0xAC00, 0xD7A3, 2 }, { 0xF900, 0xFAFF, 2 },
+  { 0xFE00, 0xFE0F, 0 }, { 0xFF01, 0xFF60, 2 }, { 0x1F300, 0x1FAFF, 2 }, { 0x20000, 0x3FFFD, 2 },
+}
+
+---@param text string valid UTF-8
+---@return integer cells
+local function width_of(text)
+  local width = utf8.len(text) --[[@as integer]]
+  if width < #text then
+    for _, code in utf8.codes(text) do
+      for _, range in ipairs(unusual_widths) do
+        width = code >= range[1] and code <= range[2] and width + range[3] - 1 or width
+      end
+    end
   end
-  return (text:gsub("[\0-\31\127]+", " "):gsub("\xC2[\x80-\x9F]", " "))
+  return width
 end
 
 ---Lines of aligned columns. Columns align right if their first filled cell starts with a digit or sign, unless
@@ -110,7 +144,7 @@ function format.table(rows, options)
     local cells = {}
     for column, cell in ipairs(index == 0 and options.header or rows[index]) do
       local text = format.printable(tostring(cell))
-      cells[column], widths[column] = text, math.max(widths[column] or 0, utf8.len(text))
+      cells[column], widths[column] = text, math.max(widths[column] or 0, width_of(text))
       if index > 0 and right[column] == nil and text ~= "" then
         right[column] = text:find "^[%+%-]?%d" ~= nil
       end
@@ -122,7 +156,7 @@ function format.table(rows, options)
   end
   for index, cells in ipairs(lines) do
     for column, text in ipairs(cells) do
-      local padding = (" "):rep(widths[column] - utf8.len(text))
+      local padding = (" "):rep(widths[column] - width_of(text))
       cells[column] = right[column] and padding .. text or text .. padding
     end
     lines[index] = (options.indent or "") .. (table.concat(cells, "  "):match "^.*%S" or "")

@@ -59,7 +59,25 @@ local function check_options(options)
   elseif options.recorded and (mode == "predict" or mode == "occupancy") then
     check.fail('recorded needs mode = "measure", "compare" or "search", not %s', check.show(mode))
   end
+  if type(options.params) == "table" and options.params.device then
+    if mode ~= "predict" and mode ~= "occupancy" then
+      check.fail("mode = %s uses one card, so it can't vary the parameter device", check.show(mode))
+    elseif options.device ~= nil and type(options.device) ~= "function" or (options.predict or {}).device then
+      check.fail "the sweep has both a device and a parameter named device; keep one of them"
+    end
+  end
   return mode
+end
+
+---Derives as each row finishes, so that a mistake shows at the first point and not after hours of measuring.
+---@param row gpuexec.SweepRow
+---@param t gpuexec.Sweep
+---@param options gpuexec.SweepOptions
+local function derive_row(row, t, options)
+  row.derived = nil
+  for _, name in ipairs(t.derived) do
+    Sweep.derive_row(row, name, options.derive[name])
+  end
 end
 
 ---Options whose experiment hands the point itself to gx.occupancy.
@@ -90,6 +108,7 @@ local function measure_most_promising(t, runner, options)
   local bar <close> = progress.new(labels.measure, budget, options.progress)
   require("gpuexec.sweep.search").run(predicted, t.names, budget, function(row)
     runner:visit(row, "refine")
+    derive_row(row, t, options)
     bar.step(not runner.worked)
   end)
 end
@@ -102,7 +121,7 @@ function sweep.run(options)
   local started, points = now(), space.new(options)
   local t = Sweep.new({}, points.names, mode, options.title)
   for name, derive in pairs(options.derive or {}) do
-    t:derive(name, derive) -- checked now, not after hours of measuring
+    t:derive(name, derive)
   end
   if mode == "occupancy" and not options.experiment then
     options = over_occupancy(options)
@@ -115,15 +134,13 @@ function sweep.run(options)
       local params, index = points.point(position)
       t.rows[position] = { params = params, index = index, status = "ok" }
       runner:visit(t.rows[position], verbs, mode ~= "search")
+      derive_row(t.rows[position], t, options)
       t.reused = t.reused + (runner.worked and 0 or 1)
       bar.step(not runner.worked)
     end
   end
   if mode == "search" then
     measure_most_promising(t, runner, options)
-  end
-  for name, derive in pairs(options.derive or {}) do
-    t:derive(name, derive)
   end
   t.reused = options.journal and not options.recorded and t.reused or 0
   t.recorded, t.seconds = options.recorded, now() - started

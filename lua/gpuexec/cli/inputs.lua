@@ -1,4 +1,4 @@
--- What commands are given: devices, kernel files and Lua files.
+-- What commands share: reading devices, kernel files and Lua files, and saving reports.
 local check = require "gpuexec.check"
 local gx = require "gpuexec"
 
@@ -64,6 +64,36 @@ function inputs.check_saves(paths)
       check.fail("can't write %s: there is no folder %s", path, folder)
     end
   end
+end
+
+---Writes every file that it can, so that one mistake doesn't cost the results of a long run.
+---@param t gpuexec.Sweep
+---@param args table
+---@return string? failure the first
+function inputs.save(t, args)
+  local failure
+  for _, path in ipairs(args.save) do
+    local picture = require("gpuexec.report").format_of(path):find "^[sp]"
+    local ok, err = pcall(t.save, t, path, {
+      chart = picture and args.chart or nil, x = args.x, y = args.y, series = args.series,
+    })
+    failure = failure or not ok and err or nil
+  end
+  return failure
+end
+
+---@param t gpuexec.Sweep
+---@return string? failure
+function inputs.no_good_point(t)
+  if #t.rows == 0 or t:best() then
+    return nil
+  end
+  for _, row in ipairs(t.rows) do
+    if row.status ~= "ok" then
+      return "no point succeeded; the first: " .. (row.reason or row.status)
+    end
+  end
+  return "no point was measured"
 end
 
 return inputs

@@ -42,23 +42,24 @@ function commands.occupancy(args)
       return (query.threads and gx.occupancy or gx.best_block_size)(query)
     end,
   }
-  for _, path in ipairs(args.save) do
-    t:save(path)
+  if next(params) and not args.threads then
+    t:derive("best threads", function(row) return row.occupancy.threads end)
   end
+  local failure = inputs.save(t, args)
   if next(params) then
-    return { value = t }
+    return { value = t, failure = failure or inputs.no_good_point(t) }
   end
   local occupancy = t.rows[1].occupancy --[[@as gpuexec.Occupancy]]
   local text = (args.threads and "" or "The best block size on ") .. tostring(occupancy)
   if occupancy.reason then
-    return { value = occupancy, failure = "the block can't launch" }
+    return { value = occupancy, failure = "the block can't launch: " .. occupancy.reason }
   elseif args.grid then
     local query = query_at { threads = occupancy.threads }
     query.grid = args.grid
     local waves = gx.waves(query)
-    return { value = waves, text = text .. "\n" .. tostring(waves) }
+    return { value = waves, text = text .. "\n" .. tostring(waves), failure = failure }
   end
-  return { value = occupancy, text = text }
+  return { value = occupancy, text = text, failure = failure }
 end
 
 return commands

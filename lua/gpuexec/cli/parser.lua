@@ -72,7 +72,8 @@ local function table_options(command)
   save_option(command)
   option(command, "--title", "TEXT", "The heading of tables and reports.")
   option(command, "--chart", "KIND",
-    "For .svg and .png: effects, lines, heatmap, accuracy, errors, occupancy, pipes, stalls or timeline.")
+    "For .svg and .png: effects, lines, heatmap, accuracy, errors, occupancy, pipes, stalls or timeline.",
+    values.one_of(require("gpuexec.report.pictures").names))
   option(command, "--x", "PARAMETER", "The horizontal axis of pictures.")
   option(command, "--y", "COLUMN", "What pictures draw; the time by default.")
   option(command, "--series", "PARAMETER", "A line, or a row of the heat map, for each of its values.")
@@ -211,6 +212,9 @@ function parser.parse(argv)
   local ok, args = root:pparse(join_negative_values(#argv > 0 and argv or { "--help" }))
   if not ok then
     local hint = args:find " must be " and "" or " (--help lists what is allowed)"
+    if args == "too many arguments" then
+      hint = " (a list has commas and no spaces, as in --args 2.0,f32:1M,1M; a name with spaces needs quotes)"
+    end
     return nil, args:gsub("\n", "; ") .. hint
   end
   return args

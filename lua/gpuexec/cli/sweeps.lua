@@ -14,23 +14,17 @@ local commands = {}
 ---@return gpuexec.Answer
 local function present(t, args)
   t.title = args.title or t.title
-  local _, failure = pcall(function()
+  local _, bad_order = pcall(function()
     if args.sort or args.top or args.descending then
       t:sort(args.sort, args.descending and "descending" or nil)
     end
-    for _, path in ipairs(args.save) do
-      local picture = require("gpuexec.report").format_of(path):find "^[sp]"
-      t:save(path, { chart = picture and args.chart or nil, x = args.x, y = args.y, series = args.series })
-    end
   end)
+  local failure = inputs.save(t, args) or bad_order or inputs.no_good_point(t)
   local count = 0
-  local shown = not args.top and t or t:filter(function()
+  local shown = (not args.top or bad_order) and t or t:filter(function()
     count = count + 1
     return count <= args.top
   end)
-  if not failure and #t.rows > 0 and not t:best() then
-    failure = "no point succeeded; the first: " .. (t.rows[1].reason or t.rows[1].status)
-  end
   local text = not args.json and tables.text(t, shown) or nil
   if text and t.seconds and t.seconds >= 1 then
     text = ("%s\nTook %s."):format(text, format.seconds(t.seconds))
@@ -42,6 +36,9 @@ end
 ---@return gpuexec.Answer
 function commands.sweep(args)
   inputs.check_saves(args.save)
+  if args.file:lower():find "%.cu$" then
+    check.fail("sweep takes a Lua file that returns the options of gx.sweep, not the kernel %s", args.file)
+  end
   local options = inputs.script(args.file)
   if type(options) ~= "table" or not options.params then
     check.fail("%s must return the options of gx.sweep, as in `return { params = ..., experiment = ... }`", args.file)
@@ -55,7 +52,9 @@ function commands.sweep(args)
     options.measure[name] = check.default(args[name], options.measure[name])
   end
   options.predict.cache = args.cache or options.predict.cache or options.measure.cache
-  if live and args.device then
+  if args.device and type(options.params) == "table" and options.params.device then
+    options.params.device = { inputs.device(args.device) }
+  elseif live and args.device then
     options.predict.device, options.device = inputs.device(args.device), args.device
   elseif args.device then
     options.device = inputs.device(args.device)

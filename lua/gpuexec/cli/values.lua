@@ -38,6 +38,19 @@ function values.number(text)
   return number, not number and "a number" or nil
 end
 
+---@param choices string[]
+---@return fun(text: string): string?, string?
+function values.one_of(choices)
+  return function(text)
+    for _, choice in ipairs(choices) do
+      if choice == text:lower() then
+        return choice
+      end
+    end
+    return nil, "one of " .. table.concat(choices, ", ")
+  end
+end
+
 ---"256", "16x16" or "16,16,2".
 ---@param text string
 ---@return integer|integer[]|nil

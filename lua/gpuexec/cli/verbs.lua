@@ -51,6 +51,7 @@ end
 ---@param device any
 ---@param results { predicted: gpuexec.Result?, measured: gpuexec.Result? }
 ---@param options table of the prediction
+---@return string? failure
 local function save(args, experiment, device, results, options)
   if #args.save > 0 then
     local row = { params = {}, index = 1, status = "ok", predicted = results.predicted, measured = results.measured }
@@ -58,10 +59,9 @@ local function save(args, experiment, device, results, options)
     t.runner = require("gpuexec.sweep.runner").new({
       params = {}, experiment = function() return experiment end, device = device, predict = options,
     }, "predict")
-    for _, path in ipairs(args.save) do
-      t:save(path)
-    end
+    return inputs.save(t, args)
   end
+  return nil
 end
 
 ---@param args table
@@ -76,8 +76,7 @@ function commands.predict(args)
   local device, experiment = inputs.device(args.device), experiment_of(args)
   local options = { clock_mhz = args.clock_mhz, cache = args.cache, exact = args.exact }
   local predicted = experiment:predict(device, options)
-  save(args, experiment, device, { predicted = predicted }, options)
-  return { value = predicted }
+  return { value = predicted, failure = save(args, experiment, device, { predicted = predicted }, options) }
 end
 
 ---@param args table
@@ -85,8 +84,7 @@ end
 function commands.measure(args)
   local experiment = experiment_of(args)
   local measured = experiment:measure(measure_options(args))
-  save(args, experiment, nil, { measured = measured }, {})
-  return { value = measured }
+  return { value = measured, failure = save(args, experiment, nil, { measured = measured }, {}) }
 end
 
 ---@param args table
@@ -94,8 +92,7 @@ end
 function commands.compare(args)
   local experiment = experiment_of(args)
   local comparison = experiment:compare(measure_options(args))
-  save(args, experiment, gx.gpu(args.gpu), comparison, {})
-  return { value = comparison }
+  return { value = comparison, failure = save(args, experiment, gx.gpu(args.gpu), comparison, {}) }
 end
 
 return commands

@@ -114,7 +114,7 @@ local function write_rows(write, t)
     shown.rows = table.move(shown.rows, 1, most_rows, 1, {})
     write("<p>The best %s of %s. CSV and JSON hold them all.</p>", format.count(most_rows), format.count(#t.rows))
   end
-  local grid = tables.grid(shown, true)
+  local grid = tables.grid(t, shown.rows, true)
   write '<div class="card rows" tabindex="0"><table><thead><tr>'
   for column, heading in ipairs(grid.header) do
     write('<th class="%s">%s</th>', grid.align:sub(column, column), heading)

@@ -40,9 +40,10 @@ end
 
 ---The table that people read: rounded, with units.
 ---@param t gpuexec.Sweep
+---@param rows gpuexec.SweepRow[] those to list; the columns are the whole sweep's
 ---@param whole_reasons? boolean
 ---@return gpuexec.Grid
-function tables.grid(t, whole_reasons)
+function tables.grid(t, rows, whole_reasons)
   local unit, per_second, decimals = tables.time_unit(t)
   local shows = {
     param = space.label,
@@ -53,13 +54,13 @@ function tables.grid(t, whole_reasons)
     number = format.number,
   }
   local grid = { header = {}, align = "", cells = {} }
-  for index = 1, #t.rows do
+  for index = 1, #rows do
     grid.cells[index] = {}
   end
   for _, column in ipairs(columns.of(t)) do
     if not column.detail then
       local numeric, is_reason = true, column.kind == "text" and column.name:find "reason$"
-      for index, row in ipairs(t.rows) do
+      for index, row in ipairs(rows) do
         local value, text = column.get(row), ""
         if type(value) == "number" then
           text = shows[column.kind](value)
@@ -119,6 +120,9 @@ function tables.provenance(t)
   if t.reused > 0 then
     text = text .. (" From the journal: %s."):format(format.count(t.reused))
   end
+  if (t.absent or 0) > 0 then
+    text = text .. (" Not in the journals: at least %s."):format(counted(t.absent, "point"))
+  end
   if (t.damaged or 0) > 0 then
     text = text .. (" Skipped in the journal: %s."):format(counted(t.damaged, "damaged line"))
   end
@@ -167,7 +171,7 @@ end
 ---@param shown? gpuexec.Sweep the rows to list, if not all
 ---@return string
 function tables.text(t, shown)
-  local grid, lines = tables.grid(shown or t), { t.title and format.printable(t.title) }
+  local grid, lines = tables.grid(t, (shown or t).rows), { t.title and format.printable(t.title) }
   lines[#lines + 1] = format.table(grid.cells, { header = grid.header, align = grid.align })
   for _, note in ipairs(tables.notes(t)) do
     lines[#lines + 1] = format.printable(note)
@@ -188,7 +192,7 @@ end
 ---@param t gpuexec.Sweep
 ---@return string
 function tables.md(t)
-  local grid, lines = tables.grid(t), t.title and { "# " .. markdown_text(t.title), "" } or {}
+  local grid, lines = tables.grid(t, t.rows), t.title and { "# " .. markdown_text(t.title), "" } or {}
 
   ---@param cells string[]
   local function add_row(cells)
@@ -218,7 +222,7 @@ local function csv_field(value)
   if type(value) == "number" then
     return value ~= value and "" or value == -math.huge and "'-inf" or format.exact(value)
   end
-  local text = value == nil and "" or space.label(value)
+  local text = value == nil and "" or format.valid_utf8(space.label(value))
   if text:find "^%s*[=+%-@]" or text:find "^[\t\r]" then
     text = "'" .. text
   end
@@ -251,10 +255,10 @@ function tables.json(t)
     end
     rows[index].params = next(row.params) and space.plain_params(row.params) or json.empty_object
   end
-  return json.encode {
+  return format.valid_utf8(json.encode {
     format = "gpuexec-sweep", version = 1, title = t.title, mode = t.mode, names = t.names, derived = t.derived,
     recorded = t.recorded, rows = rows,
-  } .. "\n"
+  }) .. "\n"
 end
 
 return tables

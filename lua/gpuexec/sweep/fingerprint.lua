@@ -1,5 +1,5 @@
 -- Tells a changed check from an unchanged one, so that a journal doesn't vouch for a check that never ran.
-local json = require "gpuexec.json"
+local system = require("gpuexec.core").system
 
 ---@type table<function, string>
 local texts = setmetatable({}, { __mode = "k" })
@@ -10,7 +10,7 @@ local texts = setmetatable({}, { __mode = "k" })
 local function text_of(fn)
   if not texts[fn] then
     local info, lines, number = debug.getinfo(fn, "S"), {}, 0
-    local source = info.source:sub(1, 1) == "@" and require("gpuexec.core").system.read_file(info.source:sub(2))
+    local source = info.source:sub(1, 1) == "@" and system.read_file(info.source:sub(2))
     for line in ((source or "") .. "\n"):gmatch "([^\n]*)\n" do
       number = number + 1
       lines[#lines + 1] = number >= info.linedefined and number <= info.lastlinedefined and line:match "%S.*%S" or nil
@@ -20,24 +20,97 @@ local function text_of(fn)
   return texts[fn]
 end
 
----The function's text, with the numbers, strings and functions that it captures and doesn't assign.
----@param fn function
----@param seen? table<function, boolean>
+---Tables count as they were when first seen, before any check ran: a check may fill one with what it works out.
+---@type table<table, string>
+local first_seen = setmetatable({}, { __mode = "k" })
+
+---@param value table
+---@return boolean
+local function is_module(value)
+  for _, module in pairs(package.loaded) do
+    if rawequal(module, value) then
+      return true
+    end
+  end
+  return false
+end
+
+---@type fun(value: any, seen: table<any, boolean>): string
+local describe
+
+---@param value table
+---@param seen table<any, boolean>
 ---@return string
-local function fingerprint(fn, seen)
-  seen = seen or {}
-  seen[fn] = true
-  local parts = { text_of(fn) }
+local function describe_table(value, seen)
+  local parts, count = {}, rawlen(value)
+  for index = 1, count do
+    parts[index] = describe(rawget(value, index), seen)
+  end
+  local others = {}
+  for key in next, value do
+    if math.type(key) ~= "integer" or key < 1 or key > count then
+      others[#others + 1] = { name = describe(key, {}), key = key }
+    end
+  end
+  table.sort(others, function(a, b) return a.name < b.name end)
+  for _, other in ipairs(others) do
+    parts[#parts + 1] = other.name .. "=" .. describe(rawget(value, other.key), seen)
+  end
+  return system.digest(table.concat(parts, "\0"))
+end
+
+---The function's text, with the variables that it uses and doesn't assign, captured or global.
+---@param fn function
+---@param seen table<any, boolean>
+---@return string
+local function describe_function(fn, seen)
+  local text = text_of(fn)
+  local parts = { text }
+
+  ---@param name string
+  ---@param value any
+  local function add(name, value)
+    if not (name:find "^[%w_]+$" and text:find("\n" .. name .. " *=[^=]")) then
+      parts[#parts + 1] = describe(value, seen)
+    end
+  end
+
   for index = 1, debug.getinfo(fn, "u").nups do
     local name, value = debug.getupvalue(fn, index)
-    local kind, assigned = type(value), name:find "^[%w_]+$" and parts[1]:find("\n" .. name .. " *=[^=]")
-    if kind == "function" and not seen[value] then
-      parts[#parts + 1] = fingerprint(value, seen)
-    elseif (kind == "number" or kind == "string" or kind == "boolean") and not assigned then
-      parts[#parts + 1] = json.encode(value)
+    if name ~= "_ENV" then
+      add(name, value)
+    elseif type(value) == "table" then
+      for global in text:gmatch "%f[%w_.:][%a_][%w_]*" do
+        local used = global ~= "arg" and rawget(value, global) or nil
+        if used ~= nil and not (type(used) == "function" and text_of(used) == "C" or is_module(used)) then
+          add(global, used)
+        end
+      end
     end
   end
   return table.concat(parts, "\0")
 end
 
-return fingerprint
+function describe(value, seen)
+  local kind = type(value)
+  if kind == "number" or kind == "string" or kind == "boolean" then
+    return ("%q"):format(value)
+  elseif kind ~= "function" and kind ~= "table" then
+    return kind
+  elseif first_seen[value] or seen[value] then
+    return first_seen[value] or kind
+  end
+  seen[value] = true
+  if kind == "function" then
+    return describe_function(value, seen)
+  end
+  -- Objects hold caches and handles, which differ from run to run.
+  first_seen[value] = (getmetatable(value) or is_module(value)) and "object" or describe_table(value, seen)
+  return first_seen[value]
+end
+
+---@param verify function
+---@return string
+return function(verify)
+  return describe(verify, {})
+end

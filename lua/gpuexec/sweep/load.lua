@@ -96,7 +96,11 @@ function load.journals(paths)
   for index = clash and #names or 0, 1, -1 do
     t:sort(function(row) return row.params[names[index]] end)
   end
-  t.damaged = damaged
+  local places, count = {}, 0
+  for _, record in ipairs(latest) do
+    count, places[record.index] = count + (places[record.index] and 0 or 1), true
+  end
+  t.damaged, t.absent = damaged, #latest > 0 and not clash and latest[#latest].index - count or 0
   return t
 end
 
@@ -134,9 +138,10 @@ function load.saved(path)
   if not text then
     check.fail("can't read %s", message)
   end
-  local saved = json.decode(text --[[@as string]])
+  local saved, problem = json.decode(text --[[@as string]])
   if type(saved) ~= "table" or saved.format ~= "gpuexec-sweep" or type(saved.rows) ~= "table" then
-    check.fail("%s is neither a gpuexec journal nor a sweep saved as JSON", path)
+    check.fail("%s is neither a gpuexec journal nor a sweep saved as JSON: %s", path,
+      text == "" and "it is empty" or problem or 'its "format" and "rows" are not those of a sweep')
   elseif saved.version ~= 1 then
     check.fail("%s is a sweep of version %s, and this gpuexec reads version 1", path, check.show(saved.version))
   end

@@ -22,6 +22,7 @@ local space = require "gpuexec.sweep.space"
 ---@field seconds? number the wall time that the sweep took
 ---@field reused integer rows that came from the journal
 ---@field damaged? integer lines of a loaded journal that were skipped
+---@field absent? integer places in the sweep that loaded journals pass over, as when a shard is left out
 ---@field recorded? string the journal that the measurements came from
 ---@field runner? gpuexec.SweepRunner lets a report ask for more about a row
 local Sweep = {}
@@ -116,8 +117,9 @@ end
 function Sweep:best(by, order)
   local get, descending = ordering(self, by, order)
   local best, best_value
+  local only_measured = self.mode == "search" and (by == nil or by == "seconds")
   for _, row in ipairs(self.rows) do
-    if row.status == "ok" or row.measured then
+    if row.status == "ok" and not only_measured or row.measured then
       local value = get(row)
       local usable = value ~= nil and value == value
       if usable and (not best or value ~= best_value and less(value, best_value) ~= descending) then
@@ -141,6 +143,20 @@ function Sweep:filter(keep)
   return kept
 end
 
+---@param row gpuexec.SweepRow
+---@param name string
+---@param compute fun(row: gpuexec.SweepRow): any
+local function derive_row(row, name, compute)
+  if row.status == "ok" then
+    local value = compute(row)
+    if value ~= nil and type(value) ~= "number" and type(value) ~= "string" and type(value) ~= "boolean" then
+      check.fail("derive.%s must return a number, string, boolean or nil, not %s", name, check.show(value))
+    end
+    row.derived = row.derived or {}
+    row.derived[name] = value
+  end
+end
+
 ---Adds or replaces a column: `compute` is called for each row whose status is "ok", and sets row.derived[name].
 ---@param name string
 ---@param compute fun(row: gpuexec.SweepRow): number|string|boolean?
@@ -155,14 +171,7 @@ function Sweep:derive(name, compute)
     end
   end
   for _, row in ipairs(self.rows) do
-    if row.status == "ok" then
-      local value = compute(row)
-      if value ~= nil and type(value) ~= "number" and type(value) ~= "string" and type(value) ~= "boolean" then
-        check.fail("derive.%s must return a number, string, boolean or nil, not %s", name, check.show(value))
-      end
-      row.derived = row.derived or {}
-      row.derived[name] = value
-    end
+    derive_row(row, name, compute)
   end
   for _, other in ipairs(self.derived) do
     names[other] = true
@@ -220,4 +229,4 @@ function Sweep:save(path, options)
   return self
 end
 
-return { new = new }
+return { new = new, derive_row = derive_row }

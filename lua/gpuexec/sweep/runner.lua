@@ -39,9 +39,11 @@ end
 ---@param err any
 local function fail(row, err)
   local status, reason = failure.status(err)
-  if status then
+  if type(err) == "string" and err:find "interrupted!$" then -- Ctrl-C, even if it was taken for a failure on the way
+    error(err, 0)
+  elseif status then
     row.status, row.reason = status, reason
-  elseif type(err) == "string" and next(row.params) and not err:find "interrupted!$" then
+  elseif type(err) == "string" and next(row.params) then
     error(("%s (at %s)"):format(err, space.describe(row.params)), 0)
   else
     error(err, 0)

@@ -59,6 +59,14 @@ end
 ---@field card table
 ---@field find fun(experiment: string): gpuexec.JournalRecord?
 
+---"h200" and "NVIDIA H200" name one card.
+---@param device any
+---@return any
+local function catalog_name(device)
+  local known, resolved = pcall(require("gpuexec.device").resolve, device)
+  return known and resolved.name or device
+end
+
 ---The measurements in a journal, to stand where the card would.
 ---@param path string
 ---@param device any picks among the cards, where there are several
@@ -76,6 +84,9 @@ function store.recording(path, device, cache)
   end
   local names = space.sorted_names(cards)
   local name = #names == 1 and names[1] or space.plain(device)
+  for _, recorded in ipairs(cards[name] and {} or names) do
+    name = catalog_name(recorded) == catalog_name(device) and recorded or name
+  end
   if #names == 0 then
     check.fail("recorded: %s holds no measurements%s", path, cache and " with a " .. cache .. " cache" or "")
   elseif not cards[name] then
