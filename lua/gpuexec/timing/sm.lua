@@ -67,7 +67,8 @@ function sm.constants(device)
       constants[name] = type(name) == "string" and value or nil
     end
   end
-  constants.tensor_clock_mhz = device.major == 9 and constants.tensor_clock_mhz or 1e5
+  -- A what-if with a faster clock drops by the same share.
+  constants.tensor_clock_mhz = device.major == 9 and math.max(constants.tensor_clock_mhz, device.clock_mhz * 10 / 11) or 1e5
   return constants
 end
 

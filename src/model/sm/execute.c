@@ -1,5 +1,5 @@
 /* The rarer parts of an instruction's execution. */
-#include "model/sm/state.h"
+#include "model/sm/ports.h"
 
 /* Stall counts and the scheduler's own pipes stand still too, or results would be read before they exist. */
 void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles) {
@@ -11,6 +11,7 @@ void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles) {
     next_wake = gx_earlier(next_wake, scheduler->wakes[slot]);
   }
   scheduler->next_wake = next_wake;
+  gx_postpone_writes(&scheduler->ports, now, cycles);
   bool runs_wgmma = scheduler->wgmma_until > now;
   unsigned exempt = runs_wgmma ? 1U << GX_PIPE_TENSOR | 1U << GX_PIPE_FP64 : 0;
 #pragma GCC unroll 8

@@ -108,6 +108,7 @@ GX_HOT void gx_execute(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const 
   int64_t result = dispatch + warp->class->latency;
   if (op < GX_OP_WGMMA) {
     gx_use_unit(sm, scheduler, warp, op, now, dispatch);
+    if (op == GX_OP_SFU && scheduler->wgmma_until > dispatch) result += sm->machine.wgmma_sfu_cycles;
     if (op <= GX_OP_FP64) gx_note_write(&scheduler->ports, result, warp->registers | instruction->destination);
   } else if (gx_is_request(op)) {
     gx_queue_request(sm, scheduler, warp, instruction, now);

@@ -35,8 +35,9 @@ GX_HOT int64_t read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_
   if (instruction->op == GX_OP_GLOBAL_STORE || instruction->op == GX_OP_ASYNC_COPY) registers--;
   scheduler->operands_free = sm->now + registers * sm->machine.register_read_cycles;
   int64_t *tensor_free = &scheduler->own_pipes[GX_PIPE_TENSOR].free;
-  *tensor_free = gx_later(*tensor_free, sm->now + registers);
-  scheduler->imma_gate = gx_later(scheduler->imma_gate, sm->now + registers);
+  int64_t until = sm->now + registers + (instruction->op == GX_OP_SHUFFLE);
+  *tensor_free = gx_later(*tensor_free, until);
+  scheduler->imma_gate = gx_later(scheduler->imma_gate, until);
   return scheduler->operands_free;
 }
 
@@ -75,7 +76,8 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
   }
   warp->data_free = data_start + data_cycles;
   sm->last_served = served;
-  int64_t result = served + cost->latency;
+  /* Under wgmma a result waits for a turn at the register file. */
+  int64_t result = served + cost->latency + (scheduler->wgmma_until > sm->now ? 2 * machine->wgmma_slot_cycles : 0);
   if (instruction->op >= GX_OP_GLOBAL_LOAD) {
     bool is_store = instruction->op == GX_OP_GLOBAL_STORE;
     if (traffic->l2_sectors > 0 || traffic->extra_cycles > 0) {

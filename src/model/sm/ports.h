@@ -44,6 +44,16 @@ static inline int64_t gx_written_in(const gx_ports *ports, int64_t cycle, int32_
   return ports->written[cycle & (GX_WRITE_HISTORY - 1)] ^ gx_write_record(cycle, registers);
 }
 
+/* A freeze keeps the distance between a result and the instruction that waits for it. */
+static inline void gx_postpone_writes(gx_ports *ports, int64_t now, int cycles) {
+  for (int64_t cycle = now + GX_WRITE_HISTORY / 2; cycle > now; cycle--) {
+    int64_t name = gx_written_in(ports, cycle, 0);
+    if (name >> 16 != 0) continue;
+    ports->written[cycle & (GX_WRITE_HISTORY - 1)] = 0;
+    gx_note_write(ports, cycle + cycles, (int32_t)name);
+  }
+}
+
 /* Whether the operand is still in its buffer. Either way it then stays only if the instruction asks. */
 GX_HOT bool gx_reuses(gx_collector *collector, const gx_instruction *instruction, int slot, unsigned bank,
                       int32_t name) {
@@ -57,10 +67,15 @@ static inline void gx_empty_reuse_caches(gx_ports *ports) {
   memset(ports->wide.holds, 0, sizeof ports->wide.holds);
 }
 
-/* Reads an operand in the first cycle in which its bank and its buffer are free, and returns that cycle's bit. */
+/* Reads an operand in the first cycle in which its bank and its buffer are free, and returns that cycle's bit.
+   One that arrives only now is read at the dispatch itself, whenever that is, and sets its bank's bit in `late`. */
 GX_HOT int gx_read(gx_ports *ports, gx_collector *collector, const gx_instruction *instruction, int slot, unsigned bank,
-                   int32_t name, int readable) {
+                   int32_t name, int readable, unsigned *late) {
   if (gx_reuses(collector, instruction, slot, bank, name)) return 0;
+  if (readable == GX_READ_AHEAD) {
+    *late |= 1U << bank;
+    return 0;
+  }
   return gx_take_port(ports, ports->busy, bank, (int)gx_later(readable, collector->free[bank][slot] - ports->origin));
 }
 
@@ -71,16 +86,23 @@ GX_HOT int gx_collect(gx_ports *ports, gx_collector *collector, const gx_instruc
   int64_t newest = gx_written_in(ports, ports->origin + 2, registers);
   int64_t newer = gx_written_in(ports, ports->origin + 1, registers);
   int64_t dispatch = GX_READ_AHEAD;
+  unsigned late = 0;
 #pragma GCC unroll 3
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
     int32_t source = instruction->source[slot], name = registers | source;
     if (source == GX_NO_REGISTER) continue;
     int readable = source == newest ? 2 : source == newer;
-    dispatch = gx_later(dispatch, gx_read(ports, collector, instruction, slot, source & 1, name, readable));
+    dispatch = gx_later(dispatch, gx_read(ports, collector, instruction, slot, source & 1, name, readable, &late));
     if (instruction->width[slot] <= 1) continue;
-    dispatch = gx_later(dispatch, gx_read(ports, collector, instruction, slot, ~source & 1, name, readable));
+    dispatch = gx_later(dispatch, gx_read(ports, collector, instruction, slot, ~source & 1, name, readable, &late));
   }
+  if (late & 1) forbidden |= ports->busy[0] | ports->wanted[0];
+  if (late & 2) forbidden |= ports->busy[1] | ports->wanted[1];
   if (forbidden) dispatch = gx_first_clear_bit(forbidden, (int)dispatch);
+  if (late && dispatch < GX_LATEST_BIT) {
+    ports->wanted[0] |= (uint64_t)(late & 1) << dispatch;
+    ports->wanted[1] |= (uint64_t)(late >> 1) << dispatch;
+  }
   int64_t free = ports->origin + dispatch + 1;
 #pragma GCC unroll 3
   for (int slot = 0; slot < GX_OPERANDS; slot++) {

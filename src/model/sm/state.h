@@ -89,7 +89,7 @@ typedef struct {
 typedef struct {
   int64_t origin;                    /* the cycle that bit 0 of the masks stands for */
   uint64_t busy[GX_BANKS];           /* read ports */
-  uint64_t wanted[GX_BANKS];         /* by accesses, which give way to matrix products */
+  uint64_t wanted[GX_BANKS];         /* by accesses and late operands, which give way to matrix products */
   uint64_t taken;                    /* cycles in which a dispatch would collide with a longer instruction's result */
   int64_t written[GX_WRITE_HISTORY]; /* by the cycle in which a result arrives: that cycle and the register's name */
   gx_collector narrow, wide;         /* FP64 and tensor instructions have their own */
