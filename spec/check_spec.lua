@@ -13,6 +13,10 @@ describe("argument checks", function()
     assert.matches('check_spec.lua:%d+: options has an unknown key "typo"; the keys are a, b', message)
   end)
 
+  it("lists words as a sentence does", function()
+    assert.same({ "a", "a, b and c" }, { check.series { "a" }, check.series { "a", "b", "c" } })
+  end)
+
   it("refuses a list with a gap", function()
     assert.error_matches(function() check.list({ 1, nil, 3 }, "xs") end, "xs must be a list with no gaps")
   end)

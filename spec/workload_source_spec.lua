@@ -88,6 +88,21 @@ describe("the generated kernel", function()
     assert.is_true(compiled >= 20)
   end)
 
+  it("does not spill with many chains at the fewest registers that are accepted", function()
+    support.need "toolkit"
+    for _, body in ipairs {
+      { { "mma", count = 2000, chains = 23 } },
+      { { "mma", count = 2000, chains = 32 } },
+      { { "fp64", count = 2000, chains = 32 } },
+      { { "mma", count = 32, chains = 8 }, { "fp32", count = 700, chains = 32 }, { "mma", count = 100, chains = 8 } },
+    } do
+      local description = { registers = 1, roles = { { warps = 4, body = body } } }
+      local _, refusal = pcall(function() return gx.workload(description):source() end)
+      description.registers = tonumber(refusal:match "needs (%d+) registers")
+      assert.equal(0, gx.workload(description):kernel "H200":resources "H200".local_bytes)
+    end
+  end)
+
   it("keeps a role's name as text", function()
     local name = 'x\n#error "injected" */ \\\n%s @n $'
     local workload = gx.workload { roles = { { name = name, warps = 1, body = { { "fp32" } } } } }

@@ -75,6 +75,25 @@ describe("a workload", function()
     assert.near(slow.cycles / 1e9, slow.seconds, 4e-6)
   end)
 
+  it("runs wgmma at a what-if's rate for its type", function()
+    local w = workload(role(8, 100, { "wgmma", count = 16, type = "bf16" }))
+    assert.near(2, w:predict { base = "H200", tensor = { bf16 = 1024 } }.cycles / w:predict "H200".cycles, 0.02)
+  end)
+
+  it("follows a what-if's bandwidth and clock on top of a profile", function()
+    local path = support.root .. "/spec/recordings/h200_profile.json"
+    local stream = workload(role(32, 10, { "global_load", count = 64, chains = 16, footprint = 1 << 30 }))
+    local slow = stream:predict { profile = path, memory_gb_per_s = 1200 }
+    assert.near(4, slow.seconds / stream:predict { profile = path }.seconds, 0.4)
+    assert.near(3600, workload(role(4, 1000, products)):predict { profile = path, clock_mhz = 3960 }.clock_mhz, 1)
+    assert.error_matches(function() stream:predict "mine.json" end, '{ profile = "mine.json" }', 1, true)
+  end)
+
+  it("prints its roles", function()
+    assert.matches("role 2, on warps 1, 2: 1,000 × (32 mma, 1 barrier)",
+      tostring(workload(role(1, 1000, dense, sync), role(2, 1000, products, sync))), 1, true)
+  end)
+
   it("names its bottleneck", function()
     local function why(...)
       return workload(...):predict "H200".bottleneck
@@ -125,14 +144,32 @@ describe("barriers", function()
     assert.near(1024e6, cycles(role(1, 1000000, slow, sync), role(1, 500000, quick, sync, quick, sync)), 5e7)
   end)
 
+  it("let a producer or a consumer take several turns in an iteration", function()
+    local twice = { "barrier", id = 1, arrive = true, count = 2 }
+    assert.near(1024 * 200, cycles(role(1, 100, quick, twice), role(1, 200, wait, slow)), 2e4)
+    twice = { "barrier", id = 1, wait = true, count = 2 }
+    assert.near(1024 * 200, cycles(role(1, 200, slow, arrive), role(1, 100, twice, quick)), 2e4)
+  end)
+
+  it("that every role waits at may have any count", function()
+    local few = cycles(role(1, 1000, { "barrier", count = 1 << 10 }), role(1, 1024, { "barrier", count = 1000 }))
+    assert.near(1024, cycles(role(2, 1000, { "barrier", count = 1 << 20 })) / few, 30)
+  end)
+
+  it("can't be named or one-way on 1.x", function()
+    assert.is_true(workload(role(1, 4, sync), role(1, 4, sync)):predict "1.3".cycles > 0)
+    assert.error_matches(function() workload(role(1, 4, arrive), role(1, 4, wait)):predict "1.3" end, "needs .* 2.0")
+  end)
+
   local refusals = {
     { "never reaches the block's barrier", role(1, 4, dense, sync), role(1, 4, dense) },
     { "reaches the block's barrier 4 times but role \"role 2\" 5 times", role(1, 4, sync), role(1, 5, sync) },
     { "no role waits there", role(1, 4, arrive) },
     { "which no other role ever reaches", role(1, 4, dense), role(1, 4, wait) },
     { "deadlock", role(1, 4, wait, { "barrier", id = 2 }), role(1, 4, { "barrier", id = 2 }, arrive) },
-    { "can arrive at barrier 1 again", role(1, 4, { "barrier", id = 1, arrive = true, count = 2 }), role(1, 8, wait) },
-    { "too rarely to be checked", role(1, 3, { "barrier", count = 1 << 20 }) },
+    { "can arrive at barrier 1 again", role(1, 4, arrive, wait), role(1, 8, wait) },
+    { "the limit is 64", role(1, 1, { "barrier", id = 1, arrive = true, count = 65 }), role(1, 65, wait) },
+    { "too rarely to be checked", role(1, 3, { "barrier", count = 1 << 20 }, { "barrier", id = 1 }) },
   }
   for _, case in ipairs(refusals) do
     it("are refused: " .. case[1], function()
@@ -193,9 +230,10 @@ describe("bad input", function()
 
   it("that no card could build is refused by every verb alike", function()
     local w = workload(role(32, 1, { "wgmma" }))
-    assert.error_matches(function() w:predict "H200" end, "does not fit: a block of 32 warps with 96 registers")
-    assert.error_matches(function() w:source() end, "does not fit: a block of 32 warps with 96 registers")
-    assert.error_matches(function() w:kernel "H200" end, "does not fit: a block of 32 warps with 96 registers")
+    for verb, argument in pairs { predict = "H200", kernel = "H200", source = {}, measure = {}, compare = {} } do
+      assert.error_matches(function() w[verb](w, argument) end, "does not fit: a block of 32 warps with 96 registers")
+      assert.error_matches(function() w[verb](argument) end, "with a colon")
+    end
     local tight = gx.workload { registers = 40, roles = { role(4, 1, products) } }
     assert.error_matches(function() tight:predict "H200" end, "needs 60 registers .* allows 40")
   end)
@@ -204,6 +242,16 @@ describe("bad input", function()
     for device, operation in pairs { A100 = "wgmma", B200 = "wgmma", V100 = "mma", ["1.0"] = "fp64", ["2.0"] = "shuffle" } do
       assert.error_matches(function() workload(role(4, 1, { operation })):predict(device) end, "not supported: .* uses " .. operation)
     end
+  end)
+
+  it("that is past a device's or the model's limits is refused", function()
+    local function refused(message, description, device)
+      assert.error_matches(function() gx.workload(description):predict(device) end, message, 1, true)
+    end
+    refused("can have at most 63", { registers = 200, roles = { role(1, 1, dense) } }, "3.0")
+    refused("wgmma on bf16, for which", entry { "wgmma", type = "bf16" }, { base = "H200", tensor = { bf16 = 0 } })
+    refused("as far apart as", entry { "mma", type = "int8" }, { base = "H200", tensor = { int8 = 1 } })
+    refused("too long to count", { roles = { role(32, 1e9, { "fp64", count = 1 << 20 }) } }, "H200")
   end)
 
   it("in predict's options is refused", function()
@@ -223,6 +271,14 @@ describe("a timeline", function()
   it("shows a quarter of a warp in each cycle on 1.x, and half of one on each group of cores on 2.0", function()
     assert.matches("w(%d) 0%-7 .-\n.-w%1 8%-15 .-\n.-w%1 16%-23 .-\n.-w%1 24%-31 ", tostring(timeline("1.3", 4)))
     assert.matches("w%d 0%-15 +w%d 0%-15 .-\n.-w%d 16%-31 +w%d 16%-31", tostring(timeline("2.0", 8)))
+  end)
+
+  it("begins its text at the work, and says when no warp is left", function()
+    local crowded = gx.workload { blocks = 264, roles = { role(4, 1, dense) } }
+    local recorded = crowded:predict("H200", { timeline = 10000 }).timeline
+    assert.matches("^cycle +fp32 0", recorded:text { cycles = 4 })
+    assert.matches("No warp runs in cycles 9000 to 9047", recorded:text { from = 9000 })
+    assert.error_matches(function() recorded.text() end, "with a colon")
   end)
 
   it("saves as a trace in which no track's events overlap", function()

@@ -31,6 +31,13 @@ function check.show(value)
   return "a " .. type(value)
 end
 
+---Words as a sentence lists them: "a, b and c".
+---@param words string[]
+---@return string
+function check.series(words)
+  return #words > 1 and table.concat(words, ", ", 1, #words - 1) .. " and " .. words[#words] or words[1] or ""
+end
+
 ---@param value any
 ---@param field string
 ---@param expected "string"|"boolean"|"function"|"table"

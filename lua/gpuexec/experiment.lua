@@ -10,8 +10,6 @@ local experiment = {}
 ---@field compare fun(self, options?: table): gpuexec.Comparison
 ---@field describe fun(self): table
 
-experiment.comparison = result.comparison
-
 ---@class gpuexec.PredictOptions
 ---@field clock_mhz? number the device's boost clock by default
 ---@field clock_given? boolean

@@ -1,4 +1,5 @@
 -- Turns a simulation's counts into pipe use, stall reasons and a sentence that names the bottleneck.
+local check = require "gpuexec.check"
 local format = require "gpuexec.format"
 
 local explain = {}
@@ -55,7 +56,7 @@ local function scheduler_title(simulation, index)
       roles[#roles + 1], seen[warp.role] = warp.role, true
     end
   end
-  return "scheduler " .. index .. (#roles > 1 and (" (shared by %s)"):format(table.concat(roles, " and ")) or "")
+  return "scheduler " .. index .. (#roles > 1 and (" (shared by %s)"):format(check.series(roles)) or "")
 end
 
 ---@param simulation gpuexec.core.Simulation

@@ -73,7 +73,7 @@ local function occupancy_text(r)
     end
   end
   return ("%s: %d block%s of %d threads on each SM, %d warps, occupancy %.1f%%, limited by %s\n"):format(r.device,
-      r.blocks, r.blocks == 1 and "" or "s", r.threads, r.warps, 100 * r.occupancy, table.concat(r.limited_by, " and "))
+      r.blocks, r.blocks == 1 and "" or "s", r.threads, r.warps, 100 * r.occupancy, check.series(r.limited_by))
     .. "  blocks that each limit allows: " .. table.concat(limits, ", ")
     .. ("\n  each block is given %d registers and %d of the SM's %d bytes of shared memory"):format(
       r.allocated_registers, r.allocated_shared, r.shared_per_sm)
@@ -251,7 +251,7 @@ local function budget(name, query, keys)
   end
   local least = occupancy.calculate(q)
   return nil, least.reason or ("an SM of %s holds at most %d such blocks, not %d, limited by %s"):format(least.device,
-    least.blocks, blocks, table.concat(least.limited_by, " and "))
+    least.blocks, blocks, check.series(least.limited_by))
 end
 
 local register_keys = { "device", "threads", "blocks", "shared", "barriers", "carveout" }

@@ -45,6 +45,7 @@ function profile.load(path)
   end
   local field = ("the profile %s: "):format(path)
   local what_if = check.keys(stored.device, field .. "device", { "base", "sms", "clock_mhz", "memory_gb_per_s", "l2_bytes" })
+  check.type(what_if.base, field .. "device.base", "string")
   what_if.name = check.type(stored.card, field .. "card", "string") .. " (calibrated)"
   what_if.timing = check.type(stored.timing, field .. "timing", "table")
   return what_if

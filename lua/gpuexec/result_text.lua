@@ -1,4 +1,5 @@
 -- Results as text for a terminal.
+local check = require "gpuexec.check"
 local format = require "gpuexec.format"
 
 local text = {}
@@ -76,7 +77,7 @@ function text.predicted(r)
   add(lines, "pipes", largest_first(r.pipes))
   add(lines, "warps", largest_first(r.stalls))
   add(lines, "occupancy", fit and ("room for %d block%s on an SM (%s), limited by %s"):format(fit.blocks,
-    fit.blocks == 1 and "" or "s", format.percent(fit.occupancy), table.concat(fit.limited_by, " and ")))
+    fit.blocks == 1 and "" or "s", format.percent(fit.occupancy), check.series(fit.limited_by)))
   add(lines, "memory", memory and ("%s requests, %s sectors, %s to and from DRAM, %s bank conflicts"):format(
     format.count(memory.global_requests), format.count(memory.global_sectors), format.bytes(memory.dram_bytes),
     format.count(memory.bank_conflicts)))

@@ -64,21 +64,38 @@ local function holder(use, cycle)
   return ("w%d %d%s"):format(use.span.warp, first, last > first and "-" .. last or "")
 end
 
+---The first cycle of the work itself, after the code that sets it up and counts its loops.
 ---@param spans gpuexec.Span[]
 ---@return integer
 local function first_work(spans)
+  local start = 0
   for _, span in ipairs(spans) do
-    if span.unit and span.unit ~= "uniform" and span.operation ~= "alu" then
+    if span.starts_clock then
+      start = span.from
+      break
+    end
+  end
+  for _, span in ipairs(spans) do
+    if span.from >= start and span.unit and span.unit ~= "uniform" and span.operation ~= "alu" then
       return span.from
     end
   end
-  return 0
+  return start
+end
+
+---@param self any
+---@param method string
+local function check_self(self, method)
+  if getmetatable(self) ~= Timeline then
+    check.fail("call %s on a timeline, with a colon: timeline:%s(...)", method, method)
+  end
 end
 
 ---One line for each cycle: the warp and lanes on each unit, and a letter for what each warp is doing.
 ---@param options? { from: integer?, cycles: integer? } by default 48 cycles from the first work
 ---@return string
 function Timeline:text(options)
+  check_self(self, "text")
   options = check.options(options, "the timeline's options", { "from", "cycles" })
   local from = check.integer(check.default(options.from, first_work(self.spans)), "from", 0, self.cycles - 1)
   local to = from + check.integer(check.default(options.cycles, PRINTED_CYCLES), "cycles", 1, 1000000)
@@ -89,6 +106,9 @@ function Timeline:text(options)
       states[span.warp] = states[span.warp] or {}
       states[span.warp][cycle], seen[span.state], last = letters[span.state], true, math.max(last, cycle)
     end
+  end
+  if #warps == 0 then
+    return ("Modeled. No warp runs in cycles %d to %d."):format(from, to - 1)
   end
   table.sort(warps)
   local header, names, uses = { "cycle" }, unit_uses(self.spans)
@@ -103,7 +123,7 @@ function Timeline:text(options)
       header[#header + 1], shown[#shown + 1] = name, column
     end
   end
-  header[#header + 1] = ("warps %d-%d"):format(warps[1] or 0, warps[#warps] or 0)
+  header[#header + 1] = ("warps %d-%d"):format(warps[1], warps[#warps])
 
   local rows, legend = {}, {}
   for cycle = from, last do
@@ -129,6 +149,7 @@ Timeline.__tostring = function(self) return self:text() end
 ---The Trace Event format, which Perfetto and chrome://tracing open. A cycle shows as a microsecond.
 ---@return table
 function Timeline:trace()
+  check_self(self, "trace")
   local events, named = {}, {}
   local function name_once(kind, process, thread, name)
     local key = kind .. process .. " " .. thread
@@ -168,6 +189,7 @@ end
 ---Writes the trace to a .json file, or all of the text to a .txt file.
 ---@param path string
 function Timeline:save(path)
+  check_self(self, "save")
   local kind = check.type(path, "path", "string"):lower():match "%.(%a+)$"
   if kind ~= "json" and kind ~= "txt" then
     check.fail("a timeline is saved as .json, for Perfetto, or as .txt, not as %s", check.show(path))

@@ -13,6 +13,8 @@ local workload = {}
 -- A kernel can't be stopped once it runs, so one that would hold the card for longer is never started.
 local LONGEST_SECONDS = 60
 
+local entry_fields = { "operation", "count", "chains", "after", "stride", "footprint", "type", "n", "id", "arrive" }
+
 ---@class gpuexec.Workload: gpuexec.Experiment
 ---@field package program gpuexec.Program
 local Workload = {}
@@ -40,11 +42,17 @@ function workload.new(description)
   return setmetatable({ program = parse(description) }, Workload)
 end
 
+---Refuses what no card could run. Compute capability 9.0 has every operation and the largest limits.
+---@param program gpuexec.Program
+local function check_buildable(program)
+  shape_of(program, device.resolve "9.0")
+end
+
 ---The CUDA source that measure() runs.
 ---@return string
 function Workload:source()
   local program = program_of(self, "source")
-  shape_of(program, device.resolve "9.0")
+  check_buildable(program)
   return (require "gpuexec.workload.source" (program))
 end
 
@@ -68,6 +76,9 @@ end
 ---@return gpuexec.Result
 function Workload:measure(options)
   local program = program_of(self, "measure")
+  if not device.live() then
+    check_buildable(program)
+  end
   local card = experiment.live_card(options)
   local seconds = self:predict(card).seconds
   if seconds > LONGEST_SECONDS then
@@ -77,7 +88,12 @@ function Workload:measure(options)
   return require("gpuexec.workload.measure").measure(program, shape_of(program, card), card, options)
 end
 
-Workload.compare = experiment.compare
+---@param options? table as for measure
+---@return gpuexec.Comparison
+function Workload:compare(options)
+  program_of(self, "compare")
+  return experiment.compare(self, options)
+end
 
 ---The workload as plain data, with every default filled in.
 ---@return table
@@ -87,13 +103,30 @@ function Workload:describe()
     local body = {}
     for position, entry in ipairs(role.body) do
       body[position] = {}
-      for _, key in ipairs { "operation", "count", "chains", "after", "stride", "footprint", "type", "n", "id", "arrive" } do
+      for _, key in ipairs(entry_fields) do
         body[position][key] = entry[key]
       end
     end
     roles[index] = { name = role.name, warps = { table.unpack(role.warps) }, iterations = role.iterations, body = body }
   end
-  return { kind = "workload", roles = roles, blocks = program.blocks, registers = program.registers, shared = program.shared }
+  return {
+    kind = "workload", roles = roles, blocks = program.blocks, registers = program.registers, shared = program.shared,
+  }
+end
+
+---@return string
+function Workload:__tostring()
+  local lines = { ("A workload of %d-thread blocks"):format(32 * self.program.warps) }
+  for _, role in ipairs(self.program.roles) do
+    local entries = {}
+    for position, entry in ipairs(role.body) do
+      entries[position] = format.count(entry.count) .. " " .. entry.operation
+    end
+    lines[#lines + 1] = ("  %s, on warp%s %s: %s × (%s)"):format(format.printable(role.name),
+      #role.warps > 1 and "s" or "", table.concat(role.warps, ", "), format.count(role.iterations),
+      table.concat(entries, ", "))
+  end
+  return table.concat(lines, "\n")
 end
 
 return workload

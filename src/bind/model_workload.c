@@ -19,7 +19,7 @@ static void read_entry(lua_State *L, gx_entry *entry) {
   lua_getfield(L, -1, "class");
   entry->op = (gx_op)luaL_checkoption(L, -1, NULL, gx_op_names);
   lua_pop(L, 1);
-  entry->index = optional_integer(L, "index", MOST_ENTRIES);
+  entry->index = optional_integer(L, "index", MOST_COUNT);
   entry->chains = (int)gx_integer_field(L, -1, "chains", 1, GX_MAX_CHAINS);
   entry->trips = optional_integer(L, "trips", MOST_COUNT);
   entry->run = (int)gx_integer_field(L, -1, "run", 1, MOST_ENTRIES);

@@ -53,6 +53,10 @@ static void push_span(lua_State *L, const gx_event *span) {
   gx_set_string(L, "state", gx_state_names[span->state]);
   if (span->state != GX_SELECTED) return;
   gx_set_string(L, "operation", gx_op_names[span->instruction->op]);
+  if (span->instruction->flags & GX_STARTS_CLOCK) {
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, "starts_clock");
+  }
   if (span->pipe == GX_PIPE_NONE) return;
   gx_set_string(L, "unit", gx_pipe_names[span->pipe]);
   gx_set_integer(L, "unit_index", span->unit);

@@ -177,12 +177,16 @@ static void write_run(lowering *l, const gx_entry *entry, int count) {
     break;
   case GX_OP_WGMMA:
     /* Each of the group's four warps does 16 rows, and reads a quarter of the 32-byte rows of A and B. */
-    instruction.work = (uint16_t)(2 * entry->n);
+    instruction.work = (uint16_t)entry->work;
     instruction.traffic.wavefronts = (float)(WGMMA_ROWS + entry->n) * GX_SECTOR_BYTES / GX_LINE_BYTES / 4;
     write_repeated(l, instruction, count);
     break;
   default: write_arithmetic(l, entry, count);
   }
+}
+
+static bool is_on_chip(gx_op op) {
+  return op == GX_OP_SFU || op == GX_OP_SHUFFLE || op == GX_OP_SHARED_LOAD;
 }
 
 static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) {
@@ -193,9 +197,7 @@ static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) 
   if (entry->trips > 0) {
     gx_begin_loop(&l->out, entry->trips);
     size_t start = l->out.code->length;
-    l->last_on_chip = entry->op == GX_OP_SFU || entry->op == GX_OP_SHUFFLE || entry->op == GX_OP_SHARED_LOAD
-                          ? entry->index
-                          : l->last_on_chip;
+    if (is_on_chip(entry->op)) l->last_on_chip = entry->index;
     start_counter(l);
     write_run(l, entry, entry->run);
     end_loop(l, start);
@@ -212,7 +214,7 @@ static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) 
 }
 
 static bool has_scoreboard(gx_op op) {
-  return op == GX_OP_SFU || op == GX_OP_SHUFFLE || op == GX_OP_SHARED_LOAD || op == GX_OP_GLOBAL_LOAD;
+  return is_on_chip(op) || op == GX_OP_GLOBAL_LOAD;
 }
 
 static uint8_t boards_of(const gx_entry *entry) {
@@ -241,7 +243,7 @@ static void write_body(lowering *l, const gx_body *body) {
   int counting = 0;
   for (int i = 0; i < body->count; i++) {
     if (body->entries[i].op < GX_OP_BARRIER_SYNC) counting = i;
-    if (boards_of(&body->entries[i]) & ~(1U << GLOBAL_BOARD)) l->last_on_chip = body->entries[i].index;
+    if (is_on_chip(body->entries[i].op)) l->last_on_chip = body->entries[i].index;
     carried |= boards_of(&body->entries[i]) | (body->entries[i].op == GX_OP_SHARED_STORE) << (ON_CHIP_BOARDS - 1);
   }
   for (int i = 0; i < body->count; i++) {

@@ -15,7 +15,7 @@ typedef struct {
   bool after;
   int stride; /* of a memory access */
   int n;      /* of wgmma */
-  int work;   /* of mma, as in gx_instruction; warps expected at a barrier */
+  int work;   /* of mma and wgmma, as in gx_instruction; warps expected at a barrier */
   int barrier;
   double slices, slice_rows; /* of a global access */
   bool uses_l1;

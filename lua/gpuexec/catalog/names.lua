@@ -141,7 +141,9 @@ function names.lookup(name)
       return figures.of_card(row)
     end
     capability = capability or named_architecture(name)
-    if not capability then
+    if not capability and name:lower():find "%.json$" then
+      check.fail("unknown device %s; load a profile with { profile = %s }", check.show(name), check.show(name))
+    elseif not capability then
       check.fail("unknown device %s; the nearest names are %s (gx.devices() lists them all)", check.show(name),
         table.concat(nearest(name), ", "))
     end

@@ -172,11 +172,24 @@ local function merged(base, changes)
   return base
 end
 
+---A profile's measured rates would otherwise hide a change of the figures that they were measured at.
+---@param delta table
+---@param base table
+local function follow_in_timing(delta, base)
+  for figure, constant in pairs { memory_gb_per_s = "dram_gb_per_s", clock_mhz = "tensor_clock_mhz" } do
+    if delta[figure] and base.timing and base.timing[constant] then
+      base.timing[constant] = base.timing[constant] * delta[figure] / base[figure]
+    end
+  end
+end
+
 ---@param draft gpuexec.Figures the base, which is changed
 ---@param what_if table with known keys only
 function overrides.apply(draft, what_if)
   local values = draft.values
-  overrides.change(draft, checked_delta(what_if, values), "override")
+  local delta = checked_delta(what_if, values)
+  follow_in_timing(delta, values)
+  overrides.change(draft, delta, "override")
   if what_if.timing ~= nil then
     require("gpuexec.timing").check_overrides(check.type(what_if.timing, "timing", "table"))
     values.timing = merged(values.timing, what_if.timing)

@@ -12,6 +12,7 @@
 ---@field to integer the cycle after its last
 ---@field state string
 ---@field operation? string where the state is "selected"
+---@field starts_clock? boolean a workload's timed part begins here
 ---@field unit? string the pipe
 ---@field unit_index? integer
 ---@field unit_cycles? integer

@@ -5,6 +5,7 @@ local barriers = {}
 
 local HARDWARE_BARRIERS = 16
 local MOST_STEPS = 200000
+local MOST_HELD_BACK = 64
 
 ---@class gpuexec.Barrier
 ---@field arrivals table<gpuexec.Role, integer> in each iteration
@@ -85,7 +86,7 @@ end
 
 ---Every barrier that each role passes in three rounds of the group's common period. Later rounds repeat them.
 ---@param group gpuexec.Role[]
----@return table[] walkers
+---@return gpuexec.BarrierWalker[]
 local function unroll(group)
   local periods = 0
   for _, role in ipairs(group) do
@@ -126,8 +127,19 @@ local function learn(into, from)
   end
 end
 
+---@class gpuexec.BarrierWalker
+---@field role gpuexec.Role
+---@field path gpuexec.Entry[]
+---@field next integer
+---@field waiting? boolean
+---@field arrived table<integer, integer> how often, at each barrier
+---@field knows_complete table<integer, integer> the phases of each barrier that it can be sure have completed
+
 ---Moves one role as far as it can go. A hardware barrier only counts, so a role may arrive again only once
 ---something it waited for proves that the previous phase has completed.
+---@param walker gpuexec.BarrierWalker
+---@param used table<integer, gpuexec.Barrier>
+---@param phases table<integer, { missing: integer, knows_complete: table<integer, integer> }[]>
 ---@return boolean moved
 ---@return integer? overrun a barrier that the role can arrive at twice in one phase
 local function advance(walker, used, phases)
@@ -156,10 +168,29 @@ local function advance(walker, used, phases)
   return moved
 end
 
+---Roles that all wait at a single barrier, equally often, can neither deadlock nor lap each other.
+---@param group gpuexec.Role[]
+---@return boolean
+local function is_in_step(group)
+  local only
+  for _, role in ipairs(group) do
+    for _, entry in ipairs(role.body) do
+      only = only or entry.id
+      if entry.id and (entry.arrive or entry.id ~= only) then
+        return false
+      end
+    end
+  end
+  return true
+end
+
 ---@param group gpuexec.Role[]
 ---@param used table<integer, gpuexec.Barrier>
 ---@return integer? overrun
 local function rehearse(group, used)
+  if is_in_step(group) then
+    return nil
+  end
   local walkers, phases = unroll(group), {}
   for id in pairs(used) do
     phases[id] = {}
@@ -199,16 +230,22 @@ end
 local function hold_back_producers(id, credit, barrier)
   for _, role in ipairs(barrier.roles) do
     local body, produces = {}, nil
+    if barrier.arrivals[role] > MOST_HELD_BACK then
+      check.fail("role %s passes %s %d times in an iteration; where producers must be held back, the limit is %d",
+        check.show(role.name), title(id), barrier.arrivals[role], MOST_HELD_BACK)
+    end
     for _, entry in ipairs(role.body) do
       if entry.id ~= id then
         body[#body + 1] = entry
-      elseif entry.count > 1 or produces == not entry.arrive then
+      elseif produces == not entry.arrive then
         local message = "role %s can arrive at %s again before the others have passed it; have it wait in between"
         check.fail(message, check.show(role.name), title(id))
       else
         produces = entry.arrive
-        body[#body + 1] = barrier_entry(produces and credit or id, false, entry.after)
-        body[#body + 1] = barrier_entry(produces and id or credit, true)
+        for turn = 1, entry.count do
+          body[#body + 1] = barrier_entry(produces and credit or id, false, entry.after and turn == 1)
+          body[#body + 1] = barrier_entry(produces and id or credit, true)
+        end
       end
     end
     role.body = body

@@ -10,6 +10,7 @@ local L1_FOOTPRINT = 128 << 10
 local ADDRESS_INSTRUCTIONS = 7
 local SHORTEST_BODY = 32
 local OVERHEAD_REGISTERS = 22
+local MANY_VALUES = 64
 
 ---Strides that are 128 bytes apart meet the same banks, so the smallest stands for them all.
 ---@param entry gpuexec.Entry
@@ -145,6 +146,21 @@ function layout.values(role)
   return count
 end
 
+---With many values ptxas loses some registers to alignment, and more where mma's accumulators cross an inner loop.
+---@param role gpuexec.Role
+---@return integer
+local function values_with_slack(role)
+  local values, has_mma, has_inner_loop = layout.values(role), false, false
+  for _, entry in ipairs(role.body) do
+    has_mma = has_mma or entry.operation == "mma"
+    has_inner_loop = has_inner_loop or layout.runs(entry) > 0
+  end
+  if values <= MANY_VALUES then
+    return values
+  end
+  return values + (has_mma and has_inner_loop and values // 8 or values % 2)
+end
+
 ---@param program gpuexec.Program
 ---@param device gpuexec.Device
 ---@return integer registers for each thread
@@ -152,8 +168,9 @@ end
 function layout.registers(program, device)
   local most, hungriest = -1, program.roles[1]
   for _, role in ipairs(program.roles) do
-    if layout.values(role) > most then
-      most, hungriest = layout.values(role), role
+    local values = values_with_slack(role)
+    if values > most then
+      most, hungriest = values, role
     end
   end
   -- The kernel can't be compiled for the oldest cards, so there only a loop's bare needs are counted.

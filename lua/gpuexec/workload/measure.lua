@@ -10,6 +10,8 @@ local occupancy = require "gpuexec.occupancy"
 local source = require "gpuexec.workload.source"
 
 local RECORD, RECORD_BYTES = "<i8i8I4I4", 24
+-- Every sample's cycles count, but only so many bytes of their records are kept to show the warps of the median.
+local KEPT_BYTES = 64 << 20
 
 local live = {}
 
@@ -106,6 +108,20 @@ local function warps_of(program, records, device)
   return warps
 end
 
+---@param samples { cycles: integer, records: string? }[]
+---@return integer cycles
+---@return string records of the nearest sample that has them
+local function median_of(samples)
+  table.sort(samples, function(a, b) return a.cycles < b.cycles end)
+  local cycles, records, least = samples[(#samples + 1) // 2].cycles, "", math.huge
+  for _, sample in ipairs(samples) do
+    if sample.records and math.abs(sample.cycles - cycles) < least then
+      records, least = sample.records, math.abs(sample.cycles - cycles)
+    end
+  end
+  return cycles, records
+end
+
 ---@param program gpuexec.Program
 ---@param shape gpuexec.WorkloadShape
 ---@param device gpuexec.Device the live card
@@ -118,7 +134,8 @@ function live.measure(program, shape, device, options)
   local measured = measure.run(plan, options, {
     watch = { arguments[1] },
     on_sample = function(records)
-      samples[#samples + 1] = { cycles = busiest_span(records), records = records }
+      local has_room = #samples * #records < KEPT_BYTES
+      samples[#samples + 1] = { cycles = busiest_span(records), records = has_room and records or nil }
     end,
     check = function(read)
       verify(program, read(arguments[2]):read_bytes())
@@ -129,9 +146,8 @@ function live.measure(program, shape, device, options)
       argument:close()
     end
   end
-  table.sort(samples, function(a, b) return a.cycles < b.cycles end)
-  local median = samples[(#samples + 1) // 2]
-  measured.cycles, measured.warps = median.cycles, warps_of(program, median.records, device)
+  local cycles, records = median_of(samples)
+  measured.cycles, measured.warps = cycles, warps_of(program, records, device)
   measured.occupancy = shape.occupancy
   return measured
 end

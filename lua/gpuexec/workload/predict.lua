@@ -7,10 +7,27 @@ local result = require "gpuexec.result"
 local shape_of = require "gpuexec.workload.shape"
 local timing = require "gpuexec.timing"
 
--- Multiply-adds of one mma, in the simulator's units of 128.
+-- A warp's multiply-adds in one mma, in the simulator's units of 128.
 local mma_sizes = { f16 = 16, bf16 = 16, tf32 = 8, int8 = 32 }
+local MOST_WORK = 0xffff
+-- Past this, adding a cycle to a count no longer changes it.
+local MOST_CYCLES = 2 ^ 53
 local UNTIMED_CYCLES = 1200
 local SETUP_INSTRUCTIONS, CHECKSUM_INSTRUCTIONS = 25, 30
+
+---The simulator has one tensor rate, that of f16, so other types count as more or less work.
+---@param entry gpuexec.Entry
+---@param device gpuexec.Device
+---@return integer
+local function tensor_work(entry, device)
+  local f16, own = device.tensor.f16, device.tensor[entry.type]
+  local work = (entry.n and 2 * entry.n or mma_sizes[entry.type]) * f16 // own
+  if work < 1 or work > MOST_WORK then
+    local message = "the model can't hold tensor rates as far apart as %d for f16 and %d for %s"
+    failure.raise("unsupported", message:format(f16, own, entry.type))
+  end
+  return work
+end
 
 ---@param entries? gpuexec.Entry[]
 ---@param trips integer
@@ -35,12 +52,10 @@ local function describe_body(entries, trips, role, device, blocks)
       stride = entry.stride,
       n = entry.n,
       id = entry.id,
-      work = entry.expected,
+      work = entry.type and tensor_work(entry, device) or entry.expected,
     }
     item.trips, item.run, item.rest = layout.runs(entry)
-    if entry.operation == "mma" then
-      item.work = math.max(1, mma_sizes[entry.type] * device.tensor.f16 // device.tensor[entry.type])
-    elseif entry.footprint then
+    if entry.footprint then
       local slices, bytes = layout.slices(entry, blocks * #role.warps)
       item.slices, item.slice_rows, item.uses_l1 = slices, bytes // layout.row(entry), layout.uses_l1(entry)
     end
@@ -107,7 +122,9 @@ return function(program, device, options)
     longest = math.max(longest, warp.cycles)
     tensor_cycles = math.max(tensor_cycles, uses_tensor[role_of[warp.id]] and warp.cycles or 0)
   end
-  if tensor_cycles > 0 then
+  if longest > MOST_CYCLES then
+    failure.raise("unfit", "the run is too long to count: the limit is 2^53 cycles for one block")
+  elseif tensor_cycles > 0 then
     clock_mhz = longest / (tensor_cycles / clock_mhz + (longest - tensor_cycles) / options.clock_mhz)
   end
   -- Alone on its SM, a block's opening and closing code is not simulated.

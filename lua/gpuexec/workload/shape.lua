@@ -14,13 +14,17 @@ local occupancy = require "gpuexec.occupancy"
 ---@param device gpuexec.Device
 ---@return string? missing
 local function missing_feature(entry, device)
-  if entry.operation == "wgmma" then
-    return device.capability ~= "9.0" and "wgmma, which only compute capability 9.0 has" or nil
-  elseif entry.operation == "mma" then
-    local has_shape = device.major >= 8 and device.tensor[entry.type] > 0
-    return not has_shape and ("mma on %s, which needs the tensor cores of compute capability 8.0 or later"):format(entry.type) or nil
+  local operation = entry.operation
+  if operation == "wgmma" and device.capability ~= "9.0" then
+    return "wgmma, which only compute capability 9.0 has"
+  elseif operation == "mma" and device.major < 8 then
+    return ("mma on %s, whose shape needs the tensor cores of compute capability 8.0 or later"):format(entry.type)
+  elseif entry.type and device.tensor[entry.type] == 0 then
+    return ("%s on %s, for which it has no unit"):format(operation, entry.type)
+  elseif operation == "barrier" and device.major < 2 and (entry.arrive or entry.id ~= 0) then
+    return "a named or one-way barrier, which needs compute capability 2.0 or later"
   end
-  return device.lanes[entry.operation] == 0 and entry.operation .. ", for which it has no unit" or nil
+  return device.lanes[operation] == 0 and operation .. ", for which it has no unit" or nil
 end
 
 ---@param program gpuexec.Program
@@ -38,7 +42,10 @@ return function(program, device)
   end
   local needed, hungriest = layout.registers(program, device)
   local most = program.registers or device.max_registers_per_thread
-  if needed > most then
+  if most > device.max_registers_per_thread then
+    local message = "`registers` is %d, but a thread on %s can have at most %d"
+    failure.raise("unfit", message:format(most, device.name, device.max_registers_per_thread))
+  elseif needed > most then
     local limit = program.registers and "the workload's `registers` allows" or device.name .. " allows"
     local message = "role %s needs %d registers for each thread, but %s %d; use fewer chains or a smaller n"
     failure.raise("unfit", message:format(check.show(hungriest.name), needed, limit, most))
