@@ -3,7 +3,8 @@ local format = require "gpuexec.format"
 local gx = require "gpuexec"
 
 local function saturating(operation, warps)
-  return gx.workload { roles = { { warps = warps, iterations = 200, body = { { operation, count = 256, chains = 4 } } } } }
+  local body = { { operation, count = 256, chains = 4 } }
+  return gx.workload { roles = { { warps = warps, iterations = 200, body = body } } }
 end
 
 local function results_a_cycle(result, warps)
@@ -22,14 +23,16 @@ local function throughput_row(name, device, run)
 end
 
 local rows = {}
-for _, capability in ipairs { "1.0", "1.3", "2.0", "2.1", "3.5", "5.2", "6.0", "7.0", "7.5", "8.0", "8.6", "9.0", "12.0" } do
+local capabilities = { "1.0", "1.3", "2.0", "2.1", "3.5", "5.2", "6.0", "7.0", "7.5", "8.0", "8.6", "9.0", "12.0" }
+for _, capability in ipairs(capabilities) do
   local device = gx.device(capability)
   rows[#rows + 1] = throughput_row(capability .. " modeled", device, function(w) return w:predict(device) end)
 end
 local card = gx.gpu()
 rows[#rows + 1] = card and throughput_row(card.name .. " measured", card, function(w) return w:measure() end)
 print("Results a cycle on one SM, of the peak in the CUDA Programming Guide:\n")
-print(format.table(rows, { indent = "  ", align = "ll", header = { "", "schedulers x instructions", table.unpack(operations) } }))
+local header = { "", "schedulers x instructions", table.unpack(operations) }
+print(format.table(rows, { indent = "  ", align = "ll", header = header }))
 
 local scenes = {
   { "1.3", 3, "One scheduler and 8 cores: a quarter of a warp in each cycle" },
@@ -45,4 +48,5 @@ for _, scene in ipairs(scenes) do
     timeline:save(("%s-%s.json"):format(arg[1], scene[1]))
   end
 end
-print(arg[1] and "\nOpen the saved traces in Perfetto." or "\nName a prefix as an argument to save these as traces for Perfetto.")
+print(arg[1] and "\nOpen the saved traces in Perfetto."
+  or "\nName a prefix as an argument to save these as traces for Perfetto.")

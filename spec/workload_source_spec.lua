@@ -11,7 +11,7 @@ local function machine_code(workload, device)
   local timed = listing:match "PMTRIG.-CS2R R%d+, SR_CLOCKLO(.*)CS2R R%d+, SR_CLOCKLO"
   local in_loops = {}
   for label, body in timed:gmatch "(%.L_x_%d+):(.-BRA `%(%.L_x_%d+%))" do
-    for instruction in body:sub(-#label - 1, -2) == label and body:gmatch "%*/%s+([^\n]-);" or function() end do
+    for instruction in body:sub(- #label - 1, -2) == label and body:gmatch "%*/%s+([^\n]-);" or function() end do
       in_loops[#in_loops + 1] = instruction:gsub("^@!?U?P%d ", "")
     end
   end
@@ -60,12 +60,15 @@ describe("the generated kernel", function()
     support.need "nvdisasm"
     local body = { { "wgmma", count = 6, chains = 2, n = 64 }, { "wgmma", count = 3, n = 24, type = "bf16" } }
     local count = machine_code(gx.workload { roles = { { warps = 8, body = body } } }, "H200")
-    assert.same({ 6, 3, 1 }, { count "^HGMMA.64x64x16.F32 ", count "^HGMMA.64x24x16.F32.BF16", count "^WARPGROUP.DEPBAR" })
+    assert.same({ 6, 3, 1 },
+      { count "^HGMMA.64x64x16.F32 ", count "^HGMMA.64x24x16.F32.BF16", count "^WARPGROUP.DEPBAR" })
   end)
 
   it("has nothing else in its loop but the counter and the fences", function()
     support.need "nvdisasm"
-    local body = { { "shared_load", count = 16, chains = 4 }, { "mma", count = 16, chains = 8 }, { "fp32", count = 64, chains = 8 } }
+    local body = {
+      { "shared_load", count = 16, chains = 4 }, { "mma", count = 16, chains = 8 }, { "fp32", count = 64, chains = 8 },
+    }
     local count, total = machine_code(gx.workload { roles = { { warps = 4, body = body } } }, "H200")
     assert.equal(96 + 2 + 2, total - count "^NOP")
   end)
@@ -112,7 +115,7 @@ describe("the generated kernel", function()
     assert.is_true(workload:kernel "H200":resources "H200".registers > 0)
   end)
 
-  it("rounds no special-function result near a boundary, so approximate hardware gives the expected checksum", function()
+  it("rounds no special-function result near a boundary, so approximate hardware gives the same checksum", function()
     for chain = 0, 31 do
       local value = 1 + chain / 4096
       for _ = 1, 40 do

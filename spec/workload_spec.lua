@@ -100,10 +100,12 @@ describe("a workload", function()
     end
     assert.matches("^Bound by the FP32 pipe,", why(role(8, 100, dense)))
     assert.matches("^Bound by the tensor core,", why(role(8, 100, { "wgmma", count = 16 })))
-    assert.matches("^Bound by DRAM bandwidth", why(role(32, 100, { "global_load", count = 16, chains = 16, footprint = 1 << 30 })))
+    assert.matches("^Bound by DRAM bandwidth",
+      why(role(32, 100, { "global_load", count = 16, chains = 16, footprint = 1 << 30 })))
     assert.matches("^Bound by the data path of shared", why(role(8, 100, { "shared_store", count = 8, stride = 128 })))
     assert.matches("^Latency%-bound: warps wait for global memory", why(role(1, 100, { "global_load" })))
-    assert.matches("issue slots of scheduler 0 %(shared by role 1 and role 2%)", why(role({ 0 }, 256, dense), role(7, 128, products)))
+    assert.matches("issue slots of scheduler 0 %(shared by role 1 and role 2%)",
+      why(role({ 0 }, 256, dense), role(7, 128, products)))
   end)
 
   it("prints a prediction as modeled, with how far the device is validated", function()
@@ -239,8 +241,10 @@ describe("bad input", function()
   end)
 
   it("that a card lacks the unit for is refused", function()
-    for device, operation in pairs { A100 = "wgmma", B200 = "wgmma", V100 = "mma", ["1.0"] = "fp64", ["2.0"] = "shuffle" } do
-      assert.error_matches(function() workload(role(4, 1, { operation })):predict(device) end, "not supported: .* uses " .. operation)
+    local lacks = { A100 = "wgmma", B200 = "wgmma", V100 = "mma", ["1.0"] = "fp64", ["2.0"] = "shuffle" }
+    for device, operation in pairs(lacks) do
+      assert.error_matches(function() workload(role(4, 1, { operation })):predict(device) end,
+        "not supported: .* uses " .. operation)
     end
   end)
 

@@ -39,7 +39,10 @@ end
 function experiment.live_card(options)
   require("gpuexec.measure").settings(options)
   local card, message = require("gpuexec.device").live(options and options.gpu)
-  return card or check.fail("%s", message)
+  if not card then
+    check.fail("%s", message)
+  end
+  return card --[[@as gpuexec.Device]]
 end
 
 ---Measures, then predicts for the live card at the clock that it ran at and with the same cache state.

@@ -8,6 +8,8 @@ local profile = {}
 local FORMAT, VERSION = "gpuexec profile", 1
 local LARGEST_BYTES = 1 << 20
 
+local figures = { "base", "sms", "clock_mhz", "memory_gb_per_s", "l2_bytes" }
+
 ---@class gpuexec.Profile
 ---@field format string
 ---@field version integer
@@ -39,12 +41,15 @@ end
 function profile.load(path)
   local stored, problem = read(path)
   if not stored then
-    return check.fail("can't load the profile: %s", problem)
-  elseif stored.version ~= VERSION then
-    check.fail("the profile %s has version %s, and this gpuexec reads version %d", path, check.show(stored.version), VERSION)
+    check.fail("can't load the profile: %s", problem)
+  end
+  ---@cast stored -?
+  if stored.version ~= VERSION then
+    check.fail("the profile %s has version %s, and this gpuexec reads version %d", path,
+      check.show(stored.version), VERSION)
   end
   local field = ("the profile %s: "):format(path)
-  local what_if = check.keys(stored.device, field .. "device", { "base", "sms", "clock_mhz", "memory_gb_per_s", "l2_bytes" })
+  local what_if = check.keys(stored.device, field .. "device", figures)
   check.type(what_if.base, field .. "device.base", "string")
   what_if.name = check.type(stored.card, field .. "card", "string") .. " (calibrated)"
   what_if.timing = check.type(stored.timing, field .. "timing", "table")

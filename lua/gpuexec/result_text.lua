@@ -98,7 +98,8 @@ function text.measured(r, predicted)
     format.seconds(r.quartiles[1]), format.seconds(r.quartiles[2]), r.checked and "; results checked" or ""))
   add_roles(lines, r)
   add(lines, "throttled", r.throttling and table.concat(r.throttling, ", "))
-  add(lines, "warning", r.gated == false and "Launches were not held behind a gate, so the host's time is included." or nil)
+  add(lines, "warning",
+    r.gated == false and "Launches were not held behind a gate, so the host's time is included." or nil)
   lines[#lines + 1] = r.counters and require("gpuexec.counters").text(r.counters, predicted) or nil
   return table.concat(lines, "\n")
 end

@@ -127,7 +127,7 @@ function Timeline:text(options)
 
   local rows, legend = {}, {}
   for cycle = from, last do
-    local row, doing = { cycle }, {}
+    local row, doing = { tostring(cycle) }, {}
     for index, column in ipairs(shown) do
       row[index + 1] = column[cycle] or ""
     end
@@ -154,11 +154,13 @@ function Timeline:trace()
   local function name_once(kind, process, thread, name)
     local key = kind .. process .. " " .. thread
     if not named[key] then
-      named[key], events[#events + 1] = true, { ph = "M", name = kind, pid = process, tid = thread, args = { name = name } }
+      named[key] = true
+      events[#events + 1] = { ph = "M", name = kind, pid = process, tid = thread, args = { name = name } }
     end
   end
   local function add(process, thread, name, from, to, args)
-    events[#events + 1] = { ph = "X", pid = process, tid = thread, name = name, ts = from, dur = to - from, args = args }
+    local cycles = to - from
+    events[#events + 1] = { ph = "X", pid = process, tid = thread, name = name, ts = from, dur = cycles, args = args }
   end
   local latest_issue = {}
   for _, span in ipairs(self.spans) do
@@ -180,7 +182,8 @@ function Timeline:trace()
     name_once("thread_name", 1, thread, name)
     for _, use in ipairs(uses[name]) do
       local lanes = not whole_warp[use.span.unit] and 32 / (use.to - use.from) or nil
-      add(1, thread, "warp " .. use.span.warp, use.from, use.to, { operation = use.span.operation, lanes_a_cycle = lanes })
+      local args = { operation = use.span.operation, lanes_a_cycle = lanes }
+      add(1, thread, "warp " .. use.span.warp, use.from, use.to, args)
     end
   end
   return { traceEvents = events }

@@ -22,7 +22,8 @@ describe("a workload on the card", function()
       role(2, 37, { "global_load", count = 5, chains = 3, stride = 8, footprint = 1 << 22 },
         { "shared_store", stride = 16, after = true }, { "barrier", id = 3, arrive = true }, { "barrier" }),
       role({ 7, 9 }, 37, { "barrier", id = 3, wait = true }, { "shared_load", count = 7, chains = 2, stride = 132 },
-        { "mma", count = 3, type = "int8" }, { "mma", count = 2, type = "tf32" }, { "global_store", count = 3 }, { "barrier" }),
+        { "mma", count = 3, type = "int8" }, { "mma", count = 2, type = "tf32" }, { "global_store", count = 3 },
+        { "barrier" }),
       role(1, 37, { "fp32", count = 3000, chains = 7 }, { "fp64", count = 3 }, { "int32", count = 9, chains = 2 },
         { "shuffle", count = 4 }, { "barrier" }),
     } }:measure()
@@ -30,15 +31,16 @@ describe("a workload on the card", function()
     local sms, count = {}, 0
     for _, warp in ipairs(measured.warps) do
       assert.is_true(warp.cycles > 36 * 3000 and warp.cycles <= measured.cycles)
-      sms[warp.sm], count = true, count + (sms[warp.sm] and 0 or 1)
+      count = count + (sms[warp.sm] and 0 or 1)
+      sms[warp.sm] = true
     end
     assert.equal(gx.gpu().sms, count)
   end)
 
   it("still checks sums that have outgrown a float", function()
     hopper()
-    assert.is_true(gx.workload { roles = { role(1, 50000, { "fp32", count = 256 }), role(1, 30000, { "mma", count = 64 }) } }
-      :measure { max_samples = 1 }.checked)
+    local roles = { role(1, 50000, { "fp32", count = 256 }), role(1, 30000, { "mma", count = 64 }) }
+    assert.is_true(gx.workload { roles = roles }:measure { max_samples = 1 }.checked)
   end)
 
   it("fails its check when the kernel does less than its body says", function()
@@ -47,7 +49,8 @@ describe("a workload on the card", function()
     local step = fp32.step
     fp32.step = "if (i > 0) " .. step
     finally(function() fp32.step = step end)
-    assert.error_matches(function() gx.workload { roles = { role(1, 10, dense) } }:measure() end, "check failed: .*warp 0 of block 0")
+    assert.error_matches(function() gx.workload { roles = { role(1, 10, dense) } }:measure() end,
+      "check failed: .*warp 0 of block 0")
   end)
 
   it("is held to the residency that its registers allow", function()
@@ -74,7 +77,8 @@ describe("a workload on the card", function()
 
   it("is not started if it would hold the card for hours", function()
     support.need "gpu"
-    assert.error_matches(function() gx.workload { roles = { role(32, 1000000000, dense) } }:measure() end, "the limit is 60 s")
+    assert.error_matches(function() gx.workload { roles = { role(32, 1000000000, dense) } }:measure() end,
+      "the limit is 60 s")
   end)
 end)
 
@@ -85,7 +89,8 @@ describe("gx.calibrate", function()
     local saved = gx.calibrate { path = folder.path .. "/card.json" }
     local device, shipped = gx.device { profile = saved.path }, require("gpuexec.timing.sm").constants(gx.device "H200")
     assert.equal(gx.gpu().sms, device.sms)
-    for _, name in ipairs { "fp32_latency", "fp64_latency", "sfu_latency", "shared_latency", "mma_latency", "mma_peak_share" } do
+    local names = { "fp32_latency", "fp64_latency", "sfu_latency", "shared_latency", "mma_latency", "mma_peak_share" }
+    for _, name in ipairs(names) do
       assert.near(shipped[name], device.timing[name], 1e-9, name)
     end
   end)

@@ -16,7 +16,7 @@ local integers = {
   shared_per_sm = { 1024, 16 * MIB }, shared_per_block_optin = { 0, 16 * MIB }, reserved_shared = { 0, MIB },
   shared_unit = { 16, 4096 },
 }
-local numbers = { clock_mhz = { 1, 100000 }, memory_gb_per_s = { 0.001, 1e7 } }
+local numbers = { clock_mhz = { 1, 100000 }, memory_gb_per_s = { 0.01, 1e7 } }
 local groups = { lanes = { 0, 1024 }, units = { 1, 32 }, tensor = { 0, 1 << 20 } }
 
 ---@param set table<string, any>

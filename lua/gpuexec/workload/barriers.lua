@@ -146,7 +146,8 @@ local function advance(walker, used, phases)
   local moved = false
   while walker.path[walker.next] do
     local entry = walker.path[walker.next]
-    local id, number = entry.id, walker.arrived[entry.id] or 0
+    local id = entry.id --[[@as integer]]
+    local number = walker.arrived[id] or 0
     if not walker.waiting then
       if (walker.knows_complete[id] or 0) < number then
         return true, id

@@ -51,7 +51,8 @@ end
 ---@return integer run
 ---@return integer rest
 function layout.runs(entry)
-  local longest = (entry.longest_run or LONGEST_RUN) // (entry.footprint and 1 + ADDRESS_INSTRUCTIONS // entry.chains or 1)
+  local instructions_each = entry.footprint and 1 + ADDRESS_INSTRUCTIONS // entry.chains or 1
+  local longest = (entry.longest_run or LONGEST_RUN) // instructions_each
   local run = math.max(1, longest // entry.chains) * entry.chains
   if entry.count <= 2 * run then
     return 0, run, entry.count

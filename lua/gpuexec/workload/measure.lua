@@ -102,8 +102,9 @@ local function warps_of(program, records, device)
   for index = 0, #records // RECORD_BYTES - 1 do
     local start, stop, sm, slot = RECORD:unpack(records, index * RECORD_BYTES + 1)
     local block, id = index // program.warps, index % program.warps
-    warps[#warps + 1] = role_of[id]
-      and { block = block, id = id, role = role_of[id], sm = sm, scheduler = slot % device.schedulers, cycles = stop - start }
+    warps[#warps + 1] = role_of[id] and {
+      block = block, id = id, role = role_of[id], sm = sm, scheduler = slot % device.schedulers, cycles = stop - start,
+    }
   end
   return warps
 end
@@ -119,7 +120,7 @@ local function median_of(samples)
       records, least = sample.records, math.abs(sample.cycles - cycles)
     end
   end
-  return cycles, records
+  return cycles, records --[[@as string]]
 end
 
 ---@param program gpuexec.Program

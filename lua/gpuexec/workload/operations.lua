@@ -129,8 +129,8 @@ operations.shared_store = {
   end,
 }
 
-local global_setup = [[
-char *$base = held((char *)$data + (blockIdx.x * @role_warps + rank) % $slices * (unsigned long long)$slice + lane * @stride);
+local slice_start = "(blockIdx.x * @role_warps + rank) % $slices * (unsigned long long)$slice"
+local global_setup = "char *$base = held((char *)$data + " .. slice_start .. [[ + lane * @stride);
 unsigned $at = hidden(0u);]]
 
 -- Memory holds ones. A round's loads are summed to find the next round's address, which makes them dependent.
@@ -194,7 +194,8 @@ operations.wgmma = {
   setup = [[
 float $[@chains][@width]; EACH(c, @chains) EACH(i, @width) $[c][i] = hidden(32.0f * (c + 1));
 unsigned long long $a = tile_descriptor(shared + @place), $b = tile_descriptor(shared + @place + 2048);]],
-  step = [[asm volatile("wgmma.mma_async.sync.aligned.@shape.f32.@type.@type {@slots}, %@width, %@second, 1, 1, 1, 0, 0;"
+  step = [[
+asm volatile("wgmma.mma_async.sync.aligned.@shape.f32.@type.@type {@slots}, %@width, %@second, 1, 1, 1, 0, 0;"
   : @accumulators : "l"($a), "l"($b));]],
   pin = [[EACH(c, @chains) EACH(i, @width) asm volatile("" : "+f"($[c][i]) :: "memory");]],
   checksum = "EACH(c, @chains) EACH(i, @width) checksum += exact_bits($[c][i]);",

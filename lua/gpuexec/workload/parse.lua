@@ -211,7 +211,8 @@ return function(given)
   end
   place_warps(roles, given.roles)
 
-  local program = { roles = {}, warps = 0, shared = check.integer(check.default(given.shared, 0), "shared", 0, 1 << 20) }
+  local shared = check.integer(check.default(given.shared, 0), "shared", 0, 1 << 20)
+  local program = { roles = {}, warps = 0, shared = shared }
   if given.blocks ~= nil then
     program.blocks = check.integer(given.blocks, "blocks", 1, (1 << 31) - 1)
   end

@@ -109,8 +109,9 @@ return function(program, device, options)
     timeline = options.timeline,
   })
   if not simulation then
-    return failure.raise("unfit", problem --[[@as string]])
+    failure.raise("unfit", problem --[[@as string]])
   end
+  ---@cast simulation -?
   for _, list in ipairs { simulation.warps, simulation.spans } do
     for _, item in ipairs(list) do
       item.role = role_of[item.id].name
