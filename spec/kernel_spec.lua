@@ -345,6 +345,29 @@ describe("the cache of compiled kernels", function()
     assert.same({ 5, 6 }, { early:resources "H100".shared, shared_of { file = file } })
   end)
 
+  it("follows a header however its #include is spelled", function()
+    support.need "toolkit"
+    for _, directive in ipairs { "#/* */include", "#\\\ninclude", "#inc\\\nlude", "%:include", "\f#include" } do
+      local spec = { file = dir:write("k.cu", directive .. ' "size.h"\n' .. SIZED) }
+      for size = 8, 9 do
+        dir:write("size.h", "#define SIZE " .. size)
+        assert.equal(size, shared_of(spec), directive)
+      end
+    end
+  end)
+
+  it("follows the options that nvcc takes from the environment", function()
+    support.need "toolkit"
+    if not toolkit.program "nvcc" then
+      pending "no nvcc"
+    end
+    local script = ('print(require("gpuexec").kernel { source = %q, compiler = "nvcc" }:resources "H100".shared)')
+    for size = 8, 9 do
+      local env = { GPUEXEC_CACHE = dir.path, NVCC_APPEND_FLAGS = "-DSIZE=" .. size }
+      assert.equal(size, tonumber(support.succeeded(support.lua(script:format(SIZED), { env = env }))))
+    end
+  end)
+
   it("is not trusted where a macro names the include", function()
     support.need "toolkit"
     local spec = { file = dir:write("k.cu", "#include HEADER\n" .. SIZED), defines = { HEADER = '"size.h"' } }

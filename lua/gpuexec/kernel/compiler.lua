@@ -9,7 +9,7 @@ local toolkit = require "gpuexec.kernel.toolkit"
 local compiler = {}
 
 -- Raise it when the same input would be compiled or stored differently.
-local CACHE_FORMAT = "2"
+local CACHE_FORMAT = "3"
 local MAX_LOG_LINES = 60
 
 ---@class gpuexec.KernelInput
@@ -155,6 +155,7 @@ function compiler.cached(input, variant, make)
     CACHE_FORMAT, variant, kit.identity, cache.key(kit.folders), cache.key(settings.folders), input.language,
     input.compiler or "", input.path, input.name or "", snapshot and snapshot.digest or input.code,
     cache.key(snapshot and snapshot.headers or {}), cache.key(settings.defines), cache.key(settings.flags),
+    toolkit.programs_identity(),
   }, make)
 end
 

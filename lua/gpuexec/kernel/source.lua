@@ -19,7 +19,7 @@ local MAX_FILE_BYTES = 256 << 20
 ---@field headers string[] their paths, in order of discovery
 ---@field own_names table<string, true> include names that turned out to be the user's files
 ---@field digest string of the contents alone, so it is the same in any folder
----@field computed boolean a macro names an include, so the snapshot may be incomplete
+---@field computed boolean a macro names an include, or one is oddly spelled, so the snapshot may be incomplete
 ---@field tests_target boolean it may read differently for each architecture
 
 ---@param path string
@@ -79,6 +79,17 @@ local function locate(name, first_folder, folders)
   return nil
 end
 
+---Whether an #include is spelled in a way that `link` doesn't find: across lines, around a comment, with a digraph.
+---@param text string
+---@return boolean
+local function hides_include(text)
+  local function count(lines)
+    return select(2, ("\n" .. lines):gsub("\n[ \t]*#[ \t]*include", ""))
+  end
+  local spelled_out = text:gsub("\\[ \t]*\n", ""):gsub("%%:", "#"):gsub("[\f\v]", " "):gsub("#[ \t]*/%*.-%*/", "#")
+  return count(spelled_out) > count(text)
+end
+
 ---Conditions are ignored, so this finds every header that any target could include.
 ---@param snapshot gpuexec.Source
 ---@param path string
@@ -113,6 +124,7 @@ local function follow_includes(snapshot, path, folder, parts)
     return ('%s"%s"%s'):format(before, header, rest)
   end
 
+  snapshot.computed = snapshot.computed or hides_include(text)
   if text:find("include", 1, true) then
     text = ("\n" .. text):gsub("(\n[ \t]*#[ \t]*include[ \t]*)([^\n]*)", link)
       :gsub("(%*/[ \t]*#[ \t]*include[ \t]*)([^\n]*)", link)

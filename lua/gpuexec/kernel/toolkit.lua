@@ -80,6 +80,26 @@ function toolkit.program(name)
   return nil
 end
 
+-- What nvcc, ptxas and the preprocessor read from the environment.
+local STEERING_VARIABLES = {
+  "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH",
+}
+
+---Changes with nvcc and ptxas, which need not be of NVRTC's release, and with the variables that steer them.
+---@return string
+function toolkit.programs_identity()
+  local parts = {}
+  for _, name in ipairs { "nvcc", "ptxas" } do
+    local path = toolkit.program(name)
+    local status = path and system.stat(path)
+    parts[#parts + 1] = status and status.size .. " " .. path or ""
+  end
+  for _, name in ipairs(STEERING_VARIABLES) do
+    parts[#parts + 1] = os.getenv(name) or ""
+  end
+  return table.concat(parts, "\0")
+end
+
 ---Cards from 9.0 on get the "a" target, which has the instructions that only their own architecture runs.
 ---@param sm integer
 ---@return string
