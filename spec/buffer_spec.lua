@@ -80,23 +80,54 @@ describe("a buffer with no card", function()
     assert.equal(0xa706dd2f4d197e6f, buffer.new("u64", 2, { fill = "random", seed = 0 }):get(2))
   end)
 
-  it("seeds by place in an experiment, else by order of first use", function()
-    local function random(place)
-      local b = buffer.new("u32", 4, { fill = "random" })
-      if place then
-        b:claim_seed(place)
-      end
+  it("gives no two buffers the same seed, and each place its own series", function()
+    local function random(place, b)
+      b = b or buffer.new("u32", 4, { fill = "random" })
+      b:claim_seed(place)
       return b:read_bytes()
     end
-    local function scoped()
+    local function scoped(...)
       local _ <close> = buffer.seed_scope()
-      return random()
+      local last
+      for _, place in ipairs { ... } do
+        last = random(place or nil)
+      end
+      return last
     end
-    local first = random "saxpy 2"
-    assert.not_equal(random(), random())
-    assert.not_equal(first, random "saxpy 3")
-    assert.equal(first, random "saxpy 2")
-    assert.equal(scoped(), scoped())
+    local function first_used_in_scope(place)
+      local outer = buffer.new("u32", 4, { fill = "random" })
+      local _ <close> = buffer.seed_scope()
+      return random(place, outer)
+    end
+    local refilled, seen = buffer.new("u32", 4), {}
+    for _, data in ipairs {
+      random(), random(), random "k 2", random "k 2", random "k 3", scoped(false), scoped "k 2", scoped("k 2", "k 2"),
+      first_used_in_scope(), first_used_in_scope(), first_used_in_scope "k 2", first_used_in_scope "k 2",
+      random("k 2", refilled:fill "random"), random("k 2", refilled:fill "random"), random(), random "k 2",
+    } do
+      assert.is_nil(seen[data])
+      seen[data] = true
+    end
+    assert.equal(scoped(false), scoped("k 2", false))
+    assert.equal(scoped "k 2", scoped(false, "k 3", "k 2"))
+  end)
+
+  it("is indexed like an array, and copies another buffer", function()
+    local b, listed = buffer.new("f32", 3, { fill = string.pack("fff", 1, 2, 3) }), {}
+    b[2] = 7
+    for i, value in ipairs(b) do
+      listed[i] = value
+    end
+    assert.same({ 1, 7, 3 }, listed)
+    assert.same({ 1, 7, 3 }, b:read())
+    assert.same({ 0, 1, 7, 3 }, buffer.new("i8", 4):write(b, 2):read())
+    assert.same({ 1, 7, 3 }, buffer.new("f32", 3):write(b):read())
+    fails("index must be an integer from 1 to 3, not 0", function() return b[0] end)
+    fails("index must be an integer from 1 to 3, not 4", function() b[4] = 1 end)
+    fails("the value must be a number", function() b[1] = nil end)
+    fails("a string of 12 bytes", b.fill, b, "\0\0\0\0")
+    fails("with a colon", b.read)
+    fails("with a colon", b.get, 1)
   end)
 
   it("compares within a tolerance and says where it first fails", function()
@@ -109,6 +140,8 @@ describe("a buffer with no card", function()
     assert.is_true((b:compare(buffer.new("f16", 9, { fill = 1 }), { last = 9 })))
     assert.is_false((b:compare(b, { absolute = math.huge })))
     assert.is_false((buffer.new("i64", 1, { fill = 1 << 62 }):compare((1 << 62) + 1)))
+    assert.is_true((buffer.new("i8", 2):compare({ 0.25, 0 }, { absolute = 0.5 })))
+    assert.is_false((buffer.new("u64", 2):compare(0.25)))
     fails("reference has 1 elements, but 300000", b.compare, b, { 1 })
   end)
 

@@ -1,3 +1,4 @@
+local buffer = require "gpuexec.buffer"
 local failure = require "gpuexec.failure"
 local gx = require "gpuexec"
 local json = require "gpuexec.json"
@@ -71,6 +72,21 @@ describe("a kernel's arguments", function()
     local run = kernel_of "float *x":configure { grid = 1, block = 1, args = { x } }
     x:close()
     assert.error_matches(function() run:plan "H100" end, "argument 1 %(float%* x%) is a closed buffer")
+  end)
+
+  it("never hold the same random data unless the script says so", function()
+    local one, two = kernel_of "float *", kernel_of "float *, float *"
+    local function random(seed) return gx.buffer("f32", 4, { fill = "random", seed = seed }) end
+    local function used(b) return plan_of(one, { b }).pointers[1].buffer end
+    assert.not_same(used(random()):read(), used(random()):read())
+    local function in_a_point()
+      local _ <close> = buffer.seed_scope()
+      return used(random())
+    end
+    local kept = in_a_point()
+    refuses(two, { kept, in_a_point() }, "argument 2 (float*) has the same random data as an earlier argument")
+    plan_of(two, { kept, kept })
+    plan_of(two, { random(1), random(1) })
   end)
 
   it("may be given by name", function()
@@ -194,6 +210,27 @@ describe("__constant__ variables", function()
     end
   end)
 
+  it("take an array of several dimensions row after row, and can't be set if const", function()
+    support.need "toolkit"
+    local matrix = gx.kernel { source = [[
+      __constant__ float m[2][2];
+      __constant__ const float fixed[2] = {1, 2}, one = 1;
+      __constant__ const volatile int open = 1;
+      __constant__ const float *table;
+      __global__ void k(float *o) { *o = m[1][1] + fixed[threadIdx.x] + one + open + *table; }]] }
+    local function bytes_of(constants)
+      local run = matrix:configure { grid = 1, block = 1, args = { "null" }, constants = constants }
+      return run:plan "H100".constants[1].bytes
+    end
+    for _, m in ipairs { { { 1, 2 }, { 3, 4 } }, { 1, 2, 3, 4 }, gx.buffer("f32", 4, { fill = { 1, 2, 3, 4 } }) } do
+      assert.equal(string.pack("ffff", 1, 2, 3, 4), bytes_of { m = m })
+    end
+    assert.equal(string.pack("i4", 2), bytes_of { open = 2 })
+    assert.equal(8, #bytes_of { table = "null" })
+    assert.error_matches(function() bytes_of { fixed = { 3, 4 } } end, "constants.fixed is declared const")
+    assert.error_matches(function() bytes_of { one = 2 } end, "constants.one is declared const")
+  end)
+
   it("take bytes or declared types in a cubin", function()
     support.need "toolkit"
     local spec = { cubin = gx.kernel { source = source }:compiled "H100".cubin, signature = "float *",
@@ -253,6 +290,16 @@ describe("a launch's shape", function()
   end)
 end)
 
+describe("a run's options", function()
+  it("are checked before a card is looked for", function()
+    local run = kernel_of "":configure { grid = 1, block = 1 }
+    for _, verb in ipairs { run.measure, run.compare } do
+      assert.error_matches(function() verb(run, { chek = false }) end, 'unknown key "chek"; the keys are check, cache')
+      assert.error_matches(function() verb(run, { cache = "hot" }) end, "cache must be one of cold, warm")
+    end
+  end)
+end)
+
 describe("a run's description", function()
   it("changes with everything that could change the result, and with nothing else", function()
     support.need "toolkit"
@@ -263,6 +310,7 @@ describe("a run's description", function()
       __global__ void k(float a, float *x, float *y) {}
       __global__ void j(float, float *, float *) {}]]
     local function text_of(change, folder)
+      local _ <close> = buffer.seed_scope() -- as for a point of a sweep
       local spec = { file = dir:write(folder .. "/k.cu", source), name = "k", defines = { N = 1 } }
       local launch = { grid = 1, block = 1,
         args = { 1, gx.buffer("f32", 4, { fill = "random" }), gx.buffer("f32", 4) } }

@@ -2,6 +2,7 @@
 local check = require "gpuexec.check"
 local cuda = require("gpuexec.core").cuda
 local element = require "gpuexec.buffer.element"
+local seeds = require "gpuexec.buffer.seeds"
 local view = require "gpuexec.buffer.view"
 
 local buffer = {}
@@ -9,6 +10,8 @@ local buffer = {}
 local PAGE = 1 << 16
 local PAGES_FETCHED_AT_ONCE = 64
 local MAX_BYTES = 1 << 40
+-- A fill such as "zero" is a mistake, even where it has as many letters as the buffer has bytes.
+local LONGEST_WORD = 8
 
 ---@class gpuexec.Recipe
 ---@field type gpuexec.ElementType
@@ -20,7 +23,7 @@ local MAX_BYTES = 1 << 40
 ---@field patches { offset: integer, data: string }[] by rising offset, none overlapping
 
 ---@class gpuexec.FillOptions
----@field fill? "random"|number|number[]
+---@field fill? "random"|number|number[]|string
 ---@field seed? integer
 ---@field min? number
 ---@field max? number
@@ -32,11 +35,9 @@ local MAX_BYTES = 1 << 40
 ---@field package cached? gpuexec.Recipe
 ---@field package memory? gpuexec.core.Memory the copy on a card, which is ahead of the recipe once a launch has used it
 ---@field package card? gpuexec.Card
+---@field package pool? gpuexec.SeedPool where its seed comes from, if it is random and was given none
 local Buffer = setmetatable({}, { __index = view.methods })
-local metatable = { __name = "gpuexec.buffer", __index = Buffer }
-
--- Seeds given to buffers that the script looked at before any experiment used them.
-local seeds_drawn = 0
+local metatable = { __name = "gpuexec.buffer", __index = view.indexer(Buffer) }
 
 ---@param value any
 ---@return boolean
@@ -53,36 +54,22 @@ local function check_open(self)
   end
 end
 
----Gives a random buffer that has no seed yet the one that belongs to a place in an experiment.
----@param place string such as a kernel's name and an argument's position
+---Gives a random buffer that has no seed yet the next one that belongs to a place in an experiment.
+---@param place? string such as a kernel's name and an argument's position
+---@return integer? seed unless the script chose it
 function Buffer:claim_seed(place)
-  if self.base.fill == "random" and not self.base.seed then
-    local hash = 0x811c9dc5 -- FNV-1a
-    for i = 1, #place do
-      hash = (hash ~ place:byte(i)) * 0x01000193 & 0xffffffff
-    end
-    self.base.seed = (1 << 32) + hash
+  if self.pool and not self.base.seed then
+    self.base.seed = seeds.draw(self.pool, place)
   end
+  return self.pool and self.base.seed
 end
 
----Closing the returned value takes back the seeds drawn meanwhile, so that one sweep point can't affect the next.
----@return table
-function buffer.seed_scope()
-  local drawn = seeds_drawn
-  return setmetatable({}, {
-    __close = function()
-      seeds_drawn = drawn
-    end,
-  })
-end
+buffer.seed_scope = seeds.scope
 
 ---@param self gpuexec.Buffer
 ---@return gpuexec.Recipe
 local function seeded_base(self)
-  if self.base.fill == "random" and not self.base.seed then
-    seeds_drawn = seeds_drawn + 1
-    self.base.seed = (1 << 33) + seeds_drawn
-  end
+  self:claim_seed()
   return self.base
 end
 
@@ -116,6 +103,40 @@ local function write_recipe(self, offset, data)
   self.cached = nil
 end
 
+---@param self gpuexec.Buffer
+local function leave_card(self)
+  if self.memory then
+    self.memory:close()
+    self.memory, self.card = nil, nil
+  end
+end
+
+---@param self gpuexec.Buffer
+---@return string? kernel whose fault took with it what launches had left in the buffer
+local function lost_to(self)
+  return self.memory and self.memory:is_used() and self.card.culprit or nil
+end
+
+---@param self gpuexec.Buffer
+---@return boolean alive whether the buffer has a copy on a card that still works
+local function check_card(self)
+  if lost_to(self) then
+    check.fail("the contents of the %s were lost when %s faulted: fill it again", tostring(self), lost_to(self))
+  end
+  return self.memory ~= nil and not self.card.culprit
+end
+
+---Where a fault has cost the buffer its contents, a stand-in with the last that the host saw.
+---@return gpuexec.Buffer? stand_in
+---@return string? kernel the one that faulted
+function Buffer:last_known()
+  if not lost_to(self) then
+    return nil
+  end
+  local fields = { type = self.type, count = self.count, bytes = self.bytes, base = self.base, pages = self.pages }
+  return setmetatable(fields, metatable), lost_to(self)
+end
+
 ---Takes into the recipe the pages that launches changed. An input that they only read keeps its recipe.
 ---@param self gpuexec.Buffer
 local function snapshot(self)
@@ -136,7 +157,7 @@ end
 ---@return string
 function Buffer:fetch(offset, size)
   check_open(self)
-  if self.memory and self.memory:is_used() then
+  if check_card(self) and self.memory:is_used() then
     return self.card:check(self.memory:read(offset, size))
   end
   return read_recipe(self, offset, size)
@@ -146,7 +167,7 @@ end
 ---@return gpuexec.Recipe
 function Buffer:recipe()
   check_open(self)
-  if self.memory and self.memory:is_used() then
+  if check_card(self) and self.memory:is_used() then
     snapshot(self)
   end
   if not self.cached then
@@ -166,14 +187,6 @@ function Buffer:recipe()
   return self.cached
 end
 
----@param self gpuexec.Buffer
-local function leave_card(self)
-  if self.memory then
-    self.memory:close()
-    self.memory, self.card = nil, nil
-  end
-end
-
 ---The buffer's memory on a card, for a launch. It is filled there, or moved from another card, when first asked for.
 ---@param card gpuexec.Card
 ---@return gpuexec.core.Memory
@@ -187,18 +200,21 @@ function Buffer:on_card(card)
   return self.memory
 end
 
----@param values number[]|string numbers, or the bytes of whole elements
+---@param values number[]|string|gpuexec.View numbers, or the bytes of whole elements
 ---@param first? integer where the first of them goes, from 1
 ---@return gpuexec.Buffer self
 function Buffer:write(values, first)
   check_open(self)
   first = check.integer(check.default(first, 1), "first", 1, math.max(self.count, 1))
   local size = element.traits[self.type].size
+  if view.is(values) then ---@cast values gpuexec.View
+    values = values.type == self.type and values:read_bytes() or values:read()
+  end
   local data, offset = element.bytes(self.type, values, "values"), (first - 1) * size
   if offset + #data > self.bytes then
     check.fail("%d values from element %d on don't fit in a buffer of %d", #data // size, first, self.count)
   end
-  if self.memory then
+  if check_card(self) then
     self.card:check(self.memory:write(offset, data))
   end
   if not (self.memory and self.memory:is_used()) then
@@ -226,7 +242,7 @@ local function set_random(base, options)
 end
 
 ---Replaces all the contents.
----@param fill "random"|number|number[]
+---@param fill "random"|number|number[]|string
 ---@param options? { seed?: integer, min?: number, max?: number }
 ---@return gpuexec.Buffer self
 function Buffer:fill(fill, options)
@@ -243,14 +259,17 @@ function Buffer:fill(fill, options)
     if #data ~= self.bytes then
       check.fail("fill has %d values, but the buffer has %d elements: write() takes a part", #fill, self.count)
     end
+  elseif type(fill) == "string" and #fill == self.bytes and not (#fill <= LONGEST_WORD and fill:find "^%l+$") then
+    data = fill
   else
-    check.fail('fill must be "random", a number or an array of numbers, not %s', check.show(fill))
+    check.fail('fill must be "random", a number, an array of numbers or a string of %d bytes that is not a word, '
+      .. "not %s: write() takes any bytes", self.bytes, check.show(fill))
   end
   if fill ~= "random" and next(options) then
     check.fail('%s goes only with fill = "random", but fill is %s', next(options), check.show(fill))
   end
   leave_card(self)
-  self.base, self.pages = base, {}
+  self.base, self.pages, self.pool = base, {}, fill == "random" and not base.seed and seeds.pool() or nil
   write_recipe(self, 0, data)
   return self
 end
@@ -262,6 +281,17 @@ function Buffer:close()
 end
 
 metatable.__close = Buffer.close
+
+---@param self gpuexec.Buffer
+---@param key any
+---@param value any
+function metatable.__newindex(self, key, value)
+  if type(key) == "number" then
+    self:write({ element.check(self.type, value, "the value") }, check.integer(key, "index", 1, self.count))
+  else
+    rawset(self, key, value)
+  end
+end
 
 ---@param self gpuexec.Buffer
 ---@return integer

@@ -96,6 +96,14 @@ function gpu.card(index)
   return cards[index]
 end
 
+---Waits until this process has no work on a card. A fault stays for whatever next uses the card here to report.
+---@param index integer
+function gpu.drain(index)
+  if cards[index] then
+    cards[index].context:wait()
+  end
+end
+
 ---Waits for every launch so far, and raises the error of one that failed.
 function gpu.synchronize()
   for _, card in pairs(cards) do

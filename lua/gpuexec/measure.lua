@@ -83,6 +83,7 @@ function measure.run(plan, options, hooks)
   local settings, name = measure.settings(options), plan.name or plan.library
   hooks = hooks or {}
   local properties = gpu.require(settings.gpu)
+  gpu.drain(properties.index) -- a worker would have to share the card with launches that are still running
   local trial <close> = Trial.open(properties.index, name, settings.timeout)
   trial:start(plan, settings.cache == "cold" and EVICTED_L2_SIZES * properties.l2_bytes or 0)
   if hooks.check then

@@ -13,6 +13,9 @@ local SCRIPT = [==[
       __shared__ volatile int s[1024];
       *out = s[threadIdx.x * stride];
     }
+    struct Lanes { int of[32]; };
+    __device__ __noinline__ int own(const Lanes &lanes) { return lanes.of[threadIdx.x]; }
+    __global__ void by_address(const __grid_constant__ Lanes lanes, int *out) { out[threadIdx.x] = own(lanes); }
     __global__ void countdown(int *left) {
       for (int i = *left; i > 0; i--) __nanosleep(0);
       *left += 1000;
@@ -34,6 +37,7 @@ local SCRIPT = [==[
     isolated = count("stream", 4096, 256, { x, y },
       { counters = { "instructions", "sm__ctas_launched.sum" }, isolate = true }),
     conflicts = count("conflicts", 1, 32, { gx.buffer("i32", 1), 8 }, { counters = "memory" }),
+    by_address = count("by_address", 1, 32, { ("\0"):rep(128), gx.buffer("i32", 32) }, { counters = "memory" }),
     countdown = count("countdown", 1, 1, { gx.buffer("i32", 1) }, { counters = true }),
     typo = select(2, pcall(count, "stream", 1, 1, { x, y }, { counters = "dram__bites.sum" })),
     arithmetic = count("arithmetic", gx.gpu().sms, 512, { y, 0.5 }, { counters = true }),
@@ -67,6 +71,10 @@ describe("on the card, hardware counters", function()
     assert.near(262144, memory.l2_sectors, 2621)
     assert.equal(0, results.cold.instructions % 32768)
     assert.is_true(results.cold.stalls.long_scoreboard > 0.5)
+  end)
+
+  counted("count a parameter that is read through its address as a global load", function()
+    assert.equal(2, results.by_address.memory.global_requests)
   end)
 
   counted("see the cache as the measurement does", function()

@@ -149,6 +149,39 @@ case("names the kernel that faulted in this process, and still isolates and pred
   assert(good:occupancy(gx.gpu()).blocks > 0)
 ]])
 
+case("says which buffers a fault has cost, predicts without them, and lets them be filled again", [[
+  local good, x, y = live.saxpy(1000)
+  good:launch()
+  x:recipe()
+  local bad = live.single "trap"
+  assert.equal("fault", (live.failure(bad.measure, bad)))
+  assert.matches("lost when trap faulted: fill it again", select(2, live.failure(y.read, y)))
+  assert.matches("lost when trap faulted", select(2, live.failure(good.measure, good, { isolate = true })))
+  if require("gpuexec.kernel.toolkit").program "nvdisasm" then
+    assert.matches("lost when trap faulted", table.concat(good:predict "H200".assumptions))
+  end
+  x:write({ 5 }, 1000)
+  y:fill(1)
+  assert(good:measure { isolate = true, check = function(read) return read(y):get(1000) == 11 end }.checked)
+]])
+
+case("lets its own launches end before a worker measures", [[
+  local good, slow = live.saxpy(1000), live.single("spin", 0.5)
+  good:measure { isolate = true }
+  local started = now()
+  slow:launch()
+  good:measure { isolate = true, check = function() return now() - started >= 0.49 end }
+  assert.equal("", gpu.card().context:suspects())
+]])
+
+case("compares with a check of the caller's, or with none", [[
+  local good = live.saxpy(1000)
+  if require("gpuexec.kernel.toolkit").program "nvdisasm" then
+    assert.is_false(good:compare { check = false }.measured.checked)
+  end
+  assert.equal("check", (live.failure(good.compare, good, { check = function() return false end })))
+]])
+
 case("doesn't deadlock when launches block, and says that the gate was lost", [[
   local run = live.saxpy(1000)
   assert.is_false(run:measure { isolate = false, max_seconds = 0.1 }.gated)

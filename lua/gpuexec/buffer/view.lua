@@ -22,6 +22,9 @@ view.methods = View
 ---@return integer first
 ---@return integer last
 local function range(self, first, last)
+  if not view.is(self) then
+    check.fail("expected a buffer, not %s: call its methods with a colon", check.show(self))
+  end
   first = check.integer(check.default(first, 1), "first", 1, math.max(self.count, 1))
   return first, check.integer(check.default(last, self.count), "last", first - 1, self.count)
 end
@@ -50,7 +53,7 @@ end
 ---@param index integer from 1
 ---@return number
 function View:get(index)
-  index = check.integer(index, "index", 1, self.count)
+  index = check.integer(index, "index", range(self))
   return self:read(index, index)[1]
 end
 
@@ -60,9 +63,21 @@ function view.is(value)
   return type(value) == "table" and value.compare == View.compare
 end
 
+---An __index that gives elements as well as methods. The one after the last is nil, which ends ipairs.
+---@param methods table
+---@return fun(self: gpuexec.View, key: any): any
+function view.indexer(methods)
+  return function(self, key)
+    if type(key) == "number" and key ~= self.count + 1 then
+      return self:get(key)
+    end
+    return methods[key]
+  end
+end
+
 local printable = {
   __name = "gpuexec.view",
-  __index = View,
+  __index = view.indexer(View),
   __len = function(self)
     return self.count
   end,
@@ -87,6 +102,10 @@ local function as_view(own, reference, count)
     return reference
   end
   local wide = own == "u64" and "u64" or element.traits[own].float and "f64" or "i64"
+  local numbers = type(reference) == "number" and { reference } or reference
+  if wide ~= "f64" and type(numbers) == "table" and not cuda.encode(wide, numbers, #numbers) then
+    wide = "f64" -- integers may be held to a reference that wasn't rounded
+  end
   if type(reference) == "number" then
     local bytes = element.bytes(wide, { element.check(wide, reference, "reference") }, "reference")
     return view.new(wide, count, function(_, _, size)
@@ -113,10 +132,10 @@ end
 ---@return gpuexec.Differences
 function View:compare(reference, options)
   options = check.options(options, "compare's options", { "absolute", "relative", "first", "last" })
+  local first, last = range(self, options.first, options.last)
   local default = options.absolute == nil and element.traits[self.type].tolerance or 0
   local absolute = check.number(check.default(options.absolute, 0), "absolute", 0, math.huge)
   local relative = check.number(check.default(options.relative, default), "relative", 0, 1e300)
-  local first, last = range(self, options.first, options.last)
   local count = last - first + 1
   local other = as_view(self.type, reference, count)
   if other.count ~= count then

@@ -7,7 +7,7 @@ local errors = require "gpuexec.gpu.errors"
 ---@field index integer
 ---@field context gpuexec.core.Context
 ---@field package programs table<string, gpuexec.core.Program> those that some launch still holds
----@field package culprit? string the kernel whose fault ended CUDA here
+---@field culprit? string the kernel whose fault ended CUDA here
 local Card = {}
 Card.__index = Card
 

@@ -32,6 +32,21 @@ function arguments.prototype(parameters)
   return table.concat(parts, ", ")
 end
 
+---Every point of a sweep draws the same seeds, so a buffer that was kept from an earlier one can meet its twin.
+---@param target gpuexec.Buffer
+---@param place string
+---@param label string
+---@param seeded table<integer, gpuexec.Buffer> the launch's buffers so far, by the seeds that they drew
+local function claim_seed(target, place, label, seeded)
+  local seed = target:claim_seed(place)
+  if seed and (seeded[seed] or target) ~= target then
+    check.fail("%s has the same random data as an earlier argument, since they were made in different points of a "
+      .. "sweep: give a seed to buffers that are kept between points", label)
+  elseif seed then
+    seeded[seed] = target
+  end
+end
+
 ---Arguments in order or by the parameters' names.
 ---@param kernel string its name
 ---@param parameters gpuexec.CField[]
@@ -54,7 +69,7 @@ function arguments.pack(kernel, parameters, args)
         check.show(key))
     end
   end
-  local packed = {}
+  local packed, seeded = {}, {}
   for i, parameter in ipairs(parameters) do
     local label, pointers = ("argument %d (%s)"):format(i, declaration(parameter)), {}
     if args[keys[i]] == nil then
@@ -63,7 +78,7 @@ function arguments.pack(kernel, parameters, args)
     packed[i] = { bytes = pack.value(parameter.type, args[keys[i]], label, 0, pointers), pointers = pointers,
       label = label }
     for j, pointer in ipairs(pointers) do
-      pointer.buffer:claim_seed(("%s %d%s"):format(kernel, i, j > 1 and "." .. j or ""))
+      claim_seed(pointer.buffer, ("%s %d%s"):format(kernel, i, j > 1 and "." .. j or ""), label, seeded)
     end
   end
   return packed
@@ -94,6 +109,9 @@ local function pack_constant(c, value, field)
   if c.of and buffer.is(value) then
     value = value:read()
   end
+  while c.of and c.of.of and type(value) == "table" and type(value[1]) == "number" do -- row after row, as in C
+    c = { kind = "array", name = c.name, of = c.of.of, count = c.count * c.of.count, size = c.size }
+  end
   if c.of and (type(value) == "table" or type(value) == "string") then
     local count = type(value) == "table" and #value or #value // c.of.size
     if count > 0 and count < c.count then
@@ -122,6 +140,9 @@ function arguments.pack_constants(types, complete, constants)
       end
       check.fail("constants has the unknown key %s; the __constant__ variables are: %s", check.show(name),
         names.list(known))
+    elseif c and c.read_only then
+      check.fail("constants.%s is declared const, so the compiler has built its value into the code: drop the const",
+        name)
     elseif not c and type(value) ~= "string" then
       check.fail("constants.%s must be a string of bytes, since the kernel's constant_types doesn't name it", name)
     end

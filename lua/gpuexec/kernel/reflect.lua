@@ -17,6 +17,7 @@ local CONSTANT_SPACE = 4
 ---@field of? gpuexec.CType of an array
 ---@field count? integer of an array
 ---@field fields? gpuexec.CField[]
+---@field read_only? boolean of a __constant__ variable that is also const
 
 ---@class gpuexec.CField
 ---@field name? string a base class or an unnamed union has none
@@ -153,6 +154,17 @@ function convert(declared)
   return type
 end
 
+---Const and not volatile, so that a compiler may take its initial value for granted.
+---@param entry gpuexec.DebugEntry?
+---@return boolean
+local function is_const(entry)
+  local seen = {}
+  while entry and (transparent[entry.tag] or entry.tag == "array") do
+    seen[entry.tag], entry = true, entry.type
+  end
+  return seen.const and not seen.qualifier
+end
+
 ---@param build gpuexec.Build
 ---@return gpuexec.Signature
 local function read_signature(build)
@@ -168,7 +180,8 @@ local function read_signature(build)
         end
       end
     elseif entry.tag == "variable" and entry.address_class == CONSTANT_SPACE and symbol then
-      signature.constants[names.plain(symbol)] = convert(entry.type)
+      local type = convert(entry.type)
+      signature.constants[names.plain(symbol)], type.read_only = type, is_const(entry.type) or nil
     end
   end
   if not found then

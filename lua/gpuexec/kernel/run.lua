@@ -42,7 +42,7 @@ local run = {}
 ---@field package arguments gpuexec.PackedArgument[]
 ---@field package constants table<string, string>
 ---@field package check? gpuexec.Check
-local Run = { compare = experiment.compare }
+local Run = {}
 local metatable = { __name = "gpuexec.run", __index = Run }
 
 ---@param self any
@@ -72,33 +72,58 @@ function Run:plan(wanted)
   }
 end
 
----@param index? integer
----@return gpuexec.Device
-local function live_card(index)
-  local card, message = device.live(index)
-  return card or check.fail("%s", message) --[[@as gpuexec.Device]]
-end
-
 ---Starts the kernel on the selected GPU, and returns without waiting for it.
 function Run:launch()
   check_self(self)
-  local launch = require("gpuexec.launch").prepare(self:plan(live_card()), Run.launch)
+  local launch = require("gpuexec.launch").prepare(self:plan(experiment.live_card()), Run.launch)
   rawset(self, "launch", launch) -- later calls go straight to it
   launch()
+end
+
+---@param options? table
+---@return table options without `check`, which only runs take
+---@return any check
+local function split_check(options)
+  local rest, allowed = {}, { "check", table.unpack(require("gpuexec.measure").option_names) }
+  for key, value in pairs(check.options(options, "measure's options", allowed)) do
+    rest[key] = value
+  end
+  rest.check = nil
+  return rest, options and options.check
 end
 
 ---@param options? table
 ---@return gpuexec.Result
 function Run:measure(options)
   check_self(self)
-  local rest = {}
-  for key, value in pairs(check.type(check.default(options, {}), "measure's options", "table")) do
-    rest[key] = value
-  end
-  local verify = check.default(rest.check, self.check)
-  rest.check = nil
+  local rest, verify = split_check(options)
+  verify = check.default(verify, self.check)
   local hooks = { check = verify and check.type(verify, "check", "function") or nil }
-  return require("gpuexec.measure").run(self:plan(live_card(rest.gpu)), rest, hooks)
+  return require("gpuexec.measure").run(self:plan(experiment.live_card(rest)), rest, hooks)
+end
+
+---@param options? table
+---@return gpuexec.Comparison
+function Run:compare(options)
+  check_self(self)
+  local checked = {
+    measure = function() return self:measure(options) end,
+    predict = function(_, card, conditions) return self:predict(card, conditions) end,
+  }
+  return experiment.compare(checked --[[@as gpuexec.Experiment]], (split_check(options)))
+end
+
+---So that the model still works after a fault, and can show what the kernel does wrong.
+---@param plan gpuexec.Plan
+---@return string? culprit the kernel that faulted, if any buffer was replaced
+local function replace_lost_buffers(plan)
+  local stand_ins, culprit = {}, nil
+  for _, pointer in ipairs(plan.pointers) do
+    local stand_in, kernel = pointer.buffer:last_known()
+    stand_ins[pointer.buffer] = stand_ins[pointer.buffer] or stand_in
+    pointer.buffer, culprit = stand_ins[pointer.buffer] or pointer.buffer, culprit or kernel
+  end
+  return culprit
 end
 
 ---@param wanted gpuexec.DeviceLike
@@ -107,7 +132,14 @@ end
 function Run:predict(wanted, options)
   check_self(self)
   local card = device.resolve(wanted)
-  return require("gpuexec.sass").predict(self:plan(card), card, options)
+  local plan = self:plan(card)
+  local culprit = replace_lost_buffers(plan)
+  local predicted = require("gpuexec.sass").predict(plan, card, options)
+  if culprit then
+    table.insert(predicted.assumptions,
+      ("buffers hold what they did before the launches whose results were lost when %s faulted"):format(culprit))
+  end
+  return predicted
 end
 
 ---@param wanted gpuexec.DeviceLike
