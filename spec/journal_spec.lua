@@ -172,6 +172,18 @@ describe("a journal", function()
     assert.same({}, gx.load_journal(path).rows)
   end)
 
+  it("stays UTF-8 when a reason quotes Latin-1, and keeps such parameters apart", function()
+    local function broken() require("gpuexec.failure").raise("compile", "/my work/k.cu(1): error: caf\xE9") end
+    assert.matches("compile +k.cu%(1%): error: caf\u{FFFD}", tostring(sweep(path, { experiment = broken })))
+    local written = support.read(path)
+    assert.truthy(utf8.len(written))
+    sweep(path, { experiment = broken })
+    assert.equal(written, support.read(path))
+    local other = dir.path .. "/other.jsonl"
+    sweep(other, { params = { a = { 1 }, b = { "\xE8", "\xE9" } } })
+    assert.equal("\xE9", gx.load_journal(other).rows[2].params.b)
+  end)
+
   it("says when a shard is left out", function()
     sweep(path, { shard = { 2, 2 } })
     assert.matches("Not in the journals: at least 3 points", tostring(gx.load_journal(path)))

@@ -30,6 +30,7 @@ end
 ---@return string
 local function brief(reason)
   local line = format.printable(reason:match "[^\n]*[Ee]rror[^\n]*" or reason:match "[^\n]*")
+    :gsub("^/[^:]*/([^/:]+%(%d+%):)", "%1") -- a compiler's long path would crowd out what it says
   return utf8.len(line) > longest_reason and line:sub(1, utf8.offset(line, longest_reason) - 1) .. "…" or line
 end
 

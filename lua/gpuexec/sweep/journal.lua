@@ -1,6 +1,7 @@
 -- The journal file: a header line, then one JSON line for each finished point. It is only ever appended to, so a
 -- crash can spoil nothing but the line being written, which readers skip.
 local check = require "gpuexec.check"
+local format = require "gpuexec.format"
 local json = require "gpuexec.json"
 
 local journal = {}
@@ -127,6 +128,15 @@ function journal.read(path, may_be_missing)
   return contents
 end
 
+---A result may quote a source file that isn't UTF-8, which other readers of JSON refuse. Parameters tell points apart,
+---so they stay exact.
+---@param record gpuexec.JournalRecord
+---@return string
+local function line_of(record)
+  local line = json.encode(record) .. "\n"
+  return not utf8.len(line) and utf8.len(json.encode(record.params)) and format.valid_utf8(line) or line
+end
+
 ---@class gpuexec.JournalWriter
 ---@field append fun(record: gpuexec.JournalRecord)
 
@@ -155,7 +165,7 @@ function journal.writer(path, repair)
 
   write(repair)
   return setmetatable({
-    append = function(record) write(json.encode(record) .. "\n", record.measured) end,
+    append = function(record) write(line_of(record), record.measured) end,
   }, { __close = function() file:close() end })
 end
 
@@ -173,7 +183,7 @@ function journal.outcome(record)
   local predicted, measured = record.predicted or {}, record.measured or {}
   return json.encode {
     keys = record.keys, status = record.status, predicted = predicted.seconds, measured = measured.seconds,
-    of = record.experiment or { record.params, record.reason },
+    of = record.experiment or { record.params, record.reason and format.valid_utf8(record.reason) },
   }
 end
 
