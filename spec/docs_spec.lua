@@ -92,6 +92,10 @@ describe("the manual mentions", function()
 
   local function inherited(object)
     local parent = (debug.getmetatable(object) or {}).__index
+    for index = 1, type(parent) == "function" and debug.getinfo(parent, "u").nups or 0 do -- it gives elements too
+      local name, value = debug.getupvalue(debug.getmetatable(object).__index, index)
+      parent = name == "methods" and value or parent
+    end
     if type(parent) ~= "table" then
       return {}
     end
