@@ -106,6 +106,23 @@ describe("the generated kernel", function()
     end
   end)
 
+  it("gives the median of its samples' cycles, with that sample's warps", function()
+    support.need "toolkit"
+    local run = stub(require "gpuexec.measure", "run", function(_, _, hooks)
+      for _, cycles in ipairs { 900, 100, 300, 200, 500 } do
+        hooks.on_sample(string.pack("<i8i8I4I4", 1000, 1000 + cycles, 7, 2))
+      end
+      return {}
+    end)
+    finally(function() run:revert() end)
+    local device = gx.device "H200"
+    local program = require "gpuexec.workload.parse" { blocks = 1, roles = { { warps = 1, body = { { "fp32" } } } } }
+    local shape = require "gpuexec.workload.shape" (program, device)
+    local measured = require("gpuexec.workload.measure").measure(program, shape, device)
+    assert.equal(300, measured.cycles)
+    assert.same({ { block = 0, id = 0, role = "role 1", sm = 7, scheduler = 2, cycles = 300 } }, measured.warps)
+  end)
+
   it("keeps a role's name as text", function()
     local name = 'x\n#error "injected" */ \\\n%s @n $'
     local workload = gx.workload { roles = { { name = name, warps = 1, body = { { "fp32" } } } } }

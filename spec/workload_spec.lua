@@ -80,6 +80,13 @@ describe("a workload", function()
     assert.near(2, w:predict { base = "H200", tensor = { bf16 = 1024 } }.cycles / w:predict "H200".cycles, 0.02)
   end)
 
+  it("gains from more lanes where the schedulers can feed them", function()
+    local w, wide = workload(role(32, 100, dense)), { fp32 = 256 }
+    local before = w:predict "H200".cycles
+    assert.near(1, before / w:predict { base = "H200", lanes = wide }.cycles, 0.03)
+    assert.near(2, before / w:predict { base = "H200", lanes = wide, dispatch = 2 }.cycles, 0.1)
+  end)
+
   it("follows a what-if's bandwidth and clock on top of a profile", function()
     local path = support.root .. "/spec/recordings/h200_profile.json"
     local stream = workload(role(32, 10, { "global_load", count = 64, chains = 16, footprint = 1 << 30 }))

@@ -73,12 +73,20 @@ local function follow_threads(delta, base)
   if delta.max_blocks_per_sm and not delta.barriers_per_sm then
     delta.barriers_per_sm = base.barriers_per_sm * delta.max_blocks_per_sm // base.max_blocks_per_sm
   end
-  if delta.schedulers and delta.schedulers ~= base.schedulers then
-    delta.units = delta.units or {}
-    for kind, count in pairs(base.units) do
-      if count == base.schedulers and count > 1 then
-        delta.units[kind] = delta.units[kind] or delta.schedulers
-      end
+end
+
+---Each scheduler keeps a unit of its own, and no unit is wider than a warp, since the lanes beyond would be idle.
+---@param delta table
+---@param base table
+local function follow_units(delta, base)
+  for kind, before in pairs(base.units) do
+    local count = before == base.schedulers and before > 1 and delta.schedulers or before
+    if delta.lanes and delta.lanes[kind] then
+      count = math.max(count, (delta.lanes[kind] + 31) // 32)
+    end
+    if count ~= before then
+      delta.units = delta.units or {}
+      delta.units[kind] = delta.units[kind] or count
     end
   end
 end
@@ -137,6 +145,7 @@ end
 ---@param source string
 function overrides.change(draft, delta, source)
   follow_threads(delta, draft.values)
+  follow_units(delta, draft.values)
   follow_registers(delta, draft.values)
   follow_shared(delta, draft.values)
   figures.apply(draft, delta, source)
