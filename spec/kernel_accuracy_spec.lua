@@ -14,7 +14,7 @@ describe("the kernel suite", function()
       shapes[case.name] = (shapes[case.name] or 0) + 1
     end
     assert.is_true(kernels >= 40)
-    assert.equal(kernels // 3, held_out)
+    assert.near(kernels / 3, held_out, 1)
     for name, count in pairs(shapes) do
       assert.is_true(count >= 2, name)
     end

@@ -6,6 +6,9 @@ local source = [=[
 __device__ int thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __global__ void load(const float *in, float *out, int stride) { if (in[(size_t)thread() * stride] < 0) *out = 1; }
 __global__ void store(float *out, int stride) { out[(size_t)thread() * stride] = 1; }
+template <int words> __global__ void records(float *out) {
+  for (int i = 0; i < 3; i++) out[thread() * words + i] = i;
+}
 __global__ void grouped(const float *in, float *out, int group) {
   if (in[blockIdx.x / group * blockDim.x + threadIdx.x] < 0) *out = 1;
 }
@@ -101,6 +104,15 @@ describe("DRAM traffic", function()
 end)
 
 describe("reuse", function()
+  it("merges a warp's successive stores to a few lines, but not to many", function()
+    local function sectors_a_warp(words)
+      local args = { floats(4 * words * 1024 * 256) }
+      return predict(("records<%d>"):format(words), 1024, 256, args).memory.l2_write_sectors / (1024 * 8)
+    end
+    assert_close(12, sectors_a_warp(3))
+    assert_close(3 * 32, sectors_a_warp(16))
+  end)
+
   it("serves random look-ups from the first level that holds the table", function()
     local lookups = 16 * MIB
     local function traffic(bytes)

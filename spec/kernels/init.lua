@@ -8,7 +8,8 @@ local system = require("gpuexec.core").system
 local suite = {}
 
 -- Every third kernel, counted through the families in this order, is held out: nothing is fitted on it.
--- Add kernels only at the end, so that the others keep their places.
+-- Add kernels only at the end, so that the others keep their places. One whose error leads to a change in the model is
+-- marked developed_on, and a fresh one is written for it.
 local families = { "streaming", "access", "reductions", "stencils", "products", "tensor", "arithmetic", "control" }
 
 local function label(shape)
@@ -51,7 +52,7 @@ function suite.cases()
       position = position + 1
       for _, shape in ipairs(entry.shapes) do
         local case = suite.case(entry, shape)
-        case.family, case.held_out = family, position % 3 == 0
+        case.family, case.held_out = family, position % 3 == 0 and not entry.developed_on
         cases[#cases + 1] = case
       end
     end

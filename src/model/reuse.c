@@ -6,7 +6,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PAGE_LINES = 8 }; /* that DRAM delays alike */
+enum {
+  PAGE_LINES = 8,            /* that DRAM delays alike */
+  MERGING_INSTRUCTIONS = 32, /* the most between two stores that L1 merges */
+};
 
 typedef struct {
   const gx_sharing *sharing;
@@ -15,6 +18,8 @@ typedef struct {
   gx_lines lines;
   gx_lines stretches; /* of lines that share an atomic unit */
   double hottest;
+  const gx_touch *latest[UINT8_MAX + 1]; /* of each warp */
+  uint8_t latest_lines[UINT8_MAX + 1];
   gx_fill l1, l2;
   double l1_share, l2_share; /* bytes that one resident block can count on */
 } replay;
@@ -60,11 +65,23 @@ static double refetch(gx_stay *stay, unsigned had, unsigned wanted, double gone)
   return sectors;
 }
 
+/* L1 holds a few lines of stores back, and merges into them a warp's next ones, as for the x, y and z of a point. That
+   nearly always works for four lines a warp, and never for eight. Returns the chance. */
+static double merging_chance(const replay *r, const gx_touch *touch, const gx_line *line) {
+  const gx_touch *before = r->latest[touch->warp];
+  if (touch->kind != GX_TOUCH_STORE || touch->buffer == GX_LOCAL_MEMORY || !before || line->last_store != before ||
+      touch->order - before->order > MERGING_INSTRUCTIONS) {
+    return 0;
+  }
+  return fmin(1, fmax(0, (7.7 - r->latest_lines[touch->warp]) / 4));
+}
+
 /* Returns the fraction of the part's sectors that go on to L2. */
 static double pass_l1(replay *r, const gx_touch *touch, gx_line *line, unsigned mask, gx_reuse *out) {
   bool local = touch->buffer == GX_LOCAL_MEMORY;
   double gone = line->in_l1 ? lost(r, touch, line, r->l1, line->l1.filled, r->l1_share) : 1;
-  double fresh = 0, refetched = gx_sectors_in(mask);
+  double fresh = 0;
+  double refetched = gx_sectors_in(mask) - gx_sectors_in(mask & line->written) * merging_chance(r, touch, line);
   if (touch->kind == GX_TOUCH_LOAD) {
     fresh = (double)gx_sectors_in(mask & ~line->in_l1) * r->sharing[touch->origin].new_to_l1;
     refetched = refetch(&line->l1, line->in_l1, mask, gone);
@@ -148,7 +165,10 @@ static bool replay_touch(replay *r, const gx_trace *trace, const gx_touch *touch
     }
     line->weight = touch->weight;
     line->last_origin = touch->origin;
+    if (touch->kind == GX_TOUCH_STORE) line->last_store = touch;
   }
+  r->latest[touch->warp] = touch;
+  r->latest_lines[touch->warp] = out->lines;
   return true;
 }
 

@@ -18,8 +18,8 @@ static const double TILE_SPARSENESS = 0.35;
 typedef struct {
   double scattered, dirtied_lines, bytes_stored, stored_blind; /* blind: stored to while absent from L2 */
   double atomic_cycles;
-  double unshared; /* read by blocks that each have their own part */
-  double cached_sectors, cached_lines;                                      /* of its loads through L1 */
+  double unshared;                     /* read by blocks that each have their own part */
+  double cached_sectors, cached_lines; /* of its loads through L1 */
   double l1_misses, l2_misses, l2_losses, written_back, filled, sparseness; /* fractions */
 } buffer_use;
 

@@ -181,4 +181,19 @@ __global__ void keep_the_small(const float *in, float *out, int *kept, float lim
       return { grid = blocks(s.n, s.block), block = s.block, args = args }
     end,
   },
+  {
+    name = "vertex_normals",
+    source = [[
+__global__ void vertex_normals(const float *height, float *normals, int n) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y, i = y * n + x;
+  float dx = height[i] - height[x + 1 < n ? i + 1 : i], dy = height[i] - height[y + 1 < n ? i + n : i];
+  float scale = rsqrtf(dx * dx + dy * dy + 1);
+  normals[3 * i] = dx * scale, normals[3 * i + 1] = dy * scale, normals[3 * i + 2] = scale;
+}]],
+    shapes = { { n = 4096, bx = 32, by = 8 }, { n = 1536, bx = 16, by = 16 } },
+    launch = function(s)
+      local args = { floats(s.n * s.n), output(3 * s.n * s.n), s.n }
+      return { grid = { s.n // s.bx, s.n // s.by }, block = { s.bx, s.by }, args = args }
+    end,
+  },
 }
