@@ -24,7 +24,7 @@ local waits = {
   barrier = "Bound by synchronisation: warps wait at barriers",
   branch_resolving = "Bound by loop overhead: warps wait for their branches",
   gmma = "Latency-bound: warps wait for their wgmma batches",
-  mio_throttle = "Bound by one scheduler's path to shared memory: warps wait for a place in its queue",
+  mio_throttle = "Bound by one scheduler's path to shared or constant memory: warps wait for a place in its queue",
   lg_throttle = "Bound by the path to global memory: warps wait for a place in its queue",
   math_pipe_throttle = "Bound by arithmetic pipes that take turns: warps wait for one that is busy",
   dispatch_stall = "Bound by the register file: warps wait while operands are read",
@@ -131,7 +131,7 @@ function explain.simulation(simulation, device)
     pipes = pipes,
     stalls = stalls,
     bottleneck = bottleneck,
-    achieved_occupancy = simulation.warp_cycles / cycles / device.max_warps_per_sm,
+    achieved_occupancy = math.min(1, simulation.warp_cycles / cycles / device.max_warps_per_sm),
   }
 end
 

@@ -5,7 +5,8 @@
 #include <cuda_pipeline.h>
 
 #define KERNEL extern "C" __global__ void
-#define EXPECT(value) if ((value) != expected[threadIdx.x]) expected[-1] = 0
+#define EXPECT(value)                                                                                                  \
+  if ((value) != expected[threadIdx.x]) expected[-1] = 0
 #define ROLLED _Pragma("unroll 1")
 
 KERNEL upwards(float *x, int n) {
@@ -13,7 +14,8 @@ KERNEL upwards(float *x, int n) {
 }
 
 KERNEL unrolled(float *x, int n) {
-  for (int i = 0; i < n; i++) x[i * 32 + threadIdx.x] = i;
+  for (int i = 0; i < n; i++)
+    x[i * 32 + threadIdx.x] = i;
 }
 
 KERNEL downwards(float *x, int n) {
@@ -21,11 +23,13 @@ KERNEL downwards(float *x, int n) {
 }
 
 KERNEL by_pointer(float *x, int n) {
-  for (float *p = x + threadIdx.x, *end = p + 32LL * n; p != end; p += 32) *p = 1;
+  for (float *p = x + threadIdx.x, *end = p + 32LL * n; p != end; p += 32)
+    *p = 1;
 }
 
 KERNEL wide_index(float *x, int n) {
-  for (long long i = threadIdx.x; i < 32LL * n; i += blockDim.x) x[i] = 1;
+  for (long long i = threadIdx.x; i < 32LL * n; i += blockDim.x)
+    x[i] = 1;
 }
 
 KERNEL wrapping(float *x, int n) {
@@ -46,12 +50,14 @@ KERNEL nested(float *x, int n) {
 KERNEL cube(float *x, int n) {
   for (int i = 0; i < n; i++)
     for (int j = 0; j < n; j++)
-      for (int k = 0; k < n; k++) ((volatile float *)x)[(i + j + k) * 32 + threadIdx.x] = i;
+      for (int k = 0; k < n; k++)
+        ((volatile float *)x)[(i + j + k) * 32 + threadIdx.x] = i;
 }
 
 KERNEL scattering(float *x, int n) {
   unsigned state = threadIdx.x;
-  for (int i = 0; i < n; i++) x[(state = state * 1664525 + 1013904223) >> 12] = i;
+  for (int i = 0; i < n; i++)
+    x[(state = state * 1664525 + 1013904223) >> 12] = i;
 }
 
 KERNEL triangle(float *x, int n) {
@@ -84,8 +90,11 @@ KERNEL alternating(float *x) {
 // The whole block sums its column, and then one thread goes on alone while the rest wait.
 KERNEL uneven(const float *x, float *y, int together, int alone) {
   float sum = 0;
-  for (int i = 0; i < together; i++) sum += x[(i * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x];
-  if (threadIdx.x == 0) for (int i = 0; i < alone; i++) sum = sum * sum + 1;
+  for (int i = 0; i < together; i++)
+    sum += x[(i * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x];
+  if (threadIdx.x == 0)
+    for (int i = 0; i < alone; i++)
+      sum = sum * sum + 1;
   __syncthreads();
   y[blockIdx.x * blockDim.x + threadIdx.x] = sum;
 }
@@ -99,28 +108,38 @@ KERNEL strided(const float *x, float *y, int stride) {
 
 KERNEL ending(float *x, int n) {
   float v = threadIdx.x;
-  for (int i = 0; i < n; i++) v = v * v + 1;
+  for (int i = 0; i < n; i++)
+    v = v * v + 1;
   __syncthreads();
-  for (int i = 0; i < 64; i++) x[(blockIdx.x * blockDim.x + threadIdx.x) * 64 + i] = v + i;
+  for (int i = 0; i < 64; i++)
+    x[(blockIdx.x * blockDim.x + threadIdx.x) * 64 + i] = v + i;
 }
 
 KERNEL conflicted(float *x, int n) {
   __shared__ volatile float tile[1024];
-  for (int i = 0; i < n; i++) tile[threadIdx.x % 32 * 32] = i;
+  for (int i = 0; i < n; i++)
+    tile[threadIdx.x % 32 * 32] = i;
   x[threadIdx.x] = tile[threadIdx.x];
 }
 
 KERNEL collatz(int *expected) {
   int steps = 0;
-  for (unsigned v = threadIdx.x + 1; v != 1; steps++) v = v % 2 ? 3 * v + 1 : v / 2;
+  for (unsigned v = threadIdx.x + 1; v != 1; steps++)
+    v = v % 2 ? 3 * v + 1 : v / 2;
   EXPECT(steps + 1000 * __popc(__ballot_sync(~0, steps > 20)));
 }
 
-__device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
-__device__ __noinline__ int square(int n) { return n * n; }
+__device__ __noinline__ int fibonacci(int n) {
+  return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+}
+__device__ __noinline__ int square(int n) {
+  return n * n;
+}
 __device__ int (*functions[2])(int) = {fibonacci, square};
 
-KERNEL calls(int *expected) { EXPECT(functions[threadIdx.x % 2](threadIdx.x % 12)); }
+KERNEL calls(int *expected) {
+  EXPECT(functions[threadIdx.x % 2](threadIdx.x % 12));
+}
 
 KERNEL cases(int *expected) {
   int v = threadIdx.x;
@@ -139,7 +158,9 @@ KERNEL cases(int *expected) {
 __constant__ int table[4] = {5, 6, 7, 8};
 __device__ int variables[4] = {10, 20, 30, 40}, zeros[100], *third = variables + 2;
 
-KERNEL tables(int *expected) { EXPECT(table[threadIdx.x % 4] + variables[threadIdx.x % 3] + zeros[threadIdx.x] + *third); }
+KERNEL tables(int *expected) {
+  EXPECT(table[threadIdx.x % 4] + variables[threadIdx.x % 3] + zeros[threadIdx.x] + *third);
+}
 
 KERNEL spaces(int *expected, int *scratch) {
   __shared__ int shared[64];
@@ -179,7 +200,8 @@ KERNEL handshake(int *expected) {
   if (threadIdx.x == 0) flag = 0;
   __syncthreads();
   if (threadIdx.x == 63) flag = 42;
-  while (flag == 0) {}
+  while (flag == 0) {
+  }
   EXPECT(flag);
 }
 
@@ -197,7 +219,9 @@ KERNEL phases(int *expected) {
     asm volatile("mbarrier.arrive.shared.b64 %0, [%1];" : "=l"(token) : "r"(address) : "memory");
     do {
       asm volatile("{ .reg .pred p; mbarrier.test_wait.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
-                   : "=r"(passed) : "r"(address), "l"(token) : "memory");
+                   : "=r"(passed)
+                   : "r"(address), "l"(token)
+                   : "memory");
     } while (!passed);
     v = values[round % 2][63 - threadIdx.x];
   }
@@ -206,14 +230,17 @@ KERNEL phases(int *expected) {
 #endif
 
 KERNEL chained(volatile int *flags) {
-  if (blockIdx.x > 0) while (flags[blockIdx.x - 1] == 0) {}
+  if (blockIdx.x > 0)
+    while (flags[blockIdx.x - 1] == 0) {
+    }
   flags[blockIdx.x] = 1;
 }
 
 KERNEL looking_back(volatile int *states) {
   for (int before = blockIdx.x - 1; blockIdx.x > 0; before--) {
     int state;
-    while ((state = states[before]) == 0) {}
+    while ((state = states[before]) == 0) {
+    }
     if (state == 2) break;
   }
   states[blockIdx.x] = 2;
@@ -239,7 +266,8 @@ KERNEL queue(int *next, float *x, int n) {
 
 KERNEL endless(const int *links, int *end) {
   int at = 0;
-  while (at >= 0) at = links[at];
+  while (at >= 0)
+    at = links[at];
   *end = at;
 }
 
@@ -256,7 +284,9 @@ KERNEL overflowing(float *x, int n) {
   x[threadIdx.x] = tile[threadIdx.x];
 }
 
-KERNEL misaligned(char *x) { *(int *)(x + 2) = 1; }
+KERNEL misaligned(char *x) {
+  *(int *)(x + 2) = 1;
+}
 
 KERNEL counter_steered(float *x) {
   unsigned count;

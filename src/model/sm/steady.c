@@ -23,6 +23,8 @@ enum {
 static const double CLOSE_AGREEMENT = 0.001, LOOSE_AGREEMENT = 0.005;
 /* Of a loop's trips: in a hurry, loops that end within this of each other are ended by one skip. */
 static const double SLACK = 0.001;
+/* Of a window's instructions: a block with fewer is creeping. */
+static const double CREEPING = 0.02;
 
 /* 1 at first. It grows where many warps leave long loops one after another, each time at new rates. */
 static double hurry(const gx_sm *sm) {
@@ -63,14 +65,6 @@ static void take_checkpoint(const gx_sm *sm, gx_checkpoint *checkpoint) {
   gx_take_tally(sm, &checkpoint->tally);
 }
 
-static bool rates_agree(const gx_sm *sm, const gx_checkpoint *checkpoint, double tolerance) {
-  for (int i = 0; i < sm->warp_slots; i++) {
-    double before = checkpoint->warps[i].rate;
-    if (sm->warps[i].live && fabs(rate_since(sm, checkpoint, i) - before) > tolerance * before) return false;
-  }
-  return true;
-}
-
 static bool has_repeated(const gx_sm *sm, const gx_checkpoint *checkpoint) {
   for (int i = 0; i < sm->warp_slots; i++) {
     if (sm->warps[i].live && sm->warps[i].next != checkpoint->warps[i].next) return false;
@@ -97,15 +91,17 @@ static void skip_states(gx_warp *warp, const gx_warp_mark *mark, double cycles) 
   warp->skipped_states[largest] += cycles - given;
 }
 
-/* A window's edges can make its rates a little better than the units allow, which a skip must not multiply. */
-static void skip(gx_sm *sm, const gx_checkpoint *checkpoint, double times) {
+/* A window's edges can make its rates a little better than the units allow, which a skip must not multiply. Creeping
+   blocks stand still, and their `held_share` of the work takes no time until they do it. */
+static void skip(gx_sm *sm, const gx_checkpoint *checkpoint, double times, double held_share) {
   gx_demand demands[GX_MAX_SCHEDULERS] = {0};
   for (int i = 0; i < sm->warp_slots; i++)
     gx_move_on(&sm->warps[i], &sm->progress[i], times, &demands[sm->warps[i].scheduler]);
   for (int index = 0; index < GX_MAX_SCHEDULERS; index++)
     sm->skipped_instructions += demands[index].instructions;
-  double cycles = fmax(gx_cycles_since(sm, &checkpoint->tally) * times, ceil(gx_least_cycles(&sm->machine, demands)));
-  gx_repeat_since(sm, &checkpoint->tally, times);
+  double windows = times * (1 - held_share);
+  double cycles = ceil(fmax(gx_cycles_since(sm, &checkpoint->tally) * windows, gx_least_cycles(&sm->machine, demands)));
+  gx_repeat_since(sm, &checkpoint->tally, windows);
   sm->skipped += cycles;
   for (int i = 0; i < sm->warp_slots; i++) {
     if (sm->warps[i].live) skip_states(&sm->warps[i], &checkpoint->warps[i], cycles);
@@ -126,10 +122,39 @@ static double windows_left(const gx_sm *sm, gx_progress *all, bool is_exact) {
   return fmin(most, last);
 }
 
+/* A starved block creeps, too slowly for a rate. Returns its share of the window's instructions, or 0 if it doesn't. */
+static double creeping_share(const gx_sm *sm, const gx_checkpoint *checkpoint, int first) {
+  double own = 0, all = 0;
+  for (int i = 0; i < sm->warp_slots; i++) {
+    double executed = sm->warps[i].live ? (double)(sm->warps[i].executed - checkpoint->warps[i].executed) : 0;
+    all += executed;
+    own += i >= first && i < first + sm->input->warps_per_block ? executed : 0;
+  }
+  return own < CREEPING * all ? own / all : 0;
+}
+
+static bool rates_agree(const gx_sm *sm, const gx_checkpoint *checkpoint, double tolerance) {
+  int per_block = sm->input->warps_per_block;
+  for (int first = 0; first < sm->warp_slots; first += per_block) {
+    if (creeping_share(sm, checkpoint, first) > 0) continue;
+    for (int i = first; i < first + per_block; i++) {
+      double before = checkpoint->warps[i].rate;
+      if (sm->warps[i].live && fabs(rate_since(sm, checkpoint, i) - before) > tolerance * before) return false;
+    }
+  }
+  return true;
+}
+
 static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exact, double fewest_trips) {
   gx_progress *all = sm->progress;
   int per_block = sm->input->warps_per_block;
+  double held_share = 0, creeping = 0;
   for (int i = 0; i < sm->warp_slots; i++) {
+    if (i % per_block == 0 && !is_exact) held_share += creeping = creeping_share(sm, checkpoint, i);
+    if (creeping > 0) {
+      all[i] = (gx_progress){0};
+      continue;
+    }
     if (!gx_find_progress(sm, &sm->warps[i], &checkpoint->warps[i], &all[i])) return false;
     if (is_exact && all[i].trips != floor(all[i].trips)) return false;
     if (all[i].trips > 0 && all[i].trips < fewest_trips && !gx_is_even(&all[i])) return false;
@@ -149,7 +174,7 @@ static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exac
       return false;
     }
   }
-  skip(sm, checkpoint, (double)times);
+  skip(sm, checkpoint, (double)times, held_share);
   return true;
 }
 
