@@ -4,12 +4,12 @@
 #include <math.h>
 
 enum {
-  ON_CHIP_BOARDS = 5,
   GLOBAL_BOARD = 5,
   PREDICATE_LATENCY = 13,
   COUNTER_LATENCY = 6,
   ENTRY_CYCLES = 28, /* from the clock's reading into the loop: the test for no trips */
   ADDRESS_STEPS = 4, /* dependent instructions from a round's sum to its successor's address */
+  STORE_ROUND = 11,  /* cycles from one round of stores' offset to the next, which is computed from it */
   OPERAND = 0,       /* registers: the one that all chains share, in bank 0 */
   FIRST_CHAIN = 9,   /* and the chains', in bank 1 */
   UNTIMED_STALL = 4,
@@ -25,7 +25,8 @@ typedef struct {
   double first_trip, trips; /* of the role's loop, that the part being written stands for */
   int counter_steps;        /* of the loop's own two instructions, how many are still to be placed */
   int64_t counter_ready, block_start;
-  int last_on_chip; /* the entry whose results the on-chip scoreboards stand for */
+  int on_chip_boards; /* all the scoreboards, unless global loads need one */
+  int last_on_chip;   /* the entry whose results the on-chip scoreboards stand for */
 } lowering;
 
 static gx_instruction reading(gx_op op, int a, int b, int c) {
@@ -102,11 +103,14 @@ static void write_scoreboarded(lowering *l, const gx_entry *entry, int count) {
   gx_instruction instruction = reading(entry->op, FIRST_CHAIN, GX_NO_REGISTER, GX_NO_REGISTER);
   if (entry->op == GX_OP_SHUFFLE) instruction.source[1] = OPERAND;
   if (entry->op == GX_OP_SHARED_LOAD) instruction.traffic = gx_shared_traffic(l->out.machine, entry);
+  int boards = l->on_chip_boards;
   bool waits_at_first = l->last_on_chip == entry->index;
   for (int i = 0; i < count; i++) {
-    int chain = i % entry->chains, board = chain < ON_CHIP_BOARDS ? chain : ON_CHIP_BOARDS - 1;
-    bool waits = chain < ON_CHIP_BOARDS && (waits_at_first || i >= entry->chains);
-    instruction.write_scoreboard = (uint8_t)board;
+    int chain = i % entry->chains, board = chain < boards ? chain : boards - 1;
+    bool waits = chain < boards && (waits_at_first || i >= entry->chains);
+    /* With no scoreboard to spare, the last round frees one for its operands by sharing the first. */
+    bool shares_first = i >= count - entry->chains && entry->chains >= boards && (chain == 1 || chain >= boards);
+    instruction.write_scoreboard = (uint8_t)(shares_first ? 0 : board);
     instruction.wait_mask = (uint8_t)(waits << board);
     emit(l, instruction, 0, false);
   }
@@ -135,15 +139,18 @@ static gx_instruction global_access(const lowering *l, const gx_entry *entry) {
   return access;
 }
 
-/* A round of loads begins by summing the last round's, three at a time. Stores' addresses wait for nothing. */
+/* A round of loads begins by summing the last round's, three at a time. Stores' addresses wait for no result. */
 static void write_global(lowering *l, const gx_entry *entry, int count) {
   gx_instruction access = global_access(l, entry);
+  int64_t next_round = 0;
   for (int done = 0; done < count; done += entry->chains) {
     if (entry->op == GX_OP_GLOBAL_LOAD) {
       l->out.next_wait |= 1U << GLOBAL_BOARD;
       write_dependent(l, entry->chains / 2 + ADDRESS_STEPS);
     } else {
-      write_repeated(l, integer_step(), ADDRESS_STEPS / 2);
+      emit(l, integer_step(), next_round, false);
+      next_round = l->out.time + STORE_ROUND;
+      write_repeated(l, integer_step(), 1);
       write_repeated(l, reading(GX_OP_INT32, OPERAND, FIRST_CHAIN, GX_NO_REGISTER), ADDRESS_STEPS / 2);
     }
     write_repeated(l, access, count - done < entry->chains ? count - done : entry->chains);
@@ -172,7 +179,7 @@ static void write_run(lowering *l, const gx_entry *entry, int count) {
   case GX_OP_SHARED_STORE:
     instruction = reading(entry->op, OPERAND, FIRST_CHAIN, GX_NO_REGISTER);
     instruction.traffic = gx_shared_traffic(l->out.machine, entry);
-    instruction.read_scoreboard = ON_CHIP_BOARDS - 1;
+    instruction.read_scoreboard = l->on_chip_boards - 1;
     write_repeated(l, instruction, count);
     break;
   case GX_OP_WGMMA:
@@ -217,15 +224,15 @@ static bool has_scoreboard(gx_op op) {
   return is_on_chip(op) || op == GX_OP_GLOBAL_LOAD;
 }
 
-static uint8_t boards_of(const gx_entry *entry) {
+static uint8_t boards_of(const lowering *l, const gx_entry *entry) {
   if (!has_scoreboard(entry->op)) return 0;
-  return entry->op == GX_OP_GLOBAL_LOAD ? 1U << GLOBAL_BOARD : (1U << ON_CHIP_BOARDS) - 1;
+  return entry->op == GX_OP_GLOBAL_LOAD ? 1U << GLOBAL_BOARD : (1U << l->on_chip_boards) - 1;
 }
 
 /* A comparison of the result, and a fence that depends on it. */
 static void wait_for(lowering *l, const gx_entry *entry) {
   gx_instruction test = reading(GX_OP_ALU, FIRST_CHAIN, GX_NO_REGISTER, GX_NO_REGISTER);
-  test.wait_mask = boards_of(entry);
+  test.wait_mask = boards_of(l, entry);
   gx_emit(&l->out, test, 0);
   gx_emit(&l->out, gx_plain_instruction(GX_OP_NOP), l->out.time + PREDICATE_LATENCY);
 }
@@ -244,7 +251,7 @@ static void write_body(lowering *l, const gx_body *body) {
   for (int i = 0; i < body->count; i++) {
     if (body->entries[i].op < GX_OP_BARRIER_SYNC) counting = i;
     if (is_on_chip(body->entries[i].op)) l->last_on_chip = body->entries[i].index;
-    carried |= boards_of(&body->entries[i]) | (body->entries[i].op == GX_OP_SHARED_STORE) << (ON_CHIP_BOARDS - 1);
+    carried |= boards_of(l, &body->entries[i]) | (body->entries[i].op == GX_OP_SHARED_STORE) << (l->on_chip_boards - 1);
   }
   for (int i = 0; i < body->count; i++) {
     const gx_entry *entry = &body->entries[i], *before = &body->entries[i > 0 ? i - 1 : body->count - 1];
@@ -258,7 +265,8 @@ static void write_body(lowering *l, const gx_body *body) {
     products_pending |= entry->op == GX_OP_WGMMA;
     /* Results that cross the loop's branch are all waited for by the end of its first basic block. */
     if (i == 0 && body->count > 1)
-      l->out.next_wait |= carried & ~boards_of(entry) & ~((entry->op == GX_OP_SHARED_STORE) << (ON_CHIP_BOARDS - 1));
+      l->out.next_wait |=
+          carried & ~boards_of(l, entry) & ~((entry->op == GX_OP_SHARED_STORE) << (l->on_chip_boards - 1));
     if (i < body->count - 1 || (products_pending && entry->op != GX_OP_WGMMA)) gx_emit_fence(&l->out, 0);
   }
   if (products_pending) wait_for_products(l);
@@ -302,6 +310,10 @@ static void write_untimed(lowering *l, int count) {
 
 void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_code_buffer *code) {
   lowering l = {.out = {.machine = machine, .code = code}, .workload = workload, .role = role, .last_on_chip = -1};
+  l.on_chip_boards = GX_SCOREBOARDS;
+  for (int i = 0; i < role->loops[0].count; i++) {
+    if (role->loops[0].entries[i].op == GX_OP_GLOBAL_LOAD) l.on_chip_boards = GLOBAL_BOARD;
+  }
   bool shares_sm = workload->blocks > machine->memory.sms;
   write_barriers(&l, &role->opening);
   if (shares_sm) {

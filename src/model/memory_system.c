@@ -7,7 +7,8 @@
 enum {
   BACKLOG_CYCLES = 800, /* of requests that can be under way before the SM's own queues fill */
   BURST_CYCLES = 250,   /* of its share that an SM can use at once, since the others don't all ask then */
-  LOAD_WINDOW = 3000,   /* cycles over which DRAM's load is judged */
+  LOAD_WINDOW = 3000,   /* cycles over which the load on L2 and DRAM is judged */
+  L2_QUEUE = 70,        /* cycles that a request waits in a fully used L2 */
   LONGEST_QUEUE = 1100, /* cycles; beyond this, requests wait for bandwidth instead */
   PAGE_SECTORS = 24,    /* that are delayed alike */
   PAGE_CYCLES = 150,    /* for which they are */
@@ -19,7 +20,7 @@ static const double link_cycles[2] = {0.25, 1};
 
 double gx_slice_imbalance(double bytes, bool is_store) {
   const double mebibyte = 1 << 20, least = mebibyte / 16;
-  return fmax(1, is_store ? pow(3.7 * mebibyte / fmax(least, bytes), 0.12)
+  return fmax(1, is_store ? pow(3.7 * mebibyte / fmax(least, bytes), 0.18)
                           : pow(0.75 * mebibyte / fmax(least, bytes), 0.16));
 }
 
@@ -72,6 +73,14 @@ static double queueing(const gx_memory_system *system, double mix, double slowdo
   return use < 1 ? fmin(LONGEST_QUEUE, system->pace * scale * use / (1 - use)) : LONGEST_QUEUE;
 }
 
+/* Notes a request, and returns its wait behind other SMs' in L2, which shows only as L2 nears its limit. */
+static double l2_queueing(gx_memory_system *system, double cycles, double now) {
+  system->recent_l2 = system->recent_l2 * exp(fmin(0, system->recent_l2_time - now) / LOAD_WINDOW) + cycles;
+  system->recent_l2_time = now;
+  double use = fmin(1, system->recent_l2 / LOAD_WINDOW);
+  return system->pace * L2_QUEUE * use * use * use;
+}
+
 gx_memory_times gx_request_memory(gx_memory_system *system, const gx_traffic *traffic, bool is_store, double now) {
   const gx_memory_timing *timing = system->timing;
   double sector_cycles = is_store ? timing->l2_write_sector : timing->l2_read_sector;
@@ -80,6 +89,7 @@ gx_memory_times gx_request_memory(gx_memory_system *system, const gx_traffic *tr
   system->l2_free = fmax(system->l2_free, now) + l2_cycles * system->l2_share;
   system->l2_busy += l2_cycles * system->l2_share;
   double served = fmax(system->port_free, system->l2_free - BURST_CYCLES), dram_wait = 0, delay;
+  double l2_queue = fmax(served - now, l2_queueing(system, l2_cycles * system->l2_share, now));
 
   if (traffic->dram_sectors > 0) {
     double cycles = traffic->dram_sectors * system->dram_sector_cycles;
@@ -97,7 +107,7 @@ gx_memory_times gx_request_memory(gx_memory_system *system, const gx_traffic *tr
     delay = draw_delay(system, traffic->dram_pages);
   }
   double l2_wait =
-      (1 - traffic->l1_hits) * (served - now + system->pace * (timing->l2_latency + timing->l2_spread * delay));
+      (1 - traffic->l1_hits) * (l2_queue + system->pace * (timing->l2_latency + timing->l2_spread * delay));
   double backlog_end = traffic->dram_sectors > 0 ? fmax(served, system->dram_free - 2 * LONGEST_QUEUE) : served;
   return (gx_memory_times){.accepted = backlog_end - BACKLOG_CYCLES, .done = now + fmax(0, l2_wait + dram_wait)};
 }

@@ -46,6 +46,7 @@ typedef struct {
   double l2_share, dram_sector_cycles;
   double port_free, l2_free, dram_free;
   double recent_reads, recent_writes, recent_time; /* DRAM cycles asked for, fading with age */
+  double recent_l2, recent_l2_time;                /* the same for L2 */
   double delay, page_filled, page_closes;          /* of the DRAM page that consecutive requests are going through */
   double l2_busy, dram_busy;                       /* cycles so far */
   uint32_t draws;

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { WORD_BYTES = 4, MERGED_LINES = 16, LINE_SECTORS = GX_LINE_BYTES / GX_SECTOR_BYTES };
+enum { WORD_BYTES = 4, MERGED_LINES = 24, LINE_SECTORS = GX_LINE_BYTES / GX_SECTOR_BYTES };
 
 static gx_access strided_access(const gx_entry *entry, uint64_t addresses[GX_WARP_LANES]) {
   for (int lane = 0; lane < GX_WARP_LANES; lane++)
@@ -68,6 +68,9 @@ static double miss_share(double bytes, double fits, double overflows) {
  */
 static const double CROWDING = 18.0 / 16;
 
+/* Of the DRAM time of partly written sectors: what a first pass takes even where L2 can hold back all its writes. */
+static const double LEAST_FIRST_PASS = 0.8;
+
 static double l2_extra(const gx_memory_timing *memory, gx_global_cost cost, bool store, bool partial, double bytes) {
   double sectors = (double)cost.bytes_moved / GX_SECTOR_BYTES;
   if (!store) return fmax(0, cost.lines * memory->l2_read_line - sectors * memory->l2_read_sector);
@@ -105,7 +108,7 @@ gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workl
   double first_pass = store || workload->warm ? grid_overflow : 1;
   if (partial && !workload->warm) {
     double held_back = fmin(1, memory->l2_dirty * memory->l2_usable * memory->l2_bytes / grid_bytes);
-    first_pass = fmax(first_pass, 1 - held_back / 2);
+    first_pass = fmax(LEAST_FIRST_PASS, 1 - held_back / 2);
   }
   double leaves_l2 = fmin(leaves_l1, cold_share * first_pass + (1 - cold_share) * overflow);
 

@@ -1,13 +1,17 @@
 /* The load/store path. Each scheduler queues its requests and reads their operands. The SM takes one a cycle, from
    the schedulers in turn, into a second queue in front of the data stage of L1 and shared memory. */
-#include "model/sm/state.h"
+#include "model/sm/data_stage.h"
 
 /* Cycles from an operand's reading until its register may be overwritten. */
 enum { OPERAND_RELEASE = 4 };
+/* Cycles of the data stage: the fewest that a global store takes, and those of a load's latency that it spends there.
+ */
+enum { GLOBAL_STORE_PASSES = 2, STAGE_DEPTH = 3 };
 
 static double stage_cycles(const gx_machine *machine, const gx_instruction *instruction) {
   float wavefronts = instruction->traffic.wavefronts;
-  return (wavefronts > 1 ? wavefronts : 1) * machine->routes[instruction->op].cycles;
+  float least = instruction->op == GX_OP_GLOBAL_STORE ? GLOBAL_STORE_PASSES : 1;
+  return (wavefronts > least ? wavefronts : least) * machine->routes[instruction->op].cycles;
 }
 
 void gx_report_request(const gx_sm *sm, const gx_warp *warp) {
@@ -25,15 +29,17 @@ GX_HOT int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler
   return gx_later(gx_later(scheduler->operands_free, scheduler->mma_reads_until), room);
 }
 
-/* The operands leave at half a register a cycle, and matrix products wait while they are read. Returns when. */
+/* The operands leave at half a register a cycle, or in the slots that wgmma leaves, and mma.sync waits while they are
+   read. Returns when they have left. */
 GX_HOT int64_t read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_instruction *instruction) {
   int64_t registers = 0;
 #pragma GCC unroll 3
   for (int slot = 0; slot < GX_OPERANDS; slot++) {
     if (instruction->source[slot] != GX_NO_REGISTER) registers += instruction->width[slot];
   }
-  if (instruction->op == GX_OP_GLOBAL_STORE || instruction->op == GX_OP_ASYNC_COPY) registers--;
-  scheduler->operands_free = sm->now + registers * sm->machine.register_read_cycles;
+  if (instruction->op == GX_OP_ASYNC_COPY) registers--;
+  int cycles_each = scheduler->wgmma_until > sm->now ? sm->machine.wgmma_slot_cycles : sm->machine.register_read_cycles;
+  scheduler->operands_free = sm->now + registers * cycles_each;
   int64_t *tensor_free = &scheduler->own_pipes[GX_PIPE_TENSOR].free;
   int64_t until = sm->now + registers + (instruction->op == GX_OP_SHUFFLE);
   *tensor_free = gx_later(*tensor_free, until);
@@ -53,6 +59,7 @@ static const gx_access_cost *cost_of(gx_sm *sm, const gx_instruction *instructio
   int64_t replays =
       gx_later(cost->warp_cycles - machine->warp_wavefront_cycles, gx_cycle_of(cost->cycles - route->cycles));
   cost->latency = replays + route->latency;
+  cost->staged = replays + gx_earlier(STAGE_DEPTH, route->latency);
   return cost;
 }
 
@@ -61,8 +68,14 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
   const gx_machine *machine = &sm->machine;
   const gx_traffic *traffic = &instruction->traffic;
   const gx_access_cost *cost = cost_of(sm, instruction);
-  double cycles = cost->cycles, start = gx_larger(sm->l1_free, (double)sm->now);
-  sm->l1_free = start + cycles;
+  gx_data_stage *stage = &sm->stage;
+  double cycles = cost->cycles, start = gx_larger(stage->free, (double)sm->now);
+  double slowdown = stage->slowdown;
+  if (GX_RARELY(start < (double)stage->reads_until) && instruction->op != GX_OP_SHARED_STORE &&
+      instruction->op != GX_OP_GLOBAL_STORE) {
+    slowdown = gx_larger(slowdown, stage->result_cycles / cycles);
+  }
+  stage->free = gx_slowed_end(stage, start, cycles, slowdown);
   sm->counters->l1_cycles += cycles;
   scheduler->pipe_cycles[GX_PIPE_LOAD_STORE] += cycles;
 
@@ -74,10 +87,11 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
     warp->replay_gate = warp->last_replayed;
     warp->last_replayed = served;
   }
-  warp->data_free = data_start + data_cycles;
+  warp->data_free = gx_stage_end(stage, data_start, data_cycles);
   sm->last_served = served;
+  int64_t result = gx_stage_end(stage, served, cost->staged) + cost->latency - cost->staged;
   /* Under wgmma a result waits for a turn at the register file. */
-  int64_t result = served + cost->latency + (scheduler->wgmma_until > sm->now ? 2 * machine->wgmma_slot_cycles : 0);
+  if (scheduler->wgmma_until > sm->now) result += machine->wgmma_slot_cycles;
   if (instruction->op >= GX_OP_GLOBAL_LOAD) {
     bool is_store = instruction->op == GX_OP_GLOBAL_STORE;
     if (traffic->l2_sectors > 0 || traffic->extra_cycles > 0) {

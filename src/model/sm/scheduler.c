@@ -39,7 +39,7 @@ void gx_start_scheduler(gx_sm *sm, int index) {
   scheduler->index = index;
   sm->leader = &sm->schedulers[sm->first_scheduler];
   scheduler->following = index + 1 < sm->scheduler_limit ? scheduler + 1 : sm->leader;
-  scheduler->next = scheduler->next_wake = scheduler->next_wgmma = GX_NEVER;
+  scheduler->next = scheduler->next_wake = GX_NEVER;
   scheduler->ports.origin = -GX_READ_AHEAD;
   scheduler->pipe_cycles = sm->counters->pipe_cycles[index];
   scheduler->issue_cycles = &sm->counters->issue_cycles[index];
@@ -198,7 +198,6 @@ GX_HOT int64_t issue_group(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, in
 }
 
 GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now, bool banked) {
-  if (GX_RARELY(now >= scheduler->next_wgmma)) gx_start_wgmmas(sm, scheduler);
   if (now >= scheduler->next_wake) wake_warps(scheduler, now);
   gx_warp *warp = go_on(sm, scheduler, now);
   uint64_t eligible = 0;
@@ -212,7 +211,7 @@ GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now, bool banked) {
     class->passed++;
   }
   if (!warp && !eligible) {
-    scheduler->next = gx_earlier(gx_earlier(next, scheduler->next_wake), scheduler->next_wgmma);
+    scheduler->next = gx_earlier(next, scheduler->next_wake);
     return;
   }
   if (!warp) warp = choose(sm, scheduler, eligible, now);
@@ -221,7 +220,7 @@ GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now, bool banked) {
   next = issue_group(sm, scheduler, warp, now, banked);
 
   int64_t held_until = scheduler->held_until;
-  next = gx_earlier(gx_earlier(next, scheduler->next_wake), scheduler->next_wgmma);
+  next = gx_earlier(next, scheduler->next_wake);
   if (next > now + 1 || held_until > now + 1) {
     GX_EACH_BIT(op, scheduler->wanted) {
       gx_class *class = &scheduler->classes[op];

@@ -146,9 +146,6 @@ typedef struct gx_scheduler {
   int64_t mma_reads_until;
   gx_queue wgmma_queue;
   int64_t wgmma_free, wgmma_until, wgmma_phase; /* when the next can start; until when and in which rhythm they run */
-  int wgmma_unstarted; /* the newest entries of wgmma_queue, whose operands haven't been read */
-  float wgmma_wavefronts[GX_MAX_QUEUE];
-  int64_t next_wgmma;
   int index;
   uint64_t occupied;
   gx_warp *warps[GX_MAX_SCHEDULER_WARPS];
@@ -181,12 +178,21 @@ typedef struct {
   gx_warp_mark *warps;
 } gx_checkpoint;
 
+typedef struct {
+  double free;
+  int64_t reads_until;          /* of the wgmmas that have been issued */
+  double read_share, run_share; /* until then: of its cycles that they take, and of the schedulers that run one */
+  double slowdown;              /* of accesses, meanwhile */
+  double result_cycles;         /* between two that return a result */
+} gx_data_stage;
+
 /* What the data stage makes of an access. Most are like the one before, so the last is remembered. */
 typedef struct {
   gx_op op;
   float wavefronts;
   double cycles;
   int64_t warp_cycles, latency;
+  int64_t staged; /* the part of the latency that passes in the stage */
 } gx_access_cost;
 
 typedef struct {
@@ -211,7 +217,7 @@ typedef struct {
   gx_access_cost last_cost;
   int64_t last_served;
   gx_queue accesses; /* taken, and waiting for the data stage */
-  double l1_free;
+  gx_data_stage stage;
   int64_t barrier_free;
   gx_memory_system memory;
 
@@ -255,7 +261,11 @@ static inline int64_t gx_common_divisor(int64_t a, int64_t b) {
   return b == 0 ? a : gx_common_divisor(b, a % b);
 }
 
-/* Unlike fmax, this needs no call. */
+/* Unlike fmin and fmax, these need no call. */
+static inline double gx_smaller(double a, double b) {
+  return a < b ? a : b;
+}
+
 static inline double gx_larger(double a, double b) {
   return a > b ? a : b;
 }
@@ -309,7 +319,6 @@ void gx_take_request(gx_sm *sm);
 
 /* wgmma.c */
 void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now);
-void gx_start_wgmmas(gx_sm *sm, gx_scheduler *scheduler);
 
 /* blocks.c */
 void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest);

@@ -112,7 +112,7 @@ static void skip(gx_sm *sm, const gx_checkpoint *checkpoint, double times, doubl
 static double windows_left(const gx_sm *sm, gx_progress *all, bool is_exact) {
   double most = INFINITY, last = 0, slack = is_exact ? 0 : SLACK * fmin(hurry(sm) - 1, 20);
   for (gx_progress *p = all; p < all + sm->warp_slots; p++) {
-    if (p->trips == 0) continue;
+    if (!p->loop || p->trips == 0) continue;
     double left = gx_trips_left(p) - SPARED_TRIPS;
     double trips = (double)p->loop->trips * (p->outer ? (double)p->outer->trips : 1);
     p->may_idle = slack > 0 && p->step == 0;

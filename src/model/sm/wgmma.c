@@ -1,5 +1,36 @@
 /* The tensor core under wgmma, which works through a queue while its warps go on. */
-#include "model/sm/state.h"
+#include "model/sm/data_stage.h"
+
+/* Even products that could use all of the data stage leave it to other accesses once in so many cycles. */
+enum { GREATEST_SLOWDOWN = 32 };
+
+/* The stage's own cycles from `now` to `time`. */
+static double cycles_until(const gx_data_stage *stage, int64_t now, double time) {
+  double slowed = gx_larger(0, gx_smaller(time, (double)stage->reads_until) - (double)now);
+  return time - (double)now - (slowed > 0 ? slowed - slowed / stage->slowdown : 0);
+}
+
+/* Spreads a product's reads, with those still to come, up to the last product's end. Waiting accesses are put off. */
+static void read_operands(gx_sm *sm, double cycles, int64_t start, int64_t end) {
+  gx_data_stage *stage = &sm->stage, before = *stage;
+  int64_t now = sm->now;
+  stage->reads_until = gx_later(before.reads_until, end);
+  double was_left = (double)gx_later(0, before.reads_until - now), left = (double)gx_later(1, stage->reads_until - now);
+  stage->read_share = (before.read_share * was_left + cycles) / left;
+  stage->run_share = (before.run_share * was_left + (double)(end - start) / sm->machine.schedulers) / left;
+  stage->slowdown = 1 / gx_larger(1 - stage->read_share, 1.0 / GREATEST_SLOWDOWN);
+  stage->result_cycles = 1 / (1 - gx_smaller(1, stage->run_share) * (1 - 1.0 / sm->machine.wgmma_slot_cycles));
+  sm->counters->l1_cycles += cycles;
+
+  if (stage->free > (double)now) {
+    stage->free = gx_slowed_end(stage, (double)now, cycles_until(&before, now, stage->free), stage->slowdown);
+  }
+  for (gx_warp *warp = sm->warps; warp < sm->warps + sm->warp_slots; warp++) {
+    if (warp->data_free <= now) continue;
+    double own = cycles_until(&before, now, (double)warp->data_free);
+    warp->data_free = gx_cycle_of(gx_slowed_end(stage, (double)now, own, stage->slowdown) - 0.5);
+  }
+}
 
 void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now) {
   const gx_machine *machine = &sm->machine;
@@ -16,27 +47,9 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   sm->counters->pipe_cycles[scheduler->index][GX_PIPE_TENSOR] += (double)math_cycles;
   if (sm->input->listener) gx_report_issue(sm, warp, GX_PIPE_TENSOR, 0, (int)(end - start));
 
-  scheduler->wgmma_wavefronts[scheduler->wgmma_queue.head] = instruction->traffic.wavefronts;
   scheduler->wgmma_gate = gx_enqueue(&scheduler->wgmma_queue, machine->wgmma_queue, start);
-  scheduler->wgmma_unstarted++;
-  gx_start_wgmmas(sm, scheduler);
+  read_operands(sm, instruction->traffic.wavefronts * machine->wavefront_cycles, start, end);
 
   warp->products.open = gx_later(warp->products.open, start + math_cycles + machine->wgmma_latency);
   if (instruction->flags & GX_COMMITS) gx_close_group(&warp->products);
-}
-
-/* A wgmma reads its operands from shared memory as it starts, ahead of any load or store that comes later. */
-void gx_start_wgmmas(gx_sm *sm, gx_scheduler *scheduler) {
-  int size = sm->machine.wgmma_queue;
-  scheduler->next_wgmma = GX_NEVER;
-  for (; scheduler->wgmma_unstarted > 0; scheduler->wgmma_unstarted--) {
-    int place = (scheduler->wgmma_queue.head + size - scheduler->wgmma_unstarted) % size;
-    if (scheduler->wgmma_queue.free[place] > sm->now) {
-      scheduler->next_wgmma = scheduler->wgmma_queue.free[place];
-      return;
-    }
-    double cycles = scheduler->wgmma_wavefronts[place] * sm->machine.wavefront_cycles;
-    sm->l1_free = gx_larger(sm->l1_free, (double)sm->now) + cycles;
-    sm->counters->l1_cycles += cycles;
-  }
 }
