@@ -13,7 +13,8 @@ print(card and ("Modeled beside measured, on %s."):format(card.name)
 local function block(fp32_warps, tensor_warps, chains)
   return gx.workload {
     roles = {
-      { name = "cuda", warps = fp32_warps, iterations = 64 * math.min(chains, 4), body = { { "fp32", count = 256, chains = chains } } },
+      { name = "cuda", warps = fp32_warps, iterations = 64 * math.min(chains, 4),
+        body = { { "fp32", count = 256, chains = chains } } },
       { name = "tensor", warps = tensor_warps, iterations = 128, body = { { "mma", count = 32, chains = 8 } } },
     },
   }
@@ -35,12 +36,14 @@ for index, case in ipairs(cases) do
     card and format.percent(r.cycles_error, true) }
 end
 print("\nCan CUDA cores and tensor cores work at the same time?\n")
-print(format.table(rows, { indent = "  ", header = { "", "modeled cycles", card and "measured cycles", card and "error" } }))
+local header = { "", "modeled cycles", card and "measured cycles", card and "error" }
+print(format.table(rows, { indent = "  ", header = header }))
 
 local source = card and "measured" or "predicted"
 local fp32, tensor, both = cases[1][2][source].cycles, cases[2][2][source].cycles, cases[3][2][source].cycles
 local hidden = (fp32 + tensor - both) / math.min(fp32, tensor)
-print(("\n%s: one after the other they would take %s cycles, and fully overlapped %s, so %s of the shorter one is hidden.")
+print(("\n%s: one after the other they would take %s cycles, and fully overlapped %s, "
+  .. "so %s of the shorter one is hidden.")
   :format(hidden > 0.95 and "Yes" or hidden > 0.05 and "Partly" or "No", format.count(fp32 + tensor),
     format.count(math.max(fp32, tensor)), format.percent(hidden)))
 print(("\n%s\n"):format(cases[3][2].predicted))

@@ -8,7 +8,9 @@ local recorded = support.root .. "/spec/recordings/h200_profile.json"
 
 describe("calibration", function()
   it("recovers the constants of a simulated card that differs from Hopper", function()
-    local truth = { fp32_latency = 6, sfu_latency = 23, shared_latency = 30, barrier_latency = 20, mma_peak_share = 0.5 }
+    local truth = {
+      fp32_latency = 6, sfu_latency = 23, shared_latency = 30, barrier_latency = 20, mma_peak_share = 0.5,
+    }
     local card, found = gx.device { base = "H200", timing = truth }, {}
     for _, probe in ipairs(sm.probes) do
       if truth[probe[1]] then
@@ -52,7 +54,8 @@ describe("a profile", function()
       ["is not a profile"] = folder:write("other.json", '{ "timing": {} }'),
       ["not a profile that"] = folder:write("cut.json", text:sub(1, 200)),
       ["has version 2"] = folder:write("newer.json", (text:gsub('"version": ?1', '"version":2'))),
-      ["timing.fp32_latency must be"] = folder:write("bad.json", (text:gsub('"fp32_latency": ?4', '"fp32_latency":-4'))),
+      ["timing.fp32_latency must be"] =
+        folder:write("bad.json", (text:gsub('"fp32_latency": ?4', '"fp32_latency":-4'))),
     } do
       assert.error_matches(function() gx.device { profile = path } end, message, 1, true)
     end

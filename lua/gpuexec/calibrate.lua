@@ -34,7 +34,9 @@ function calibrate.run(options)
   for name, value in pairs(memory.measure { gpu = card.index }) do
     found[name] = tonumber(("%.3g"):format(value))
   end
-  sm.calibrate(card, function(probe) return probe:measure { gpu = card.index, cache = "warm", max_samples = 7 } end, found)
+  sm.calibrate(card, function(probe)
+    return probe:measure { gpu = card.index, cache = "warm", max_samples = 7 }
+  end, found)
   local saved = profile.save(card, found, path)
   saved.path = path
   return setmetatable(saved, printable)

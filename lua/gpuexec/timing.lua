@@ -119,7 +119,8 @@ local function lay_out_units(device, constants)
   routes.shuffle = access(32 / math.max(1, lanes.shuffle), constants.shuffle_latency)
   routes.shared_load = access(constants.wavefront_cycles, constants.shared_latency)
   routes.global_load = access(constants.wavefront_cycles, constants.l1_latency)
-  routes.shared_store, routes.global_store, routes.async_copy = routes.shared_load, routes.global_load, routes.global_load
+  routes.shared_store = routes.shared_load
+  routes.global_store, routes.async_copy = routes.global_load, routes.global_load
   return pipes, routes
 end
 
@@ -169,7 +170,8 @@ function timing.validation(device)
     return ("%s is not validated: %s."):format(device.architecture,
       device.timing and "its timing constants are your own" or estimate)
   end
-  return "Hopper is validated against an H200" .. (device.timing and ", but these timing constants are your own." or ".")
+  return "Hopper is validated against an H200"
+    .. (device.timing and ", but these timing constants are your own." or ".")
 end
 
 return timing

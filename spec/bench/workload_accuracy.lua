@@ -19,7 +19,8 @@ end
 lines[#lines + 1] = line()
 print(("Error in cycles against %s, driver %s, %s (targets: mean 3%%, worst 10%%)"):format(heading.card, heading.driver,
   heading.date))
-print(format.table(lines, { indent = "  ", header = { "family", "workloads", "mean", "median", "worst", "within 10%", "mean in time" } }))
+local header = { "family", "workloads", "mean", "median", "worst", "within 10%", "mean in time" }
+print(format.table(lines, { indent = "  ", header = header }))
 for _, row in ipairs(rows) do
   if math.abs(row.error) > 0.1 then
     print(("  seed %d (%s): %s"):format(row.seed, row.family, format.percent(row.error, true)))

@@ -1,5 +1,4 @@
 -- The SM's constants, each from a workload whose first warp's cycles that one constant decides.
-local device = require "gpuexec.device"
 local failure = require "gpuexec.failure"
 local timing = require "gpuexec.timing"
 local workload = require "gpuexec.workload"
@@ -52,8 +51,10 @@ sm.probes = {
   { "wavefront_cycles", 1, 8, roles = { role(16, 10, conflicting_stores) } },
   { "warp_wavefront_cycles", 0, 8, roles = { role(1, 20, conflicting_stores) } },
   { "register_read_cycles", 0, 8, roles = { role({ 0, 4 }, 100, { "shared_store", count = 64 }) } },
-  { "access_queue", 1, 32, roles = { role({ 0 }, 1, { "shared_load", count = 64 }), role({ 1 }, 60, conflicting_stores) } },
-  { "memory_queue", 1, 32, roles = { role({ 0 }, 1, { "shared_load", count = 64 }), role({ 4 }, 80, conflicting_stores) } },
+  { "access_queue", 1, 32,
+    roles = { role({ 0 }, 1, { "shared_load", count = 64 }), role({ 1 }, 60, conflicting_stores) } },
+  { "memory_queue", 1, 32,
+    roles = { role({ 0 }, 1, { "shared_load", count = 64 }), role({ 4 }, 80, conflicting_stores) } },
   { "barrier_arrival_cycles", 0, 16, roles = { role(32, 50, { "barrier", count = 32 }) } },
   { "barrier_latency", 1, 100, roles = { role(4, 50, { "barrier", count = 32 }) } },
   {
@@ -63,7 +64,8 @@ sm.probes = {
       role(1, 300, { "barrier", id = 1 }, { "fp32", count = 32, chains = 8 }, { "barrier", id = 2, arrive = true }),
     },
   },
-  { "fp64_after_mma", 0, 16, roles = { role({ 0 }, 200, { "fp64", count = 64, chains = 8 }), role({ 4 }, 100, { "mma", count = 64 }) } },
+  { "fp64_after_mma", 0, 16,
+    roles = { role({ 0 }, 200, { "fp64", count = 64, chains = 8 }), role({ 4 }, 100, { "mma", count = 64 }) } },
   {
     "mma_switch_cycles", 0, 16,
     roles = {
@@ -75,7 +77,8 @@ sm.probes = {
   { "wgmma_slot_cycles", 1, 16, roles = { role(4, 50, { "fp32", count = 256, chains = 2 }), role(4, 200, products) } },
   { "wgmma_sfu_cycles", 0, 16, roles = { role(4, 50, { "sfu", count = 64, chains = 4 }), role(4, 200, products) } },
   { "wgmma_queue", 1, 32, roles = { role(4, 50, products, { "fp32", count = 256 }) } },
-  { "wgmma_drain", 0, 100, roles = { role(4, 20, { "fp64", count = 64, chains = 8 }), role(4, 600, { "wgmma", count = 4 }) } },
+  { "wgmma_drain", 0, 100,
+    roles = { role(4, 20, { "fp64", count = 64, chains = 8 }), role(4, 600, { "wgmma", count = 4 }) } },
 }
 
 ---@param result gpuexec.Result
@@ -99,7 +102,7 @@ function sm.solve(probe, cycles, card, found)
   end
   for step = probe[2], probe[3] do
     trial[name] = probe.value and probe.value(step, card) or step
-    local predicted = experiment:predict(device.resolve { base = card, timing = trial }, { cache = "warm" })
+    local predicted = experiment:predict({ base = card, timing = trial }, { cache = "warm" })
     local miss = math.abs(first_warp_cycles(predicted) - cycles)
     if miss < least or miss == least and math.abs(trial[name] - present) < math.abs(best - present) then
       best, least = trial[name], miss

@@ -68,7 +68,8 @@ function sm.constants(device)
     end
   end
   -- A what-if with a faster clock drops by the same share.
-  constants.tensor_clock_mhz = device.major == 9 and math.max(constants.tensor_clock_mhz, device.clock_mhz * 10 / 11) or 1e5
+  local lowered = math.max(constants.tensor_clock_mhz, device.clock_mhz * 10 / 11)
+  constants.tensor_clock_mhz = device.major == 9 and lowered or 1e5
   return constants
 end
 
