@@ -3,7 +3,7 @@ local random = require "spec.workloads.random"
 local recording = require "spec.workloads.recording"
 
 -- The target is 10% for every workload. These miss it, and may not get worse.
-local known_misses = { [100096] = 0.27, [100101] = 0.16, [100156] = 0.20, [100159] = 0.12 }
+local known_misses = { [300000] = 0.11, [300005] = 0.11, [300027] = 0.17, [300117] = 0.18 }
 
 describe("the recorded workloads", function()
   local rows, heading = recording.load()
