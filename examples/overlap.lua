@@ -43,7 +43,7 @@ local source = card and "measured" or "predicted"
 local fp32, tensor, both = cases[1][2][source].cycles, cases[2][2][source].cycles, cases[3][2][source].cycles
 local hidden = (fp32 + tensor - both) / math.min(fp32, tensor)
 print(("\n%s: one after the other they would take %s cycles, and fully overlapped %s, "
-  .. "so %s of the shorter one is hidden.")
+    .. "so %s of the shorter one is hidden.")
   :format(hidden > 0.95 and "Yes" or hidden > 0.05 and "Partly" or "No", format.count(fp32 + tensor),
     format.count(math.max(fp32, tensor)), format.percent(hidden)))
 print(("\n%s\n"):format(cases[3][2].predicted))

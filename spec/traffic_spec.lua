@@ -19,6 +19,11 @@ __global__ void cross(const float *in, float *out, int n) {
   int i = (blockIdx.y * blockDim.y + threadIdx.y + 1) * n + thread();
   if (in[i - 1] + in[i + 1] + in[i - n] + in[i + n] < 0) *out = 1;
 }
+__global__ void window(const float *in, float *out, int first, int step) {
+  float sum = 0;
+  for (int i = 0; i < 4; i++) sum += in[thread() + first + i * step];
+  if (sum < 0) *out = 1;
+}
 __global__ void look_up(const int *index, const float *table, float *out) { if (table[index[thread()]] < 0) *out = 1; }
 __global__ void twice(const float *in, float *out, int length) {
   float sum = 0;
@@ -134,6 +139,25 @@ describe("reuse", function()
     end
     assert.same({ 1, 1 }, passes(8 * 1024))
     assert.same({ 2, 2 }, passes(1024 * 1024))
+  end)
+end)
+
+describe("L1", function()
+  -- Of its data stage, for a warp's four loads.
+  local function cycles(first, step)
+    local predicted = predict("window", 132 * 8, 512, { floats(4 * MIB), floats(4), first, step })
+    return predicted.pipes.load_store * predicted.cycles / (8 * 16)
+  end
+
+  it("takes a second pass for a misaligned load that waits for an earlier miss", function()
+    assert.near(3, cycles(0, 1) - cycles(0, 8), 0.5)
+  end)
+
+  it("doesn't charge every warp for a conflict among one warp's tags", function()
+    -- Each load straddles two lines, and one such pair in sixteen shares a tag bank.
+    for line = 1, 15 do
+      assert_close(cycles(8, 512), cycles(32 * line + 8, 512), 0.1)
+    end
   end)
 end)
 

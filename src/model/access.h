@@ -34,6 +34,7 @@ typedef struct {
   /* The first `lines` entries, in order of first use: address / 128, and bit i for the line's sector i. */
   uint64_t line[GX_WARP_LANES];
   uint8_t sector_mask[GX_WARP_LANES];
+  int data_cycles; /* the wavefronts, were it not for conflicts among the tags */
 } gx_global_cost;
 
 void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *cost);
@@ -55,5 +56,8 @@ typedef struct {
 } gx_shared_cost;
 
 gx_shared_cost gx_bank_conflicts(gx_banking rules, const gx_access *access);
+
+/* L1 looks up one line a cycle in each of four tag banks. The lines are counted from `first`. */
+int gx_tag_cycles(const uint64_t *lines, int count, uint64_t first);
 
 #endif

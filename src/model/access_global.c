@@ -87,22 +87,25 @@ static void serve_request(gx_coalescing rules, const gx_access *access, uint32_t
   }
 }
 
-/* L1 looks up one line a cycle in each of four tag banks, chosen by two parities of the line's number (measured on
-   Hopper, for lines within 16 MiB of each other). Its data lies in the banks of shared memory, but lanes never pair up
-   as they do there. */
-static int l1_cycles(const gx_access *access, const gx_global_cost *cost) {
+/* Two parities of a line's number choose its bank (measured on Hopper, for lines within 16 MiB of each other). */
+int gx_tag_cycles(const uint64_t *lines, int count, uint64_t first) {
   static const uint64_t parity_masks[2] = {0x1AF6F, 0x17AB5};
-  gx_access unpaired = *access;
-  unpaired.store = true;
-  int cycles = gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).cycles;
-  if (cost->lines <= cycles) return cycles;
-  int lookups[4] = {0};
-  for (int i = 0; i < cost->lines; i++) {
-    int bank =
-        __builtin_parityll(cost->line[i] & parity_masks[0]) + 2 * __builtin_parityll(cost->line[i] & parity_masks[1]);
+  int lookups[4] = {0}, cycles = 0;
+  for (int i = 0; i < count; i++) {
+    uint64_t line = first + lines[i];
+    int bank = __builtin_parityll(line & parity_masks[0]) + 2 * __builtin_parityll(line & parity_masks[1]);
     if (++lookups[bank] > cycles) cycles = lookups[bank];
   }
   return cycles;
+}
+
+/* L1's data lies in the banks of shared memory, but lanes never pair up as they do there. */
+static void count_l1_cycles(const gx_access *access, gx_global_cost *cost) {
+  gx_access unpaired = *access;
+  unpaired.store = true;
+  cost->data_cycles = gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).cycles;
+  int tag_cycles = cost->lines > cost->data_cycles ? gx_tag_cycles(cost->line, cost->lines, 0) : 0;
+  cost->wavefronts = tag_cycles > cost->data_cycles ? tag_cycles : cost->data_cycles;
 }
 
 void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *cost) {
@@ -111,7 +114,7 @@ void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *c
   if (rules == GX_COALESCE_SECTORS) {
     cost->requests = access->active != 0;
     add_transactions(cost, cost->sectors, GX_SECTOR_BYTES);
-    cost->wavefronts = l1_cycles(access, cost);
+    count_l1_cycles(access, cost);
     return;
   }
   int group = rules <= GX_COALESCE_SEGMENTS ? HALF_WARP : gx_lanes_per_pass(access, GX_LINE_BYTES);
@@ -119,5 +122,5 @@ void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *c
     uint32_t lanes = gx_lane_group(access, first, group);
     if (lanes) serve_request(rules, access, lanes, cost);
   }
-  cost->wavefronts = cost->transactions;
+  cost->wavefronts = cost->data_cycles = cost->transactions;
 }

@@ -23,6 +23,8 @@ typedef struct {
   uint64_t key; /* the line's number plus one; 0 in a free slot */
   gx_stay l1, l2;
   const gx_touch *last_store;
+  uint64_t fetched; /* the order of the touch that last missed it in L1 */
+  float pending;    /* the chance that it did */
   float weight, atomics;
   float cleaned; /* the chance that it has been written back since the last store */
   uint32_t first_origin, last_origin;

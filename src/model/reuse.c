@@ -9,6 +9,7 @@
 enum {
   PAGE_LINES = 8,            /* that DRAM delays alike */
   MERGING_INSTRUCTIONS = 32, /* the most between two stores that L1 merges */
+  PENDING_INSTRUCTIONS = 64, /* after a miss, within which a load finds that line's data still on its way */
 };
 
 typedef struct {
@@ -86,6 +87,11 @@ static double pass_l1(replay *r, const gx_touch *touch, gx_line *line, unsigned 
     fresh = (double)gx_sectors_in(mask & ~line->in_l1) * r->sharing[touch->origin].new_to_l1;
     refetched = refetch(&line->l1, line->in_l1, mask, gone);
     out->first_in_l1 |= (mask & ~line->in_l1) != 0;
+    if (touch->order - line->fetched <= PENDING_INSTRUCTIONS) out->pending = fmaxf(out->pending, line->pending);
+    if (fresh + refetched > 0) {
+      line->fetched = touch->order;
+      line->pending = (float)fmin(1, (fresh + refetched) / fmax(1, gx_sectors_in(mask & ~line->in_l1)));
+    }
   }
   if (touch->kind == GX_TOUCH_LOAD || (local && touch->kind == GX_TOUCH_STORE)) {
     bring(&r->l1, touch, gone * GX_LINE_BYTES * r->sharing[touch->origin].new_to_l1);

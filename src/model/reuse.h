@@ -9,6 +9,7 @@ typedef struct {
   float new_to_l1, lost_by_l1; /* the lost ones include all that pass L1 by */
   float new_to_l2, lost_by_l2;
   float dirtied;
+  float pending;                 /* the chance that it comes upon a line whose data is still on its way to L1 */
   float atomic_cycles;           /* of the units in L2 that serve it */
   bool first_in_l1, first_in_l2; /* it has sectors that the block has not had there */
   uint8_t pages;                 /* of DRAM, in which it has sectors that the block has not had */

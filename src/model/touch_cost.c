@@ -58,8 +58,12 @@ gx_traffic gx_touch_cost(const gx_memory_timing *costs, const gx_touch *touch, c
 
   /* What a load brings is written to L1 through the stage that serves hits. */
   double filling = touch->kind == GX_TOUCH_LOAD ? fmax(fmin(1, l2 / GX_LINE_SECTORS), l2 * FILL_CYCLES) : 0;
+  /* A load that waits for an earlier one's miss is served four sectors at a time, so a misaligned one takes two passes.
+   */
+  double passes = ceil((double)touch->count / GX_LINE_SECTORS);
+  double replays = reuse->pending * fmax(0, passes - touch->traffic.wavefronts);
   return (gx_traffic){
-      .wavefronts = (float)(touch->traffic.wavefronts + filling),
+      .wavefronts = (float)(touch->traffic.wavefronts + filling + replays),
       .l2_sectors = (float)l2,
       .dram_sectors = (float)(reading + writing),
       .extra_cycles = (float)(l2 * extra),

@@ -61,7 +61,13 @@ void gx_cost_shared(const gx_code *code, const uint64_t *addresses, uint32_t lan
 uint64_t gx_cost_global(const gx_code *code, const uint64_t *addresses, uint32_t lanes, gx_pattern *pattern) {
   gx_access access = access_of(code, addresses, lanes);
   uint64_t origin = addresses[__builtin_ctz(lanes)] / GX_LINE_BYTES * SECTORS_PER_LINE;
-  if (repeats(&access, origin * GX_SECTOR_BYTES, pattern)) return origin;
+  if (repeats(&access, origin * GX_SECTOR_BYTES, pattern)) {
+    /* Which tags conflict depends on the place too. */
+    if (pattern->line_count <= pattern->data_cycles) return origin;
+    int tag_cycles = gx_tag_cycles(pattern->lines, pattern->line_count, origin / SECTORS_PER_LINE);
+    pattern->cycles = (uint16_t)(tag_cycles > pattern->data_cycles ? tag_cycles : pattern->data_cycles);
+    return origin;
+  }
   gx_global_cost cost;
   gx_coalesce(GX_COALESCE_SECTORS, &access, &cost);
   uint64_t lines[GX_WARP_LANES]; /* each with its sectors in the low bits */
@@ -71,7 +77,10 @@ uint64_t gx_cost_global(const gx_code *code, const uint64_t *addresses, uint32_t
     for (; at > 0 && lines[at - 1] > line; at--)
       lines[at] = lines[at - 1];
     lines[at] = line;
+    pattern->lines[i] = cost.line[i] - origin / SECTORS_PER_LINE;
   }
+  pattern->line_count = (uint8_t)cost.lines;
+  pattern->data_cycles = (uint8_t)cost.data_cycles;
   pattern->sector_count = 0;
   for (int i = 0; i < cost.lines; i++) {
     for (unsigned sector = 0; sector < SECTORS_PER_LINE; sector++) {

@@ -9,8 +9,8 @@ typedef struct {
   uint64_t offsets[32]; /* from the origin */
   uint32_t lanes;
   uint16_t cycles, wavefronts, conflicts, bytes;
-  uint8_t repeats, sector_count;
-  uint64_t sectors[32]; /* from the origin's, ascending */
+  uint8_t repeats, sector_count, line_count, data_cycles;
+  uint64_t lines[32], sectors[32]; /* from the origin's; the sectors ascend */
 } gx_pattern;
 
 void gx_cost_shared(const gx_code *code, const uint64_t *addresses, uint32_t lanes, gx_pattern *pattern);
