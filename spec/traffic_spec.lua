@@ -24,6 +24,16 @@ __global__ void window(const float *in, float *out, int first, int step) {
   for (int i = 0; i < 4; i++) sum += in[thread() + first + i * step];
   if (sum < 0) *out = 1;
 }
+__global__ void quads(float *out, int step) {
+  __shared__ float4 tile[2048];
+  tile[threadIdx.x] = make_float4(1, 2, 3, 4);
+  __syncthreads();
+  float4 got[8];
+  for (int i = 0; i < 8; i++) got[i] = tile[threadIdx.x * step + 64 * i];
+  float sum = 0;
+  for (float4 quad : got) sum += quad.x * quad.y + quad.z * quad.w;
+  if (sum < 0) *out = 1;
+}
 __global__ void look_up(const int *index, const float *table, float *out) { if (table[index[thread()]] < 0) *out = 1; }
 __global__ void twice(const float *in, float *out, int length) {
   float sum = 0;
@@ -151,6 +161,14 @@ describe("L1", function()
 
   it("takes a second pass for a misaligned load that waits for an earlier miss", function()
     assert.near(3, cycles(0, 1) - cycles(0, 8), 0.5)
+  end)
+
+  it("holds back a warp's 16-byte shared loads only if they conflict", function()
+    local function held_back(step)
+      return predict("quads", 1, 32, { floats(4), step }).stalls.mio_throttle
+    end
+    assert.is_true(held_back(1) < 0.02)
+    assert.is_true(held_back(2) > 0.05)
   end)
 
   it("doesn't charge every warp for a conflict among one warp's tags", function()

@@ -54,6 +54,7 @@ enum {
   /* A warp's span and its cycles count from the first of these to the second; otherwise from its start to its exit. */
   GX_STARTS_CLOCK = 4,
   GX_STOPS_CLOCK = 8,
+  GX_FOUR_WORDS = 16, /* a load of four registers, which takes four wavefronts even with no conflict */
 };
 
 /* Averages over the executions that one instruction stands for, so they may be fractions. Sectors are 32 bytes. */

@@ -18,6 +18,7 @@ static void apply_step(const gx_code *code, const gx_block_run *run, gx_step ste
   case GX_STEP_SHARED:
     if (instruction->op == GX_OP_GLOBAL_LOAD) instruction->op = GX_OP_SHARED_LOAD;
     if (instruction->op == GX_OP_GLOBAL_STORE) instruction->op = GX_OP_SHARED_STORE;
+    if (code->result.width == 4) instruction->flags |= GX_FOUR_WORDS;
     instruction->traffic.wavefronts = (float)step.detail;
     break;
   case GX_STEP_BARRIER:

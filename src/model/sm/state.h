@@ -360,7 +360,8 @@ GX_HOT bool gx_is_wide_multiply(const gx_machine *machine, const gx_instruction 
 
 /* A load with bank conflicts. A warp has two under way at most, so they hold up others much less than stores do. */
 static inline bool gx_is_replayed(const gx_instruction *instruction) {
-  return instruction->op == GX_OP_SHARED_LOAD && instruction->traffic.wavefronts > 2;
+  return instruction->op == GX_OP_SHARED_LOAD &&
+         instruction->traffic.wavefronts > (instruction->flags & GX_FOUR_WORDS ? 4.0F : 2.0F);
 }
 
 /* A commit keeps its order with the copies by going through the same queue. */
