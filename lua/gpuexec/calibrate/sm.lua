@@ -102,7 +102,8 @@ function sm.solve(probe, cycles, card, found)
   end
   for step = probe[2], probe[3] do
     trial[name] = probe.value and probe.value(step, card) or step
-    local predicted = experiment:predict({ base = card, timing = trial }, { cache = "warm" })
+    local what_if = { base = card, timing = trial } ---@type table
+    local predicted = experiment:predict(what_if, { cache = "warm" })
     local miss = math.abs(first_warp_cycles(predicted) - cycles)
     if miss < least or miss == least and math.abs(trial[name] - present) < math.abs(best - present) then
       best, least = trial[name], miss
