@@ -38,6 +38,25 @@ describe("shared memory beside wgmma", function()
   it("reads a store's registers in the slots that are left", function()
     assert_like(8.2, pace(1, { "shared_store", count = 32 }, products))
   end)
+
+  it("is never used for more cycles than there are", function()
+    local predicted = gx.workload { blocks = 528, roles = {
+      { warps = 4, iterations = 3000, body = { { "wgmma", n = 32 } } },
+      { warps = 1, iterations = 100, body = { { "shared_store", count = 32, chains = 8, stride = 8 } } },
+    } }:predict "H200"
+    assert.near(0.98, predicted.pipes.load_store, 0.021)
+  end)
+end)
+
+describe("a slow path for operands", function()
+  it("builds no backlog that skipping would lose", function()
+    local slow = gx.device { base = "H100", timing = { register_read_cycles = 32 } }
+    local both = gx.workload { roles = {
+      { warps = { 0 }, iterations = 2000, body = { { "sfu", count = 32, chains = 4 } } },
+      { warps = { 4 }, iterations = 2000, body = { { "shared_load", count = 32, chains = 4 } } },
+    } }
+    assert.near(1, both:predict(slow).cycles / both:predict(slow, { exact = true }).cycles, 0.005)
+  end)
 end)
 
 describe("global stores that L1 merges", function()

@@ -70,6 +70,7 @@ GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
   if (op == GX_OP_SFU) {
     /* Its operand goes the same way as those of the loads and stores, and holds them up where that is busy. */
     scheduler->operands_free = gx_later(scheduler->operands_free + machine->register_read_cycles, dispatch);
+    cycles = gx_later(cycles, machine->register_read_cycles);
     if (scheduler->wgmma_until > dispatch) cycles += machine->wgmma_sfu_cycles;
   }
   int unit = 0;

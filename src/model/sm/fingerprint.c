@@ -112,6 +112,7 @@ uint64_t gx_fingerprint(const gx_sm *sm) {
   add_queue(&h, &sm->accesses, sm->machine.access_queue);
   add_time(&h, sm->last_served);
   add_fine_time(&h, sm->stage.free);
+  add_fine_time(&h, sm->stage.drained);
   add_time(&h, sm->stage.reads_until);
   if (sm->stage.reads_until > sm->now) {
     add(&h, (uint64_t)gx_cycle_of(sm->stage.read_share * 255) << 16 | (uint64_t)gx_cycle_of(sm->stage.run_share * 255));

@@ -180,6 +180,7 @@ typedef struct {
 
 typedef struct {
   double free;
+  double drained;               /* the soonest that it could be done with all accesses and products so far */
   int64_t reads_until;          /* of the wgmmas that have been issued */
   double read_share, run_share; /* until then: of its cycles that they take, and of the schedulers that run one */
   double slowdown;              /* of accesses, meanwhile */

@@ -10,6 +10,13 @@ static double cycles_until(const gx_data_stage *stage, int64_t now, double time)
   return time - (double)now - (slowed > 0 ? slowed - slowed / stage->slowdown : 0);
 }
 
+/* The soonest that a product's reads can end: it makes up for the cycles that accesses have taken from earlier ones. */
+static int64_t book_reads(gx_data_stage *stage, int64_t now, double cycles) {
+  stage->drained = gx_larger(stage->drained, (double)now) + cycles;
+  double waiting_accesses = gx_larger(0, cycles_until(stage, now, stage->free));
+  return (int64_t)(stage->drained - waiting_accesses);
+}
+
 /* Spreads a product's reads, with those still to come, up to the last product's end. Waiting accesses are put off. */
 static void read_operands(gx_sm *sm, double cycles, int64_t start, int64_t end) {
   gx_data_stage *stage = &sm->stage, before = *stage;
@@ -20,7 +27,6 @@ static void read_operands(gx_sm *sm, double cycles, int64_t start, int64_t end) 
   stage->run_share = (before.run_share * was_left + (double)(end - start) / sm->machine.schedulers) / left;
   stage->slowdown = 1 / gx_larger(1 - stage->read_share, 1.0 / GREATEST_SLOWDOWN);
   stage->result_cycles = 1 / (1 - gx_smaller(1, stage->run_share) * (1 - 1.0 / sm->machine.wgmma_slot_cycles));
-  sm->counters->l1_cycles += cycles;
 
   if (stage->free > (double)now) {
     stage->free = gx_slowed_end(stage, (double)now, cycles_until(&before, now, stage->free), stage->slowdown);
@@ -37,9 +43,11 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   gx_units *tensor = scheduler->pipes[GX_PIPE_TENSOR];
   int64_t math_cycles = gx_cycle_of(machine->routes[GX_OP_WGMMA].cycles * instruction->work);
   /* The warps of a group each take a share of shared memory's bandwidth. */
-  int64_t operand_cycles =
-      gx_cycle_of(instruction->traffic.wavefronts * machine->wavefront_cycles * machine->schedulers);
-  int64_t start = gx_later(now, scheduler->wgmma_free), end = start + gx_later(math_cycles, operand_cycles);
+  double reads = instruction->traffic.wavefronts * machine->wavefront_cycles;
+  int64_t start = gx_later(now, scheduler->wgmma_free);
+  int64_t end = start + gx_later(math_cycles, gx_cycle_of(reads * machine->schedulers));
+  int64_t delay = gx_later(0, book_reads(&sm->stage, sm->now, reads) - end);
+  end += delay;
   if (start > scheduler->wgmma_until) scheduler->wgmma_phase = start;
   scheduler->wgmma_free = scheduler->wgmma_until = end;
   tensor->free = scheduler->imma_gate = end + machine->wgmma_drain;
@@ -48,7 +56,8 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   if (sm->input->listener) gx_report_issue(sm, warp, GX_PIPE_TENSOR, 0, (int)(end - start));
 
   scheduler->wgmma_gate = gx_enqueue(&scheduler->wgmma_queue, machine->wgmma_queue, start);
-  read_operands(sm, instruction->traffic.wavefronts * machine->wavefront_cycles, start, end);
+  read_operands(sm, reads + (double)delay / machine->schedulers, start, end);
+  sm->counters->l1_cycles += reads;
 
   warp->products.open = gx_later(warp->products.open, start + math_cycles + machine->wgmma_latency);
   if (instruction->flags & GX_COMMITS) gx_close_group(&warp->products);
