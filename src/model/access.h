@@ -57,7 +57,8 @@ typedef struct {
 
 gx_shared_cost gx_bank_conflicts(gx_banking rules, const gx_access *access);
 
-/* L1 looks up one line a cycle in each of four tag banks. The lines are counted from `first`. */
-int gx_tag_cycles(const uint64_t *lines, int count, uint64_t first);
+/* The longer of an access's `data_cycles` and its look-ups: one line a cycle in each of L1's four tag banks. The lines
+   are counted from `first`. */
+int gx_l1_cycles(int data_cycles, const uint64_t *lines, int count, uint64_t first);
 
 #endif

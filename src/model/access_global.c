@@ -88,9 +88,10 @@ static void serve_request(gx_coalescing rules, const gx_access *access, uint32_t
 }
 
 /* Two parities of a line's number choose its bank (measured on Hopper, for lines within 16 MiB of each other). */
-int gx_tag_cycles(const uint64_t *lines, int count, uint64_t first) {
+int gx_l1_cycles(int data_cycles, const uint64_t *lines, int count, uint64_t first) {
   static const uint64_t parity_masks[2] = {0x1AF6F, 0x17AB5};
-  int lookups[4] = {0}, cycles = 0;
+  if (count <= data_cycles) return data_cycles;
+  int lookups[4] = {0}, cycles = data_cycles;
   for (int i = 0; i < count; i++) {
     uint64_t line = first + lines[i];
     int bank = __builtin_parityll(line & parity_masks[0]) + 2 * __builtin_parityll(line & parity_masks[1]);
@@ -104,8 +105,7 @@ static void count_l1_cycles(const gx_access *access, gx_global_cost *cost) {
   gx_access unpaired = *access;
   unpaired.store = true;
   cost->data_cycles = gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).cycles;
-  int tag_cycles = cost->lines > cost->data_cycles ? gx_tag_cycles(cost->line, cost->lines, 0) : 0;
-  cost->wavefronts = tag_cycles > cost->data_cycles ? tag_cycles : cost->data_cycles;
+  cost->wavefronts = gx_l1_cycles(cost->data_cycles, cost->line, cost->lines, 0);
 }
 
 void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *cost) {

@@ -229,6 +229,11 @@ static uint8_t boards_of(const lowering *l, const gx_entry *entry) {
   return entry->op == GX_OP_GLOBAL_LOAD ? 1U << GLOBAL_BOARD : (1U << l->on_chip_boards) - 1;
 }
 
+/* A shared store holds a scoreboard until its operands have been read. */
+static uint8_t operand_boards_of(const lowering *l, const gx_entry *entry) {
+  return entry->op == GX_OP_SHARED_STORE ? 1U << (l->on_chip_boards - 1) : 0;
+}
+
 /* A comparison of the result, and a fence that depends on it. */
 static void wait_for(lowering *l, const gx_entry *entry) {
   gx_instruction test = reading(GX_OP_ALU, FIRST_CHAIN, GX_NO_REGISTER, GX_NO_REGISTER);
@@ -251,7 +256,7 @@ static void write_body(lowering *l, const gx_body *body) {
   for (int i = 0; i < body->count; i++) {
     if (body->entries[i].op < GX_OP_BARRIER_SYNC) counting = i;
     if (is_on_chip(body->entries[i].op)) l->last_on_chip = body->entries[i].index;
-    carried |= boards_of(l, &body->entries[i]) | (body->entries[i].op == GX_OP_SHARED_STORE) << (l->on_chip_boards - 1);
+    carried |= boards_of(l, &body->entries[i]) | operand_boards_of(l, &body->entries[i]);
   }
   for (int i = 0; i < body->count; i++) {
     const gx_entry *entry = &body->entries[i], *before = &body->entries[i > 0 ? i - 1 : body->count - 1];
@@ -264,9 +269,7 @@ static void write_body(lowering *l, const gx_body *body) {
     write_entry(l, entry, i == counting);
     products_pending |= entry->op == GX_OP_WGMMA;
     /* Results that cross the loop's branch are all waited for by the end of its first basic block. */
-    if (i == 0 && body->count > 1)
-      l->out.next_wait |=
-          carried & ~boards_of(l, entry) & ~((entry->op == GX_OP_SHARED_STORE) << (l->on_chip_boards - 1));
+    if (i == 0 && body->count > 1) l->out.next_wait |= carried & ~boards_of(l, entry) & ~operand_boards_of(l, entry);
     if (i < body->count - 1 || (products_pending && entry->op != GX_OP_WGMMA)) gx_emit_fence(&l->out, 0);
   }
   if (products_pending) wait_for_products(l);

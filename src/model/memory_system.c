@@ -54,9 +54,14 @@ static double next_delay(gx_memory_system *system, const gx_traffic *traffic, do
   return system->delay;
 }
 
+/* How much of a load that was noted at `then` still counts. */
+static double fading_since(double then, double now) {
+  return exp(fmin(0, then - now) / LOAD_WINDOW);
+}
+
 /* Notes a request, and returns how evenly reads and writes are mixed: 0 for one kind alone, 1 for half of each. */
 static double note_load(gx_memory_system *system, double reads, double writes, double now) {
-  double fading = exp(fmin(0, system->recent_time - now) / LOAD_WINDOW);
+  double fading = fading_since(system->recent_time, now);
   system->recent_time = now;
   system->recent_reads = system->recent_reads * fading + reads;
   system->recent_writes = system->recent_writes * fading + writes;
@@ -75,7 +80,7 @@ static double queueing(const gx_memory_system *system, double mix, double slowdo
 
 /* Notes a request, and returns its wait behind other SMs' in L2, which shows only as L2 nears its limit. */
 static double l2_queueing(gx_memory_system *system, double cycles, double now) {
-  system->recent_l2 = system->recent_l2 * exp(fmin(0, system->recent_l2_time - now) / LOAD_WINDOW) + cycles;
+  system->recent_l2 = system->recent_l2 * fading_since(system->recent_l2_time, now) + cycles;
   system->recent_l2_time = now;
   double use = fmin(1, system->recent_l2 / LOAD_WINDOW);
   return system->pace * L2_QUEUE * use * use * use;

@@ -63,9 +63,8 @@ uint64_t gx_cost_global(const gx_code *code, const uint64_t *addresses, uint32_t
   uint64_t origin = addresses[__builtin_ctz(lanes)] / GX_LINE_BYTES * SECTORS_PER_LINE;
   if (repeats(&access, origin * GX_SECTOR_BYTES, pattern)) {
     /* Which tags conflict depends on the place too. */
-    if (pattern->line_count <= pattern->data_cycles) return origin;
-    int tag_cycles = gx_tag_cycles(pattern->lines, pattern->line_count, origin / SECTORS_PER_LINE);
-    pattern->cycles = (uint16_t)(tag_cycles > pattern->data_cycles ? tag_cycles : pattern->data_cycles);
+    pattern->cycles =
+        (uint16_t)gx_l1_cycles(pattern->data_cycles, pattern->lines, pattern->line_count, origin / SECTORS_PER_LINE);
     return origin;
   }
   gx_global_cost cost;

@@ -76,8 +76,7 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
     slowdown = gx_larger(slowdown, stage->result_cycles / cycles);
   }
   stage->free = gx_slowed_end(stage, start, cycles, slowdown);
-  stage->drained = gx_larger(stage->drained, (double)sm->now) + cycles;
-  sm->counters->l1_cycles += cycles;
+  gx_use_stage(sm, cycles);
   scheduler->pipe_cycles[GX_PIPE_LOAD_STORE] += cycles;
 
   /* The stage works in order, and on one warp's accesses only every other cycle. */

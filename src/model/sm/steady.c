@@ -122,21 +122,25 @@ static double windows_left(const gx_sm *sm, gx_progress *all, bool is_exact) {
   return fmin(most, last);
 }
 
-/* A starved block creeps, too slowly for a rate. Returns its share of the window's instructions, or 0 if it doesn't. */
-static double creeping_share(const gx_sm *sm, const gx_checkpoint *checkpoint, int first) {
-  double own = 0, all = 0;
-  for (int i = 0; i < sm->warp_slots; i++) {
-    double executed = sm->warps[i].live ? (double)(sm->warps[i].executed - checkpoint->warps[i].executed) : 0;
-    all += executed;
-    own += i >= first && i < first + sm->input->warps_per_block ? executed : 0;
+static double executed_since(const gx_sm *sm, const gx_checkpoint *checkpoint, int first, int count) {
+  double executed = 0;
+  for (int i = first; i < first + count; i++) {
+    if (sm->warps[i].live) executed += (double)(sm->warps[i].executed - checkpoint->warps[i].executed);
   }
-  return own < CREEPING * all ? own / all : 0;
+  return executed;
+}
+
+/* A starved block creeps, too slowly for a rate. Returns its share of the window's `instructions`, or else 0. */
+static double creeping_share(const gx_sm *sm, const gx_checkpoint *checkpoint, int first, double instructions) {
+  double own = executed_since(sm, checkpoint, first, sm->input->warps_per_block);
+  return own < CREEPING * instructions ? own / instructions : 0;
 }
 
 static bool rates_agree(const gx_sm *sm, const gx_checkpoint *checkpoint, double tolerance) {
   int per_block = sm->input->warps_per_block;
+  double instructions = executed_since(sm, checkpoint, 0, sm->warp_slots);
   for (int first = 0; first < sm->warp_slots; first += per_block) {
-    if (creeping_share(sm, checkpoint, first) > 0) continue;
+    if (creeping_share(sm, checkpoint, first, instructions) > 0) continue;
     for (int i = first; i < first + per_block; i++) {
       double before = checkpoint->warps[i].rate;
       if (sm->warps[i].live && fabs(rate_since(sm, checkpoint, i) - before) > tolerance * before) return false;
@@ -148,9 +152,12 @@ static bool rates_agree(const gx_sm *sm, const gx_checkpoint *checkpoint, double
 static bool try_to_skip(gx_sm *sm, const gx_checkpoint *checkpoint, bool is_exact, double fewest_trips) {
   gx_progress *all = sm->progress;
   int per_block = sm->input->warps_per_block;
-  double held_share = 0, creeping = 0;
+  double instructions = executed_since(sm, checkpoint, 0, sm->warp_slots), held_share = 0, creeping = 0;
   for (int i = 0; i < sm->warp_slots; i++) {
-    if (i % per_block == 0 && !is_exact) held_share += creeping = creeping_share(sm, checkpoint, i);
+    if (i % per_block == 0 && !is_exact) {
+      creeping = creeping_share(sm, checkpoint, i, instructions);
+      held_share += creeping;
+    }
     if (creeping > 0) {
       all[i] = (gx_progress){0};
       continue;

@@ -11,14 +11,13 @@ static double cycles_until(const gx_data_stage *stage, int64_t now, double time)
 }
 
 /* The soonest that a product's reads can end: it makes up for the cycles that accesses have taken from earlier ones. */
-static int64_t book_reads(gx_data_stage *stage, int64_t now, double cycles) {
-  stage->drained = gx_larger(stage->drained, (double)now) + cycles;
+static int64_t soonest_end(const gx_data_stage *stage, int64_t now) {
   double waiting_accesses = gx_larger(0, cycles_until(stage, now, stage->free));
   return (int64_t)(stage->drained - waiting_accesses);
 }
 
 /* Spreads a product's reads, with those still to come, up to the last product's end. Waiting accesses are put off. */
-static void read_operands(gx_sm *sm, double cycles, int64_t start, int64_t end) {
+static void spread_reads(gx_sm *sm, double cycles, int64_t start, int64_t end) {
   gx_data_stage *stage = &sm->stage, before = *stage;
   int64_t now = sm->now;
   stage->reads_until = gx_later(before.reads_until, end);
@@ -33,8 +32,7 @@ static void read_operands(gx_sm *sm, double cycles, int64_t start, int64_t end) 
   }
   for (gx_warp *warp = sm->warps; warp < sm->warps + sm->warp_slots; warp++) {
     if (warp->data_free <= now) continue;
-    double own = cycles_until(&before, now, (double)warp->data_free);
-    warp->data_free = gx_cycle_of(gx_slowed_end(stage, (double)now, own, stage->slowdown) - 0.5);
+    warp->data_free = gx_slowed_cycle(stage, now, cycles_until(&before, now, (double)warp->data_free));
   }
 }
 
@@ -46,7 +44,8 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   double reads = instruction->traffic.wavefronts * machine->wavefront_cycles;
   int64_t start = gx_later(now, scheduler->wgmma_free);
   int64_t end = start + gx_later(math_cycles, gx_cycle_of(reads * machine->schedulers));
-  int64_t delay = gx_later(0, book_reads(&sm->stage, sm->now, reads) - end);
+  gx_use_stage(sm, reads);
+  int64_t delay = gx_later(0, soonest_end(&sm->stage, sm->now) - end);
   end += delay;
   if (start > scheduler->wgmma_until) scheduler->wgmma_phase = start;
   scheduler->wgmma_free = scheduler->wgmma_until = end;
@@ -56,8 +55,7 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   if (sm->input->listener) gx_report_issue(sm, warp, GX_PIPE_TENSOR, 0, (int)(end - start));
 
   scheduler->wgmma_gate = gx_enqueue(&scheduler->wgmma_queue, machine->wgmma_queue, start);
-  read_operands(sm, reads + (double)delay / machine->schedulers, start, end);
-  sm->counters->l1_cycles += reads;
+  spread_reads(sm, reads + (double)delay / machine->schedulers, start, end);
 
   warp->products.open = gx_later(warp->products.open, start + math_cycles + machine->wgmma_latency);
   if (instruction->flags & GX_COMMITS) gx_close_group(&warp->products);
