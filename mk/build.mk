@@ -31,8 +31,8 @@ LINK := $(CC) -pthread $(SANITIZER_FLAGS) $(CFLAGS) $(LDFLAGS)
 LIBRARIES := -lm -ldl
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $1)))
-CORE_OBJECTS := $(call objects,src/model/*.c src/model/*/*.c src/sass/*.c src/cuda/*.c src/bind/*.c)
-WORKER_OBJECTS := $(call objects,src/worker/*.c src/cuda/*.c src/model/recipe.c src/model/element.c)
+CORE_OBJECTS := $(call objects,$(foreach folder,util isa exec roles sm memory launch cuda bind,src/$(folder)/*.c))
+WORKER_OBJECTS := $(call objects,src/worker/*.c src/cuda/*.c src/util/recipe.c src/util/element.c)
 PRODUCTS := $(BUILD)/gpuexec/core.so $(if $(wildcard src/worker/*.c),$(BUILD)/gpuexec/gpuexec-worker)
 SPEC_MODULES := $(if $(TOOLKIT),$(patsubst spec/native/%.c,$(BUILD)/spec/%.so,$(wildcard spec/native/*.c)))
 

@@ -68,7 +68,7 @@ describe("make", function()
   end)
 
   it("links again without a deleted source", function()
-    local extra = folder:write("my tree/src/model/extra.c", "int deleted_later(void) { return 2; }\n")
+    local extra = folder:write("my tree/src/util/extra.c", "int deleted_later(void) { return 2; }\n")
     assert.is_true(compiles "")
     assert.truthy(folder:read "my tree/build/gpuexec/core.so":find "deleted_later")
     os.remove(extra)

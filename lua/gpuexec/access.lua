@@ -1,4 +1,4 @@
--- What one warp instruction's memory access costs. The rules are in src/model/access_*.c.
+-- What one warp instruction's memory access costs. The rules are in src/memory/access_*.c.
 local check = require "gpuexec.check"
 local core = require("gpuexec.core").access ---@type gpuexec.core.access
 local device = require "gpuexec.device"

@@ -1,4 +1,4 @@
--- The occupancy calculator and the questions that it answers backwards. The arithmetic is src/model/occupancy.c.
+-- The occupancy calculator and the questions that it answers backwards. The arithmetic is src/launch/occupancy.c.
 local check = require "gpuexec.check"
 local core = require("gpuexec.core").occupancy ---@type gpuexec.core.occupancy
 local failure = require "gpuexec.failure"

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "model/element.c" // NOLINT(bugprone-suspicious-include)
-#include "model/recipe.c"  // NOLINT(bugprone-suspicious-include)
+#include "util/element.c" // NOLINT(bugprone-suspicious-include)
+#include "util/recipe.c"  // NOLINT(bugprone-suspicious-include)
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #undef cuEventElapsedTime

@@ -1,4 +1,4 @@
-#include "model/access.h"
+#include "memory/access.h"
 #include "bind/fields.h"
 #include "bind/topics.h"
 

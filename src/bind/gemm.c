@@ -1,6 +1,6 @@
 #include "bind/fields.h"
 #include "bind/topics.h"
-#include "model/product.h"
+#include "util/product.h"
 
 static const unsigned char *check_matrices(lua_State *L, int argument, size_t bytes) {
   size_t size = 0;

@@ -2,7 +2,7 @@
 #define GX_BIND_MACHINE_H
 
 #include "bind/fields.h"
-#include "model/sim.h"
+#include "sm/sim.h"
 
 /* model.machine(description): makes the userdata that gpuexec.timing hands out. */
 int gx_lua_new_machine(lua_State *L);

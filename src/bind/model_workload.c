@@ -1,6 +1,6 @@
 /* model.workload(machine, description): lowers a workload's roles and simulates its busiest SM. */
 #include "bind/model.h"
-#include "model/workload.h"
+#include "roles/workload.h"
 
 #include <stdlib.h>
 

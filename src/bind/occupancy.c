@@ -1,4 +1,4 @@
-#include "model/occupancy.h"
+#include "launch/occupancy.h"
 #include "bind/fields.h"
 #include "bind/topics.h"
 

@@ -1,7 +1,7 @@
 #ifndef GX_BIND_RECIPE_H
 #define GX_BIND_RECIPE_H
 
-#include "model/recipe.h"
+#include "util/recipe.h"
 
 #include <lua.h>
 

@@ -1,7 +1,7 @@
 /* gpuexec.core.sass: programs read from a disassembly. */
 #include "bind/sass.h"
 #include "bind/topics.h"
-#include "model/sim.h"
+#include "sm/sim.h"
 
 #define PROGRAM "gpuexec.sass.program"
 

@@ -2,7 +2,7 @@
 #define GX_BIND_SASS_H
 
 #include "bind/fields.h"
-#include "sass/program.h"
+#include "isa/program.h"
 
 gx_program *gx_check_program(lua_State *L, int index);
 /* Pushes nil and a table that describes the problem, and returns 2. */

@@ -2,7 +2,7 @@
 #include "bind/machine.h"
 #include "bind/recipe.h"
 #include "bind/sass.h"
-#include "sass/predict.h"
+#include "launch/predict.h"
 
 #define MODEL "gpuexec.sass.model"
 

@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "bind/topics.h"
-#include "model/sha256.h"
+#include "util/sha256.h"
 
 const char *gx_check_os_string(lua_State *L, int argument) {
   size_t size = 0;

@@ -2,7 +2,7 @@
 #define GX_CUDA_HELPERS_H
 
 #include "cuda/context.h"
-#include "model/recipe.h"
+#include "util/recipe.h"
 
 #ifdef GX_HAVE_CUDA
 

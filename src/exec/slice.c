@@ -1,0 +1,183 @@
+/* Finds the instructions whose results can reach a branch or an address. The executor computes only those. */
+#include "exec/analysis.h"
+
+#include <stdlib.h>
+
+enum { WORDS = sizeof(gx_slots) / sizeof(uint64_t), STACK_POINTER = 1, MAX_ACCESS_WORDS = 8, LOOK_AHEAD = 512 };
+
+/* Returns whether the set grew. */
+static bool include(gx_slots *set, const gx_slots *more) {
+  uint64_t gained = 0;
+  for (int i = 0; i < WORDS; i++) {
+    gained |= more->words[i] & ~set->words[i];
+    set->words[i] |= more->words[i];
+  }
+  return gained != 0;
+}
+
+static gx_slots common(gx_slots a, const gx_slots *b) {
+  for (int i = 0; i < WORDS; i++)
+    a.words[i] &= b->words[i];
+  return a;
+}
+
+static void find_function_writes(gx_analysis *a) {
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (size_t i = 0; i < a->program->codes.count; i++) {
+      const gx_code *code = &a->program->codes.items[i];
+      gx_slots *writes = &a->functions.items[a->notes[i].function].writes;
+      changed |= include(writes, &code->writes);
+      for (size_t f = 0; code->action == GX_DO_CALL && f < a->functions.count; f++) {
+        if (gx_may_call(code, &a->functions.items[f])) changed |= include(writes, &a->functions.items[f].writes);
+      }
+    }
+  }
+}
+
+/* What an instruction needs for its timing alone: all but the data that it moves. */
+static gx_slots steering(const gx_code *code) {
+  gx_slots slots = {0};
+  bool is_constant = code->action == GX_DO_LOAD_CONSTANT && code->sources[0].slot != GX_ZERO;
+  if (is_constant || (code->action >= GX_DO_BRANCH && code->action < GX_DO_REFUSE)) slots = code->reads;
+  if (code->action == GX_DO_BARRIER && gx_has(code, GX_MOD_RED)) {
+    slots.words[code->conditions[0].slot / 64] &= ~(1ULL << code->conditions[0].slot % 64);
+  }
+  if (code->action == GX_DO_REFUSE) gx_add_slot(&slots, code->guard.slot);
+  if (!gx_accesses_memory(code)) return slots;
+  gx_add_slot(&slots, code->guard.slot);
+  gx_add_slot(&slots, code->conditions[0].slot);
+  for (int i = 0; i < 2; i++) {
+    const gx_operand *address = &code->addresses[i];
+    gx_add_slot(&slots, address->slot);
+    gx_add_slot(&slots, address->slot + (address->width == 2));
+    gx_add_slot(&slots, address->uniform);
+    gx_add_slot(&slots, address->uniform + (i == 1 || code->space & GX_SPACE_GLOBAL));
+  }
+  return common(slots, &code->reads);
+}
+
+/* A call passes on the caller's needs, and a return only those that its function can change. */
+static bool follow_calls(gx_analysis *a, int32_t index, gx_slots *live) {
+  const gx_code *code = &a->program->codes.items[index];
+  gx_slots after = *live;
+  bool changed = false;
+  if (code->action == GX_DO_RETURN) include(live, &a->functions.items[a->notes[index].function].needed_after);
+  for (size_t f = 0; code->action == GX_DO_CALL && f < a->functions.count; f++) {
+    gx_routine *function = &a->functions.items[f];
+    if (!gx_may_call(code, function)) continue;
+    gx_slots returned = common(after, &function->writes);
+    changed |= include(&function->needed_after, &returned);
+    include(live, &a->live[function->start]);
+  }
+  return changed;
+}
+
+/* The words that an access names at a fixed place in the kernel's own frame; false for any other instruction. */
+static bool find_frame_words(const gx_analysis *a, int32_t index, gx_slots *words) {
+  const gx_code *code = &a->program->codes.items[index];
+  const gx_operand *address = &code->addresses[0];
+  bool is_fixed = gx_accesses_memory(code) && code->space == GX_SPACE_LOCAL && a->notes[index].function == 0 &&
+                  address->slot == STACK_POINTER && address->uniform == GX_ZERO;
+  if (!is_fixed || address->value / 4 >= GX_SLOTS - MAX_ACCESS_WORDS) return false;
+  for (unsigned word = 0; word < (code->bytes + 3U) / 4; word++)
+    gx_add_slot(words, (unsigned)address->value / 4 + word);
+  return true;
+}
+
+/* Spills are followed like registers, so that one spilled address doesn't make every spilled sum needed. Returns
+   whether the instruction may store something that such a load needs. */
+static bool follow_stack(gx_analysis *a, int32_t index, const gx_slots *words, bool feeds, bool *changed) {
+  const gx_code *code = &a->program->codes.items[index];
+  bool is_fixed = gx_next_slot(words, 0) < GX_SLOTS, stores = gx_writes_memory(code) && code->space & GX_SPACE_LOCAL;
+  if (is_fixed && feeds && !a->reads_stack) a->reads_stack = *changed = true;
+  if (!a->reads_stack) return false;
+  gx_slots live = {0};
+  GX_EACH_NEXT(next, a, index) {
+    include(&live, &a->live_stack[*next]);
+  }
+  gx_slots wanted = common(live, words);
+  for (int i = 0; stores && code->bytes >= 4 && gx_is_true(&code->guard) && i < WORDS; i++)
+    live.words[i] &= ~words->words[i];
+  if (feeds) include(&live, words);
+  *changed |= include(&a->live_stack[index], &live);
+  return stores && (!is_fixed || gx_next_slot(&wanted, 0) < GX_SLOTS);
+}
+
+/* Whether the lanes that a guard keeps from writing a register can still need what it held. They can't if it is read
+   only under the same guard until the other lanes write it too. Compilers reuse registers that way all the time. */
+static bool outlives_guarded_write(const gx_analysis *a, int32_t index, unsigned slot) {
+  const gx_operand *guard = &a->program->codes.items[index].guard;
+  int32_t last =
+      index + LOOK_AHEAD < (int32_t)a->program->codes.count ? index + LOOK_AHEAD : (int32_t)a->program->codes.count - 1;
+  for (int32_t at = index + 1; at <= last && gx_has_slot(&a->live[at], slot); at++) {
+    const gx_code *code = &a->program->codes.items[at];
+    bool same_predicate = code->guard.slot == guard->slot,
+         same_lanes = same_predicate && code->guard.invert == guard->invert;
+    bool crosses_lanes = code->action >= GX_DO_TO_UNIFORM && code->action <= GX_DO_MMA;
+    if (gx_has_slot(&code->reads, slot) && (!same_lanes || crosses_lanes)) return true;
+    if (gx_has_slot(&code->writes, slot) && same_predicate && !same_lanes)
+      return code->action == GX_DO_UNPACK_PREDICATES;
+    bool leaves = code->action == GX_DO_BRANCH ? gx_has_slot(&a->live[code->target], slot)
+                                               : code->action >= GX_DO_JUMP && code->action <= GX_DO_RETURN;
+    if (leaves || at == last) return true;
+    if (gx_has_slot(&code->writes, guard->slot)) return gx_has_slot(&a->live[at + 1], slot);
+  }
+  return false;
+}
+
+static void remove_replaced(const gx_analysis *a, int32_t index, const gx_slots *wanted, gx_slots *live) {
+  const gx_code *code = &a->program->codes.items[index];
+  if (code->action == GX_DO_UNPACK_PREDICATES) return;
+  bool can_look_ahead = (!code->uniform || code->guard.slot >= GX_FIRST_UNIFORM_PREDICATE) &&
+                        !gx_has_slot(&code->writes, code->guard.slot);
+  GX_EACH_SLOT(slot, wanted) {
+    bool replaces = gx_is_true(&code->guard) || (can_look_ahead && !outlives_guarded_write(a, index, slot));
+    live->words[slot / 64] &= ~((uint64_t)replaces << slot % 64);
+  }
+}
+
+static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
+  const gx_code *code = &a->program->codes.items[index];
+  gx_note *note = &a->notes[index];
+  gx_slots live = {0};
+  GX_EACH_NEXT(next, a, index) {
+    include(&live, &a->live[*next]);
+  }
+  bool changed = follow_calls(a, index, &live);
+  gx_slots wanted = common(live, &code->writes);
+  bool feeds = gx_next_slot(&wanted, 0) < GX_SLOTS;
+  gx_slots frame_words = {0};
+  bool is_in_frame = find_frame_words(a, index, &frame_words);
+  note->needed = follow_stack(a, index, &frame_words, feeds, &changed) || feeds ||
+                 (gx_writes_memory(code) && code->space & a->kept);
+  note->needed |= code->action == GX_DO_MATCH; /* its time depends on the values */
+  uint8_t kept = a->kept;
+  if (feeds && gx_accesses_memory(code) && !is_in_frame) kept |= code->space;
+  if (note->needed && code->action == GX_DO_COPY) kept |= GX_SPACE_GLOBAL;
+  if (!keep_global_stores) kept &= ~GX_SPACE_GLOBAL;
+  changed |= kept != a->kept;
+  a->kept = kept;
+  if (note->needed && (code->action == GX_DO_BARRIER || (gx_writes_memory(code) && code->space != GX_SPACE_LOCAL))) {
+    a->shares_values = true;
+  }
+  remove_replaced(a, index, &wanted, &live);
+  gx_slots steered = steering(code);
+  include(&live, note->needed ? &code->reads : &steered);
+  return include(&a->live[index], &live) || changed;
+}
+
+bool gx_find_slice(gx_analysis *a, bool keep_global_stores, gx_problem *problem) {
+  if (!a->live) a->live = gx_zeroed(problem, a->program->codes.count, sizeof *a->live);
+  if (!a->live_stack) a->live_stack = gx_zeroed(problem, a->program->codes.count, sizeof *a->live_stack);
+  if (!a->live || !a->live_stack) return false;
+  find_function_writes(a);
+  /* Nothing says where a return from the kernel's own body goes. */
+  a->functions.items[0].needed_after = a->functions.items[0].writes;
+  for (bool changed = true; changed;) {
+    changed = false;
+    for (size_t rank = a->order.count; rank-- > 0;)
+      changed |= visit(a, a->order.items[rank], keep_global_stores);
+  }
+  return true;
+}

@@ -1,0 +1,61 @@
+/* The values of matrix instructions, for the kernels that branch on them. The layouts are those of PTX's mma. */
+#include "exec/state.h"
+
+enum { ROWS = 16, COLUMNS = 8, MAX_DEPTH = 64 };
+
+/* An 8 x 8 matrix of halves has a row in each four lanes. */
+void gx_transpose_matrix(gx_vector *matrix) {
+  gx_vector source = *matrix;
+  GX_EACH_LANE {
+    unsigned column = (unsigned)lane / 4, first_row = (unsigned)lane % 4 * 2, shift = column % 2 * 16;
+    matrix->lanes[lane] = (source.lanes[first_row * 4 + column / 2] >> shift & 0xffff) |
+                          (source.lanes[(first_row + 1) * 4 + column / 2] >> shift & 0xffff) << 16;
+  }
+}
+
+/* The `index`th element of a lane's fragment. */
+static double element(const gx_warp *warp, const gx_operand *fragment, gx_element_type type, int lane, unsigned index) {
+  unsigned size = (unsigned)gx_element_size(type), word = index * size / 4;
+  if (fragment->slot == GX_ZERO || word + (size == 8) >= fragment->width) return 0;
+  uint64_t bits = warp->registers[fragment->slot + word].lanes[lane];
+  if (size == 8) bits |= (uint64_t)warp->registers[fragment->slot + word + 1].lanes[lane] << 32;
+  if (size < 4) bits = bits >> index * size % 4 * 8 & ((1U << 8 * size) - 1);
+  double value =
+      gx_element_is_float(type) ? gx_element_to_double(type, bits) : (double)gx_element_to_integer(type, bits);
+  return fragment->negate ? -value : value;
+}
+
+/* Each register of an operand holds a run along k; four lanes hold a row's runs; rows 8 on alternate with the first. */
+static void unpack(const gx_warp *warp, const gx_operand *fragment, gx_element_type type, unsigned rows, unsigned depth,
+                   double matrix[ROWS][MAX_DEPTH]) {
+  unsigned run = gx_element_size(type) < 4 ? 4 / (unsigned)gx_element_size(type) : 1, halves = rows > 8 ? 2 : 1;
+  for (unsigned row = 0; row < rows; row++) {
+    for (unsigned k = 0; k < depth; k++) {
+      unsigned index = (k / (4 * run) * halves + row / 8) * run + k % run;
+      matrix[row][k] = element(warp, fragment, type, (int)(row % 8 * 4 + k / run % 4), index);
+    }
+  }
+}
+
+void gx_compute_product(const gx_issue *issue, gx_operation *op) {
+  const gx_code *code = issue->code;
+  unsigned rows = code->shape[0] < ROWS ? code->shape[0] : ROWS, size = (unsigned)gx_element_size(code->type);
+  unsigned depth = code->shape[2] < MAX_DEPTH ? code->shape[2] : MAX_DEPTH;
+  double a[ROWS][MAX_DEPTH], b[ROWS][MAX_DEPTH];
+  unpack(issue->warp, &code->sources[0], code->source_type, rows, depth, a);
+  unpack(issue->warp, &code->sources[1], code->function, COLUMNS, depth, b);
+  memset(op->results, 0, sizeof op->results);
+  for (unsigned row = 0; row < rows; row++) {
+    for (unsigned column = 0; column < COLUMNS; column++) {
+      unsigned lane = row % 8 * 4 + column / 2, index = row / 8 * 2 + column % 2, word = index * size / 4;
+      double sum = element(issue->warp, &code->sources[2], code->type, (int)lane, index);
+      for (unsigned k = 0; k < depth; k++)
+        sum += a[row][k] * b[column][k];
+      uint64_t bits = gx_element_is_float(code->type) ? gx_element_from_double(code->type, sum)
+                      : sum > -0x1p62 && sum < 0x1p62 ? (uint32_t)(int64_t)sum
+                                                      : 0;
+      op->results[word].lanes[lane] |= (uint32_t)bits << index * size % 4 * 8;
+      if (size == 8) op->results[word + 1].lanes[lane] = (uint32_t)(bits >> 32);
+    }
+  }
+}

@@ -1,0 +1,297 @@
+/* One decoded machine instruction. */
+#ifndef GX_ISA_CODE_H
+#define GX_ISA_CODE_H
+
+#include "sm/stream.h"
+#include "util/element.h"
+#include "util/problem.h"
+#include "util/text.h"
+
+/* Every register of every file has one slot, so that analysis and execution treat them all alike. */
+enum {
+  GX_ZERO = 255, /* RZ and URZ; R0 to R254 come before */
+  GX_FIRST_UNIFORM = 256,
+  GX_FIRST_CONVERGENCE = 384,
+  GX_BARRIER_RESULT = 400,
+  GX_FIRST_PREDICATE = 408,
+  GX_TRUE = 415, /* PT and UPT */
+  GX_FIRST_UNIFORM_PREDICATE = 416,
+  GX_SLOTS = 424,
+};
+
+enum { GX_CODE_BYTES = 16, GX_SOURCES = 4, GX_CONDITIONS = 3, GX_FLAGS = 2, GX_CONSTANT_BANKS = 5 };
+
+typedef struct {
+  uint64_t words[(GX_SLOTS + 63) / 64];
+} gx_slots;
+
+static inline bool gx_has_slot(const gx_slots *set, unsigned slot) {
+  return set->words[slot / 64] >> slot % 64 & 1;
+}
+
+static inline void gx_add_slot(gx_slots *set, unsigned slot) {
+  set->words[slot / 64] |= 1ULL << slot % 64;
+}
+
+/* The first member from `slot` on, or GX_SLOTS. */
+static inline unsigned gx_next_slot(const gx_slots *set, unsigned slot) {
+  for (; slot < GX_SLOTS; slot = (slot / 64 + 1) * 64) {
+    uint64_t rest = set->words[slot / 64] >> slot % 64;
+    if (rest) return slot + (unsigned)__builtin_ctzll(rest);
+  }
+  return GX_SLOTS;
+}
+
+#define GX_EACH_SLOT(slot, set)                                                                                        \
+  for (unsigned(slot) = gx_next_slot(set, 0); (slot) < GX_SLOTS; (slot) = gx_next_slot(set, (slot) + 1))
+
+typedef enum {
+  GX_OPERAND_NONE,
+  GX_OPERAND_REGISTER,
+  GX_OPERAND_PREDICATE,
+  GX_OPERAND_PREDICATES, /* PR: all of a file's predicates, from `slot` on */
+  GX_OPERAND_INTEGER,
+  GX_OPERAND_REAL, /* its bits come from the encoding, since the text loses a NaN's payload */
+  GX_OPERAND_LABEL,
+  GX_OPERAND_CONSTANT, /* c[bank][slot + uniform + value] */
+  GX_OPERAND_ADDRESS,  /* [slot * scale + uniform + value] */
+  GX_OPERAND_SPECIAL,
+  GX_OPERAND_OTHER,
+} gx_operand_kind;
+
+/* In the order of the names in operand.c. */
+typedef enum {
+  GX_SPECIAL_THREAD,
+  GX_SPECIAL_BLOCK = 3,
+  GX_SPECIAL_LANE = 6,
+  GX_SPECIAL_EQ_MASK,
+  GX_SPECIAL_LT_MASK,
+  GX_SPECIAL_LE_MASK,
+  GX_SPECIAL_GT_MASK,
+  GX_SPECIAL_GE_MASK,
+  GX_SPECIAL_BLOCK_IN_CLUSTER,
+  GX_SPECIAL_IN_CLUSTER,
+  GX_SPECIAL_STACK_LIMIT,
+  GX_SPECIAL_SHARED_WINDOW,
+  GX_SPECIAL_LOCAL_WINDOW,
+  GX_SPECIAL_CLOCK,
+  GX_SPECIAL_TIMER,
+  GX_SPECIAL_SM,
+  GX_SPECIAL_WARP_SLOT,
+  GX_SPECIAL_UNKNOWN,
+} gx_special;
+
+typedef enum { GX_HALVES_BOTH, GX_HALVES_LOW, GX_HALVES_HIGH, GX_HALVES_SINGLE } gx_halves;
+
+typedef struct {
+  uint64_t value;
+  uint16_t slot, uniform;
+  uint8_t kind;
+  uint8_t width; /* 32-bit words; for an address, of `slot`, and 0 until the opcode settles it */
+  uint8_t bank, scale;
+  uint8_t halves; /* a gx_halves */
+  uint8_t byte;   /* .B1 or .H1: where the value starts in its register */
+  bool negate : 1, invert : 1, absolute : 1, reuse : 1;
+} gx_operand;
+
+/* What an instruction does. The groups are ranges, which the executor dispatches on. */
+typedef enum {
+  GX_DO_OPAQUE, /* its registers are known, and its result isn't */
+  GX_DO_MOVE,
+  GX_DO_ADD,
+  GX_DO_MULTIPLY_ADD,
+  GX_DO_SHIFT_ADD,
+  GX_DO_LOGIC,
+  GX_DO_SHIFT,
+  GX_DO_PERMUTE,
+  GX_DO_SELECT,
+  GX_DO_COMPARE,
+  GX_DO_MIN_MAX,
+  GX_DO_ADD_MIN_MAX,
+  GX_DO_ABSOLUTE,
+  GX_DO_DIFFERENCE,
+  GX_DO_COUNT_BITS,
+  GX_DO_FIND_BIT,
+  GX_DO_REVERSE_BITS,
+  GX_DO_EXTEND,
+  GX_DO_BIT_MASK,
+  GX_DO_DOT,
+  GX_DO_PREDICATE_LOGIC,
+
+  GX_DO_REAL_ADD,
+  GX_DO_REAL_MULTIPLY,
+  GX_DO_REAL_FMA,
+  GX_DO_REAL_MIN_MAX,
+  GX_DO_REAL_COMPARE,
+  GX_DO_DIVISION_CHECK,
+  GX_DO_FUNCTION,
+  GX_DO_CONVERT,
+  GX_DO_PACK,
+
+  GX_DO_SPECIAL,
+  GX_DO_PACK_PREDICATES,
+  GX_DO_UNPACK_PREDICATES,
+  GX_DO_TO_UNIFORM,
+  GX_DO_VOTE,
+  GX_DO_SHUFFLE,
+  GX_DO_MATCH,
+  GX_DO_REDUCE,
+  GX_DO_TRANSPOSE,
+  GX_DO_MMA,
+  GX_DO_BARRIER_RESULT,
+
+  GX_DO_LOAD_CONSTANT,
+  GX_DO_QUERY_SPACE,
+  GX_DO_LOAD,
+  GX_DO_LOAD_MATRIX,
+  GX_DO_STORE,
+  GX_DO_STORE_MATRIX,
+  GX_DO_ATOMIC,
+  GX_DO_COPY,
+  GX_DO_MBARRIER,
+
+  GX_DO_BRANCH,
+  GX_DO_JUMP, /* to an address in a register */
+  GX_DO_CALL,
+  GX_DO_RETURN,
+  GX_DO_EXIT,
+  GX_DO_TRAP,
+  GX_DO_DIVERGE,
+  GX_DO_CONVERGE,
+  GX_DO_BREAK,
+  GX_DO_WARP_SYNC,
+  GX_DO_BARRIER,
+  GX_DO_REFUSE, /* not understood, and may move data or control */
+
+  GX_DO_NOTHING,
+} gx_action;
+
+/* The modifiers that change what is computed, in the order of the names in opcode.c. */
+typedef enum {
+  GX_MOD_X,
+  GX_MOD_EX,
+  GX_MOD_HI,
+  GX_MOD_WIDE,
+  GX_MOD_SX32,
+  GX_MOD_L,
+  GX_MOD_W,
+  GX_MOD_SH,
+  GX_MOD_AND,
+  GX_MOD_OR,
+  GX_MOD_XOR,
+  GX_MOD_PAND,
+  GX_MOD_H_AND,
+  GX_MOD_FTZ,
+  GX_MOD_SAT,
+  GX_MOD_RELU,
+  GX_MOD_NAN,
+  GX_MOD_BF,
+  GX_MOD_MIN,
+  GX_MOD_MAX,
+  GX_MOD_ADD,
+  GX_MOD_INC,
+  GX_MOD_DEC,
+  GX_MOD_EXCH,
+  GX_MOD_CAS,
+  GX_MOD_CAST,
+  GX_MOD_POPC,
+  GX_MOD_ALL,
+  GX_MOD_ANY,
+  GX_MOD_UP,
+  GX_MOD_DOWN,
+  GX_MOD_BFLY,
+  GX_MOD_STRONG,
+  GX_MOD_BYPASS,
+  GX_MOD_ZFILL,
+  GX_MOD_MT88,
+  GX_MOD_CLEAR,
+  GX_MOD_ARV,
+  GX_MOD_RED,
+  GX_MOD_ARRIVE,
+  GX_MOD_PHASECHK,
+  GX_MOD_DIV,
+  GX_MOD_CONV,
+  GX_MOD_ABS,
+  GX_MOD_2A,
+  GX_MOD_ACC,
+  GX_MOD_CTA,
+  GX_MOD_SM,
+  GX_MOD_EXCLUSIVE,
+} gx_modifier;
+
+typedef enum { GX_LESS = 1, GX_EQUAL = 2, GX_GREATER = 4, GX_UNORDERED = 8 } gx_relation;
+typedef enum { GX_ROUND_NEAREST, GX_ROUND_DOWN, GX_ROUND_UP, GX_ROUND_TO_ZERO } gx_rounding;
+typedef enum { GX_SPACE_GLOBAL = 1, GX_SPACE_SHARED = 2, GX_SPACE_LOCAL = 4, GX_SPACE_GENERIC = 7 } gx_space;
+
+/* In the order of the names in opcode.c. */
+typedef enum {
+  GX_FUNCTION_RCP,
+  GX_FUNCTION_RSQ,
+  GX_FUNCTION_SQRT,
+  GX_FUNCTION_EX2,
+  GX_FUNCTION_LG2,
+  GX_FUNCTION_SIN,
+  GX_FUNCTION_COS,
+  GX_FUNCTION_TANH,
+  GX_FUNCTION_RCP64H,
+  GX_FUNCTION_RSQ64H,
+} gx_function;
+
+typedef struct {
+  uint8_t action;
+  uint8_t type, source_type; /* each a gx_element_type */
+  uint8_t parts;             /* values packed in each register: 1, 2 or 4 */
+  uint8_t relation;          /* the gx_relation bits for which a comparison holds */
+  uint8_t rounding, function;
+  int8_t scale;  /* of a product, as a power of two */
+  uint8_t space; /* a gx_space */
+  uint8_t bytes; /* that each lane moves */
+  bool uniform;  /* the results are the whole warp's */
+  bool guessed;  /* its opcode is unknown, so it is timed as a plain integer instruction */
+  bool fence;    /* the warp waits for a round trip to L2 */
+  bool sleeps;
+  uint16_t shape[3]; /* m, n and k of a matrix product */
+  uint64_t modifiers;
+
+  gx_operand guard, result, flags[GX_FLAGS], sources[GX_SOURCES], conditions[GX_CONDITIONS], addresses[2];
+  uint8_t source_count;
+  int32_t target;            /* the instruction that a label names, or GX_NONE */
+  gx_slots reads, writes;    /* never GX_ZERO or GX_TRUE */
+  gx_instruction scheduling; /* what the simulator sees of it */
+
+  gx_text text, jump_targets, file;
+  uint32_t line;
+  bool starts_function;
+  bool slow_path; /* the start of one of the compiler's routines for rare operands */
+} gx_code;
+
+static inline bool gx_has(const gx_code *code, gx_modifier modifier) {
+  return code->modifiers >> modifier & 1;
+}
+
+static inline bool gx_is_signed(gx_element_type type) {
+  return type >= GX_TYPE_I8 && type <= GX_TYPE_I64;
+}
+
+static inline bool gx_is_true(const gx_operand *predicate) {
+  return predicate->slot == GX_TRUE && !predicate->invert;
+}
+
+/* Whether some lanes that reach it may pass it by. */
+static inline bool gx_is_conditional(const gx_code *code) {
+  return !gx_is_true(&code->guard) || (code->action >= GX_DO_BRANCH && !gx_is_true(&code->conditions[0]));
+}
+
+static inline bool gx_is_product(const gx_code *code) {
+  return code->scheduling.op >= GX_OP_MMA && code->scheduling.op <= GX_OP_WGMMA;
+}
+
+static inline bool gx_writes_memory(const gx_code *code) {
+  return code->action >= GX_DO_STORE && code->action <= GX_DO_MBARRIER;
+}
+
+static inline bool gx_accesses_memory(const gx_code *code) {
+  return code->action >= GX_DO_LOAD && code->action <= GX_DO_MBARRIER;
+}
+
+#endif

@@ -1,0 +1,363 @@
+/* Turns an instruction's text and encoding into a gx_code. */
+#include "isa/opcode.h"
+#include "isa/program.h"
+
+enum { MAX_OPERANDS = 12 };
+
+typedef struct {
+  gx_code *code;
+  gx_mnemonic mnemonic;
+  gx_operand operands[MAX_OPERANDS];
+  unsigned count;
+  bool understood;
+} decoder;
+
+static bool named(const decoder *d, const char *names) {
+  return gx_word_index(names, d->mnemonic.name) >= 0;
+}
+
+static void read_operands(decoder *d, const gx_program *program, gx_text text, uint64_t encoding) {
+  /* RET, CALL and BRX put a space between their register and what is added to it. */
+  bool spaced = d->mnemonic.action >= GX_DO_JUMP && d->mnemonic.action <= GX_DO_RETURN;
+  while ((text = gx_trim(text)).length > 0) {
+    gx_text piece = gx_trim(gx_take_until(&text, spaced && text.start[0] != '`' ? ' ' : ','));
+    if (spaced) piece = gx_take_until(&piece, ',');
+    gx_operand operand;
+    if (!gx_parse_operand(program, piece, &operand) || d->count == MAX_OPERANDS) d->understood = false;
+    bool second_half = d->count > 0 && d->operands[d->count - 1].kind == GX_OPERAND_REAL;
+    if (operand.kind == GX_OPERAND_REAL) operand.value = encoding >> 32;
+    if (d->count < MAX_OPERANDS && !(second_half && operand.kind == GX_OPERAND_REAL)) d->operands[d->count++] = operand;
+  }
+}
+
+/* Returns how many of the leading operands are results. */
+static unsigned sort_results(decoder *d) {
+  gx_code *code = d->code;
+  unsigned flags = 0, end = d->mnemonic.action == GX_DO_VOTE && d->count > 0 ? d->count - 1 : d->count, i = 0;
+  for (; d->mnemonic.results != GX_RESULTS_NONE && i < end; i++) {
+    gx_operand operand = d->operands[i];
+    bool is_value = operand.kind == GX_OPERAND_REGISTER || operand.kind == GX_OPERAND_PREDICATES;
+    if (operand.kind == GX_OPERAND_PREDICATE && flags < GX_FLAGS) {
+      code->flags[flags++] = operand;
+    } else if (is_value && d->mnemonic.results == GX_RESULTS_VALUE && code->result.kind == GX_OPERAND_NONE) {
+      code->result = operand;
+    } else {
+      break;
+    }
+  }
+  return i;
+}
+
+static void sort_operands(decoder *d) {
+  gx_code *code = d->code;
+  unsigned conditions = 0, addresses = 0;
+  for (unsigned i = sort_results(d); i < d->count; i++) {
+    gx_operand operand = d->operands[i];
+    if (operand.kind == GX_OPERAND_LABEL && d->mnemonic.action >= GX_DO_BRANCH) {
+      if (operand.value / GX_CODE_BYTES < GX_MAX_CODES) {
+        code->target = (int32_t)(operand.value / GX_CODE_BYTES);
+        continue;
+      }
+    }
+    if (operand.kind == GX_OPERAND_PREDICATE && conditions < GX_CONDITIONS) {
+      code->conditions[conditions++] = operand;
+    } else if (operand.kind == GX_OPERAND_ADDRESS && addresses < 2) {
+      code->addresses[addresses++] = operand;
+    } else if (operand.kind != GX_OPERAND_PREDICATE && operand.kind != GX_OPERAND_ADDRESS &&
+               code->source_count < GX_SOURCES) {
+      code->sources[code->source_count++] = operand;
+    } else {
+      d->understood = false;
+    }
+  }
+  /* A carry that isn't written down is 0. */
+  bool carries = d->mnemonic.action >= GX_DO_ADD && d->mnemonic.action <= GX_DO_LOGIC;
+  for (; carries && conditions < GX_CONDITIONS; conditions++)
+    code->conditions[conditions].invert = true;
+}
+
+static uint8_t words_of(gx_element_type type) {
+  return gx_element_size(type) == 8 ? 2 : 1;
+}
+
+static void set_widths(gx_code *code, unsigned result, unsigned sources) {
+  code->result.width = (uint8_t)result;
+  for (int i = 0; i < GX_SOURCES; i++)
+    code->sources[i].width = (uint8_t)sources;
+}
+
+/* The defaults are left out, so a lone type belongs to whichever side it fits. */
+static void settle_conversion(decoder *d) {
+  gx_code *code = d->code;
+  const uint8_t *types = d->mnemonic.types;
+  code->type = named(d, "F2I I2I") ? GX_TYPE_I32 : GX_TYPE_F32;
+  code->source_type = named(d, "I2F I2FP I2I") ? GX_TYPE_I32 : GX_TYPE_F32;
+  if (d->mnemonic.type_count >= 2) {
+    code->type = types[0];
+    code->source_type = types[1];
+  } else if (d->mnemonic.type_count == 1) {
+    if (gx_element_is_float(types[0]) == gx_element_is_float(code->type)) code->type = types[0];
+    if (gx_element_is_float(types[0]) == gx_element_is_float(code->source_type)) code->source_type = types[0];
+  }
+  code->function = named(d, "FRND");
+  set_widths(code, words_of(code->type), words_of(code->source_type));
+}
+
+static void settle_product(decoder *d, unsigned architecture) {
+  gx_code *code = d->code;
+  const gx_mnemonic *m = &d->mnemonic;
+  bool integers = named(d, "IMMA IGMMA BMMA BGMMA");
+  code->type = integers ? GX_TYPE_I32 : m->type_count > 0 ? m->types[0] : code->type;
+  if (m->type_count > !integers) code->source_type = m->types[!integers];
+  if (m->input_bits == 32) code->source_type = GX_TYPE_F32;
+  code->function = m->type_count > 1 ? m->types[1] : code->source_type;
+  unsigned bits = named(d, "BMMA BGMMA") ? 1 : m->input_bits ? m->input_bits : 8 * gx_element_size(code->source_type);
+  unsigned rows = code->shape[0] > 16 ? 16 : code->shape[0], n = code->shape[1], k = code->shape[2];
+  unsigned sums = rows * n * gx_element_size(code->type) / 128;
+  set_widths(code, sums > 128 ? 128 : sums, 1);
+  if (code->scheduling.op == GX_OP_WGMMA) {
+    bool from_registers = code->sources[0].kind == GX_OPERAND_REGISTER;
+    code->scheduling.work = (uint16_t)(2 * n);
+    code->scheduling.traffic.wavefronts = (float)n / 16 + (from_registers ? 0 : 4);
+    code->sources[0].width = 4;
+    if (gx_text_contains(code->text, "gsb0")) code->scheduling.flags |= GX_COMMITS;
+    return;
+  }
+  unsigned a = rows * k * bits / 1024, b = n * k * bits / 1024;
+  if (!named(d, "HMMA IMMA DMMA") || a == 0 || a > 16 || b == 0 || b > 8 || sums == 0 || sums > 8 || n != 8) {
+    code->action = GX_DO_OPAQUE;
+  }
+  code->sources[0].width = (uint8_t)(a > 16 ? 16 : a);
+  code->sources[1].width = (uint8_t)(b > 8 ? 8 : b);
+  code->sources[2].width = code->result.width;
+  /* A tensor core's FP64 rate is a sixteenth of its f16 rate on 8.x, and a thirty-second from 9.0 on. */
+  unsigned cost = bits == 64 ? (architecture < 90 ? 256 : 512) : bits;
+  code->scheduling.work = (uint16_t)(rows * n * k * cost / 2048);
+}
+
+static void settle_access(decoder *d) {
+  gx_code *code = d->code;
+  unsigned bytes = d->mnemonic.size_bits ? d->mnemonic.size_bits / 8 : gx_element_size(code->type) * code->parts;
+  bytes = bytes > 32 ? 32 : bytes;
+  if (bytes == 8 && d->mnemonic.type_count == 0) code->type = GX_TYPE_U64;
+  set_widths(code, (bytes + 3) / 4, (bytes + 3) / 4);
+  if (d->mnemonic.action == GX_DO_LOAD_MATRIX || d->mnemonic.action == GX_DO_STORE_MATRIX) {
+    set_widths(code, d->mnemonic.matrices, d->mnemonic.matrices);
+    bytes = 16;
+  }
+  if (gx_has(code, GX_MOD_CAST)) code->result.width = 1;
+  if (d->mnemonic.action == GX_DO_MBARRIER && !gx_has(code, GX_MOD_EXCH)) code->sources[0].width = 1;
+  /* Before 9.0 an mbarrier's arrival is a kind of shared atomic. */
+  if (d->mnemonic.action == GX_DO_ATOMIC && gx_has(code, GX_MOD_ARRIVE)) code->action = GX_DO_MBARRIER;
+  code->bytes = (uint8_t)bytes;
+  for (int i = 0; i < 2; i++) {
+    bool is_long = i == 1 || code->space & GX_SPACE_GLOBAL;
+    if (code->addresses[i].width == 0) code->addresses[i].width = is_long ? 2 : 1;
+  }
+  if (d->mnemonic.action == GX_DO_LOAD_CONSTANT) {
+    if (code->sources[0].kind != GX_OPERAND_CONSTANT || bytes > 16) code->action = GX_DO_OPAQUE;
+  } else if (code->addresses[d->mnemonic.action == GX_DO_COPY].kind != GX_OPERAND_ADDRESS) {
+    code->action = gx_text_contains(code->text, "CCTL") ? GX_DO_NOTHING : GX_DO_REFUSE;
+  }
+}
+
+static void settle_arithmetic(decoder *d) {
+  gx_code *code = d->code;
+  const gx_mnemonic *m = &d->mnemonic;
+  if (m->size_bits == 64 && !gx_element_is_float(code->type)) code->type = GX_TYPE_I64;
+  if (m->size_bits == 32 && m->action == GX_DO_SPECIAL) code->type = GX_TYPE_U32;
+  set_widths(code, words_of(code->type), words_of(code->type));
+  if (code->guessed && m->size_bits > 64) code->result.width = (uint8_t)(m->size_bits / 32);
+  if (named(d, "HFMA2") && gx_text_contains(code->text, ".MMA"))
+    code->scheduling.op = GX_OP_FP32; /* either half pipe */
+  if (named(d, "VABSDIFF4")) code->parts = 4;
+  if (named(d, "LEPC")) code->result.width = 2;
+  if (m->action == GX_DO_SHIFT) set_widths(code, 1, 1);
+  if (m->action == GX_DO_MATCH) code->result.width = 1;
+  if (m->action == GX_DO_DOT) code->source_type = m->types[1];
+  if (m->action == GX_DO_FUNCTION && m->type_count > 0 && code->parts == 1) code->source_type = code->type;
+  if (m->action == GX_DO_MULTIPLY_ADD && (gx_has(code, GX_MOD_WIDE) || gx_has(code, GX_MOD_HI))) {
+    code->result.width = gx_has(code, GX_MOD_WIDE) ? 2 : 1;
+    code->sources[2].width = 2;
+    code->scheduling.work = 2;
+  }
+  if (m->action == GX_DO_SHIFT_ADD && code->sources[0].invert) {
+    /* The complement is of the shifted value. */
+    code->sources[0].negate = true;
+    code->sources[0].invert = code->sources[2].invert = false;
+  }
+  if (m->action >= GX_DO_REAL_ADD && m->action <= GX_DO_REAL_COMPARE) {
+    /* HADD2.F32 widens one half; BF16_V2 changes both sides. */
+    if (code->source_type == GX_TYPE_F16 && code->type == GX_TYPE_F32) code->parts = 1;
+    if (code->type == GX_TYPE_BF16) code->source_type = GX_TYPE_BF16;
+  }
+  if (m->action == GX_DO_PACK && gx_element_size(code->type) != 2) code->action = GX_DO_OPAQUE;
+  if (m->action == GX_DO_MIN_MAX && !gx_is_true(&code->flags[0])) code->action = GX_DO_OPAQUE;
+  if (m->action == GX_DO_PREDICATE_LOGIC && code->source_count != 2) code->action = GX_DO_OPAQUE;
+  if (m->action == GX_DO_REDUCE && gx_element_is_float(code->type)) code->action = GX_DO_OPAQUE;
+  if (m->action == GX_DO_UNPACK_PREDICATES) code->result.width = 7;
+  if (m->action == GX_DO_PACK_PREDICATES) code->sources[0].width = 7;
+  if (m->action == GX_DO_BARRIER_RESULT) {
+    code->sources[0] = (gx_operand){.kind = GX_OPERAND_REGISTER, .slot = GX_BARRIER_RESULT, .width = 1};
+    code->source_count = 1;
+  }
+}
+
+static void settle_control(decoder *d) {
+  gx_code *code = d->code;
+  gx_instruction *scheduling = &code->scheduling;
+  if (code->action == GX_DO_BARRIER && gx_has(code, GX_MOD_RED)) {
+    code->result = (gx_operand){.kind = GX_OPERAND_REGISTER, .slot = GX_BARRIER_RESULT, .width = 1};
+  }
+  if (gx_has(code, GX_MOD_ARV)) scheduling->op = GX_OP_BARRIER_ARRIVE;
+  if (named(d, "DEPBAR")) {
+    gx_text rest = code->text;
+    uint64_t scoreboard = 0;
+    if (gx_take_through(&rest, " SB")) gx_take_digits(&rest, 10, &scoreboard);
+    scheduling->barrier = (uint8_t)(scoreboard % GX_SCOREBOARDS);
+    scheduling->work = (uint16_t)code->sources[1].value;
+    if (gx_take_through(&rest, "{")) {
+      for (; gx_take_digits(&rest, 10, &scoreboard); gx_take(&rest, ",")) {
+        scheduling->wait_mask |= 1U << scoreboard % GX_SCOREBOARDS;
+      }
+    }
+  } else if (named(d, "WARPGROUP") && gx_text_contains(code->text, "DEPBAR")) {
+    scheduling->op = GX_OP_WGMMA_WAIT;
+    scheduling->work = (uint16_t)code->sources[1].value;
+  }
+  code->fence = named(d, "MEMBAR") && !gx_has(code, GX_MOD_CTA) && !gx_has(code, GX_MOD_SM);
+  code->sleeps = named(d, "NANOSLEEP");
+}
+
+static unsigned end_of_file(unsigned slot) {
+  if (slot >= GX_FIRST_PREDICATE) return slot < GX_FIRST_UNIFORM_PREDICATE ? GX_TRUE : GX_SLOTS;
+  return slot < GX_ZERO ? GX_ZERO : slot < GX_FIRST_CONVERGENCE ? GX_FIRST_CONVERGENCE : GX_FIRST_PREDICATE;
+}
+
+static bool add_slots(gx_slots *set, unsigned slot, unsigned width) {
+  if (slot == GX_ZERO || slot == GX_TRUE) return true;
+  if (slot + width > end_of_file(slot)) return false;
+  for (unsigned i = 0; i < width; i++)
+    gx_add_slot(set, slot + i);
+  return true;
+}
+
+static bool add_source(gx_slots *set, const gx_operand *source) {
+  if (source->kind != GX_OPERAND_CONSTANT) return add_slots(set, source->slot, source->width);
+  return add_slots(set, source->slot, 1) && add_slots(set, source->uniform, 1);
+}
+
+/* False where a wide operand runs off the end of its register file. */
+static bool find_registers(gx_code *code) {
+  bool fits = add_slots(&code->writes, code->result.slot, code->result.width);
+  for (int i = 0; i < GX_FLAGS; i++)
+    add_slots(&code->writes, code->flags[i].slot, 1);
+  for (int i = 0; i < GX_CONDITIONS; i++)
+    add_slots(&code->reads, code->conditions[i].slot, 1);
+  for (int i = 0; i < code->source_count; i++)
+    fits = add_source(&code->reads, &code->sources[i]) && fits;
+  for (int i = 0; i < 2; i++) {
+    const gx_operand *address = &code->addresses[i];
+    unsigned uniform_width = i == 1 || code->space & GX_SPACE_GLOBAL ? 2 : 1;
+    fits = add_slots(&code->reads, address->slot, address->width) && fits;
+    fits = add_slots(&code->reads, address->uniform, uniform_width) && fits;
+  }
+  add_slots(&code->reads, code->guard.slot, 1);
+  unsigned first = gx_next_slot(&code->writes, 0);
+  code->uniform = (first >= GX_FIRST_UNIFORM && first < GX_FIRST_CONVERGENCE) || first >= GX_FIRST_UNIFORM_PREDICATE;
+  return fits;
+}
+
+static void read_control_bits(gx_code *code, uint64_t high_word) {
+  gx_instruction *scheduling = &code->scheduling;
+  uint64_t bits = high_word >> (105 - 64);
+  scheduling->stall = (uint8_t)(bits & 15 ? bits & 15 : 1);
+  if (!(bits >> 4 & 1)) scheduling->flags |= GX_YIELDS;
+  scheduling->write_scoreboard = (bits >> 5 & 7) < GX_SCOREBOARDS ? bits >> 5 & 7 : GX_NO_SCOREBOARD;
+  scheduling->read_scoreboard = (bits >> 8 & 7) < GX_SCOREBOARDS ? bits >> 8 & 7 : GX_NO_SCOREBOARD;
+  scheduling->wait_mask |= bits >> 11 & 63;
+  if (scheduling->op == GX_OP_UNIFORM && scheduling->write_scoreboard != GX_NO_SCOREBOARD) {
+    scheduling->op = GX_OP_CONSTANT;
+  }
+}
+
+/* The simulator charges for reading registers: an access's addresses, then the values. */
+static void list_operands(gx_code *code) {
+  gx_instruction *scheduling = &code->scheduling;
+  if (scheduling->op >= GX_OP_WGMMA && (scheduling->op < GX_OP_SHUFFLE || scheduling->op > GX_OP_ASYNC_COPY)) return;
+  if (code->result.slot < GX_ZERO) scheduling->destination = (uint8_t)code->result.slot;
+  int addresses = (code->addresses[0].kind != GX_OPERAND_NONE) + (code->addresses[1].kind != GX_OPERAND_NONE);
+  for (int i = 0; i < GX_OPERANDS && i < addresses + code->source_count; i++) {
+    const gx_operand *source = i < addresses ? &code->addresses[i] : &code->sources[i - addresses];
+    if (source->slot >= GX_ZERO) continue;
+    scheduling->source[i] = (uint8_t)source->slot;
+    scheduling->width[i] = source->width;
+    scheduling->reuse |= (uint8_t)(source->reuse << i);
+  }
+}
+
+static void clear_operands(gx_code *code) {
+  gx_operand zero = {.slot = GX_ZERO, .uniform = GX_ZERO, .width = 1, .scale = 1}, always = zero;
+  always.slot = GX_TRUE;
+  code->result = code->addresses[0] = code->addresses[1] = zero;
+  code->guard = code->flags[0] = code->flags[1] = always;
+  for (int i = 0; i < GX_SOURCES; i++)
+    code->sources[i] = zero;
+  for (int i = 0; i < GX_CONDITIONS; i++)
+    code->conditions[i] = always;
+  code->target = GX_NONE;
+}
+
+static void settle(decoder *d, unsigned architecture) {
+  gx_code *code = d->code;
+  gx_action action = d->mnemonic.action;
+  if (gx_is_product(code)) {
+    settle_product(d, architecture);
+    return;
+  }
+  if (d->mnemonic.type_count > 0) code->type = d->mnemonic.types[0];
+  if (action >= GX_DO_BRANCH) {
+    settle_control(d);
+  } else if (action >= GX_DO_LOAD_CONSTANT) {
+    settle_access(d);
+  } else if (action == GX_DO_CONVERT) {
+    settle_conversion(d);
+  } else {
+    settle_arithmetic(d);
+  }
+}
+
+bool gx_decode(const gx_program *program, gx_code *code, uint64_t offset, const uint64_t encoding[2]) {
+  gx_text text = code->text, annotation = text;
+  if (gx_take_through(&annotation, "(*\"")) {
+    text.length -= annotation.length + 3;
+    code->text = text = gx_trim(text);
+    if (gx_take(&annotation, "BRANCH_TARGETS ")) code->jump_targets = gx_take_until(&annotation, '"');
+  }
+  clear_operands(code);
+  if (gx_take(&text, "@")) {
+    gx_parse_operand(program, gx_take_until(&text, ' '), &code->guard);
+    if (code->guard.kind != GX_OPERAND_PREDICATE) return false;
+  }
+  text = gx_trim(text);
+  decoder d = {.code = code, .mnemonic = gx_read_mnemonic(gx_take_until(&text, ' '), code), .understood = true};
+  if (d.mnemonic.name.length == 0) return false;
+  read_operands(&d, program, text, encoding[0]);
+  sort_operands(&d);
+  if (named(&d, "LEPC") && code->source_count == 0) {
+    code->sources[code->source_count++] = (gx_operand){offset, GX_ZERO, GX_ZERO, .kind = GX_OPERAND_INTEGER};
+  }
+  settle(&d, program->architecture);
+  if (named(&d, "LEPC")) code->sources[0].width = 2;
+  if (!d.understood && code->action != GX_DO_NOTHING) {
+    code->action = code->action >= GX_DO_LOAD ? GX_DO_REFUSE : GX_DO_OPAQUE;
+  }
+  bool may_move_data = gx_text_contains(text, "[") && !gx_text_contains(text, " c[");
+  if (!find_registers(code) || (code->guessed && (may_move_data || gx_text_contains(text, "`")))) {
+    code->action = GX_DO_REFUSE;
+  }
+  code->scheduling.origin = (uint32_t)(offset / GX_CODE_BYTES);
+  read_control_bits(code, encoding[1]);
+  list_operands(code);
+  return true;
+}

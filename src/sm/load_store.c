@@ -1,0 +1,181 @@
+/* The load/store path. Each scheduler queues its requests and reads their operands. The SM takes one a cycle, from
+   the schedulers in turn, into a second queue in front of the data stage of L1 and shared memory. */
+#include "sm/data_stage.h"
+
+/* Cycles from an operand's reading until its register may be overwritten. */
+enum { OPERAND_RELEASE = 4 };
+/* Cycles of the data stage: the fewest that a global store takes, and those of a load's latency that it spends there.
+ */
+enum { GLOBAL_STORE_PASSES = 2, STAGE_DEPTH = 3 };
+
+static double stage_cycles(const gx_machine *machine, const gx_instruction *instruction) {
+  float wavefronts = instruction->traffic.wavefronts;
+  float least = instruction->op == GX_OP_GLOBAL_STORE ? GLOBAL_STORE_PASSES : 1;
+  return (wavefronts > least ? wavefronts : least) * machine->routes[instruction->op].cycles;
+}
+
+void gx_report_request(const gx_sm *sm, const gx_warp *warp) {
+  const gx_instruction *instruction = warp->next;
+  gx_pipe pipe = gx_is_memory(instruction->op) ? GX_PIPE_LOAD_STORE : GX_PIPE_NONE;
+  gx_report_issue(sm, warp, pipe, 0, (int)gx_cycle_of(stage_cycles(&sm->machine, instruction)));
+}
+
+/* `room` is when the data stage's queue has a place, which a commit doesn't need. */
+GX_HOT int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler, int64_t room) {
+  if (GX_RARELY(sm->queued_commits) &&
+      scheduler->requests[scheduler->first_request].instruction->op == GX_OP_COPY_COMMIT) {
+    return scheduler->operands_free;
+  }
+  return gx_later(gx_later(scheduler->operands_free, scheduler->mma_reads_until), room);
+}
+
+/* The operands leave at half a register a cycle, or in the slots that wgmma leaves, and mma.sync waits while they are
+   read. Returns when they have left. */
+GX_HOT int64_t read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_instruction *instruction) {
+  int64_t registers = 0;
+#pragma GCC unroll 3
+  for (int slot = 0; slot < GX_OPERANDS; slot++) {
+    if (instruction->source[slot] != GX_NO_REGISTER) registers += instruction->width[slot];
+  }
+  if (instruction->op == GX_OP_ASYNC_COPY) registers--;
+  int cycles_each = scheduler->wgmma_until > sm->now ? sm->machine.wgmma_slot_cycles : sm->machine.register_read_cycles;
+  scheduler->operands_free = sm->now + registers * cycles_each;
+  int64_t *tensor_free = &scheduler->own_pipes[GX_PIPE_TENSOR].free;
+  int64_t until = sm->now + registers + (instruction->op == GX_OP_SHUFFLE);
+  *tensor_free = gx_later(*tensor_free, until);
+  scheduler->imma_gate = gx_later(scheduler->imma_gate, until);
+  return scheduler->operands_free;
+}
+
+static const gx_access_cost *cost_of(gx_sm *sm, const gx_instruction *instruction) {
+  gx_access_cost *cost = &sm->last_cost;
+  if (cost->op == instruction->op && cost->wavefronts == instruction->traffic.wavefronts) return cost;
+  const gx_machine *machine = &sm->machine;
+  const gx_route *route = &machine->routes[instruction->op];
+  cost->op = instruction->op;
+  cost->wavefronts = instruction->traffic.wavefronts;
+  cost->cycles = stage_cycles(machine, instruction);
+  cost->warp_cycles = gx_cycle_of(gx_larger(1, cost->wavefronts) * machine->warp_wavefront_cycles);
+  int64_t replays =
+      gx_later(cost->warp_cycles - machine->warp_wavefront_cycles, gx_cycle_of(cost->cycles - route->cycles));
+  cost->latency = replays + route->latency;
+  cost->staged = replays + gx_earlier(STAGE_DEPTH, route->latency);
+  return cost;
+}
+
+/* Returns when the result is there. */
+GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction) {
+  const gx_machine *machine = &sm->machine;
+  const gx_traffic *traffic = &instruction->traffic;
+  const gx_access_cost *cost = cost_of(sm, instruction);
+  gx_data_stage *stage = &sm->stage;
+  double cycles = cost->cycles, start = gx_larger(stage->free, (double)sm->now);
+  double slowdown = stage->slowdown;
+  if (GX_RARELY(start < (double)stage->reads_until) && instruction->op != GX_OP_SHARED_STORE &&
+      instruction->op != GX_OP_GLOBAL_STORE) {
+    slowdown = gx_larger(slowdown, stage->result_cycles / cycles);
+  }
+  stage->free = gx_slowed_end(stage, start, cycles, slowdown);
+  gx_use_stage(sm, cycles);
+  scheduler->pipe_cycles[GX_PIPE_LOAD_STORE] += cycles;
+
+  /* The stage works in order, and on one warp's accesses only every other cycle. */
+  int64_t data_cycles = cost->warp_cycles;
+  int64_t data_start = gx_later(warp->data_free, sm->now);
+  int64_t served = gx_later(gx_later(data_start, sm->last_served), gx_cycle_of(start));
+  if (gx_is_replayed(instruction)) {
+    warp->replay_gate = warp->last_replayed;
+    warp->last_replayed = served;
+  }
+  warp->data_free = gx_stage_end(stage, data_start, data_cycles);
+  sm->last_served = served;
+  int64_t result = gx_stage_end(stage, served, cost->staged) + cost->latency - cost->staged;
+  /* Under wgmma a result waits for a turn at the register file. */
+  if (scheduler->wgmma_until > sm->now) result += machine->wgmma_slot_cycles;
+  if (instruction->op >= GX_OP_GLOBAL_LOAD) {
+    bool is_store = instruction->op == GX_OP_GLOBAL_STORE;
+    if (traffic->l2_sectors > 0 || traffic->extra_cycles > 0) {
+      double l2_before = sm->memory.l2_busy, dram_before = sm->memory.dram_busy;
+      gx_memory_times times = gx_request_memory(&sm->memory, traffic, is_store, (double)sm->now);
+      sm->counters->l2_cycles += sm->memory.l2_busy - l2_before;
+      sm->counters->dram_cycles += sm->memory.dram_busy - dram_before;
+      result += gx_later(0, gx_cycle_of(times.done) - served);
+      if (times.accepted > (double)served) served = gx_cycle_of(times.accepted);
+    }
+    /* A warp's loads come back in order. */
+    if (!is_store) result = warp->last_load = gx_later(result, warp->last_load + data_cycles);
+    if (instruction->op == GX_OP_ASYNC_COPY) warp->copies.open = result;
+  }
+  gx_enqueue(&sm->accesses, machine->access_queue, served);
+  return result;
+}
+
+GX_HOT void free_place(gx_sm *sm, gx_scheduler *scheduler) {
+  scheduler->first_request = (scheduler->first_request + 1) % GX_MAX_QUEUE;
+  if (--scheduler->request_count == 0) sm->requesting ^= 1U << scheduler->index;
+  if (scheduler->memory_gate != GX_NEVER) return;
+  int64_t opens = scheduler->memory_gate = sm->now + 1;
+  uint32_t waiting = scheduler->wanted & GX_REQUEST_CLASSES;
+  if (waiting || (scheduler->latest && scheduler->latest->class->bit & GX_REQUEST_CLASSES))
+    gx_alert(sm, scheduler, opens);
+  if (opens >= scheduler->held_until) return;
+  GX_EACH_BIT(op, waiting) {
+    gx_class *class = &scheduler->classes[op];
+    if (class->seen_gate != GX_NEVER) continue;
+    class->seen_gate = opens;
+    class->held += scheduler->held_until - opens;
+  }
+}
+
+GX_HOT void serve(gx_sm *sm, gx_scheduler *scheduler) {
+  const gx_request *request = &scheduler->requests[scheduler->first_request];
+  gx_warp *warp = request->warp;
+  const gx_instruction *instruction = request->instruction;
+  warp->queued--;
+  warp->unserved -= request->boards;
+  free_place(sm, scheduler);
+  if (GX_RARELY(instruction->op == GX_OP_COPY_COMMIT)) {
+    sm->queued_commits--;
+    gx_close_group(&warp->copies);
+    gx_set_scoreboard(warp, instruction->write_scoreboard, warp->copies.done[0], GX_LONG_SCOREBOARD);
+  } else {
+    gx_set_scoreboard(warp, instruction->read_scoreboard, read_operands(sm, scheduler, instruction) + OPERAND_RELEASE,
+                      GX_SHORT_SCOREBOARD);
+    gx_set_scoreboard(warp, instruction->write_scoreboard, access(sm, scheduler, warp, instruction),
+                      instruction->op >= GX_OP_GLOBAL_LOAD ? GX_LONG_SCOREBOARD : GX_SHORT_SCOREBOARD);
+  }
+  if (scheduler->parked & warp->bit) gx_wake_at(sm, warp, sm->now + 1);
+}
+
+/* Returns the scheduler whose request is taken now. If there is none, `next` is when there may be. */
+GX_HOT gx_scheduler *arbitrate(gx_sm *sm, int64_t *next) {
+  int64_t room = sm->accesses.free[sm->accesses.head];
+  /* Two copies of the mask, so that one run of bits begins with the scheduler whose turn it is. */
+  unsigned twice = sm->requesting | sm->requesting << GX_MAX_SCHEDULERS;
+  GX_EACH_BIT(place, twice & ((1U << GX_MAX_SCHEDULERS) - 1) << sm->turn) {
+    gx_scheduler *scheduler = &sm->schedulers[place % GX_MAX_SCHEDULERS];
+    int64_t time = first_request_time(sm, scheduler, room);
+    if (time <= sm->now) return scheduler;
+    *next = gx_earlier(*next, time);
+    if (time == room && !sm->queued_commits) break;
+  }
+  return NULL;
+}
+
+void gx_take_request(gx_sm *sm) {
+  int64_t next = GX_NEVER;
+  gx_scheduler *taken = arbitrate(sm, &next);
+  if (!taken) {
+    sm->next_request = next;
+    return;
+  }
+  sm->turn = taken->index + 1 == sm->machine.schedulers ? 0 : taken->index + 1;
+  serve(sm, taken);
+  int64_t room = sm->accesses.free[sm->accesses.head], soonest = gx_later(sm->now + 1, sm->queued_commits ? 0 : room);
+  next = GX_NEVER;
+  GX_EACH_BIT(index, sm->requesting) {
+    next = gx_earlier(next, first_request_time(sm, &sm->schedulers[index], room));
+    if (next <= soonest) break;
+  }
+  sm->next_request = gx_later(next, soonest);
+}

@@ -1,0 +1,375 @@
+/* The state of a simulated SM, which the files of this folder share. Times are cycles of simulation: an extrapolated
+   stretch adds to `skipped` and leaves them as they are. */
+#ifndef GX_SM_STATE_H
+#define GX_SM_STATE_H
+
+#include "sm/demand.h"
+#include "sm/sim.h"
+
+#include <string.h>
+
+#define GX_NEVER (INT64_MAX / 2)
+
+/* For the functions that every instruction passes through, and for those that would only crowd them. */
+#define GX_HOT static inline __attribute__((always_inline))
+#define GX_RARELY(condition) __builtin_expect(!!(condition), 0)
+
+#define GX_EACH_BIT(bit, mask)                                                                                         \
+  for (uint64_t left_ = (mask), (bit) = 0; left_ && ((bit) = (unsigned)__builtin_ctzll(left_), 1); left_ &= left_ - 1)
+
+/* Simulated instructions: a window that shows rates well; how many before windows shrink; about a minute's worth. */
+enum { GX_LONG_WINDOW = 60000, GX_UNHURRIED = 2000000, GX_MOST_SIMULATED = 1500000000 };
+enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
+
+typedef struct {
+  const gx_instruction *body;
+  int64_t trips_left; /* the current one among them */
+  int64_t trips;
+  int64_t entered; /* the warp's `executed` when it began */
+  double owed;     /* the part of a trip that rounding kept out of earlier skips */
+} gx_loop;
+
+/* Asynchronous work that is waited for a group at a time. */
+typedef struct {
+  int64_t open;                    /* when the open group's work is done */
+  int64_t done[GX_PENDING_GROUPS]; /* of closed groups, the latest first */
+} gx_groups;
+
+typedef struct gx_warp {
+  const gx_instruction *next, *end;
+  int64_t reported;      /* a listener has been told of its cycles before this one */
+  int64_t accounted;     /* its cycles before this one have a state */
+  int64_t stalled_until; /* by the stall count of its last instruction */
+  int64_t blocked_until; /* by a scoreboard, a barrier or a group */
+  int64_t scoreboards[GX_SCOREBOARDS];
+  int64_t executed;
+  int64_t priority;                 /* within its block; the lowest goes first */
+  int64_t passed_since, held_since; /* its class's counts when it became ready */
+  int64_t states[GX_STATE_COUNT];
+  uint64_t bit; /* of its slot */
+  struct gx_warp *ahead, *behind;
+  struct gx_class *class; /* of its next instruction, once that has been fetched */
+  gx_state stall_state, block_state;
+  int32_t registers; /* with a register's number, makes a name that is unique on the scheduler */
+  gx_state scoreboard_states[GX_SCOREBOARDS]; /* of the warp while it waits for each */
+  uint8_t slot, scheduler, id, depth;
+  uint64_t unserved; /* a byte for each scoreboard: the requests in the queue that it waits for */
+  int queued;        /* all of its requests there */
+  int8_t barrier;    /* where it has arrived and waits, or -1 */
+  bool live, timed;
+  int number;
+  struct gx_block *block;
+  double started, skipped_states[GX_STATE_COUNT];
+  int64_t burst, last_load, data_free, replay_gate, last_replayed;
+  gx_loop loops[GX_LOOP_DEPTH];
+  gx_groups copies, products;
+} gx_warp;
+
+typedef struct gx_block {
+  gx_warp *warps;
+  int64_t index;
+  gx_warp *last[GX_MAX_SCHEDULERS]; /* of its warps, in each scheduler's turns */
+  int live_warps;
+  int arrived[GX_BARRIERS], expected[GX_BARRIERS];
+  int64_t last_arrival[GX_BARRIERS];
+} gx_block;
+
+typedef struct {
+  int64_t free; /* when the first unit is */
+  int units;    /* 0 for one that a scheduler has to itself */
+  int64_t unit_free[GX_MAX_UNITS];
+} gx_units;
+
+/* Operands wait in a buffer for each bank and slot, which is also the reuse cache. */
+typedef struct {
+  int64_t free[GX_BANKS][GX_OPERANDS];
+  int32_t holds[GX_BANKS][GX_OPERANDS];
+} gx_collector;
+
+typedef struct {
+  int64_t origin;                    /* the cycle that bit 0 of the masks stands for */
+  uint64_t busy[GX_BANKS];           /* read ports */
+  uint64_t wanted[GX_BANKS];         /* by accesses and late operands, which give way to matrix products */
+  uint64_t taken;                    /* cycles in which a dispatch would collide with a longer instruction's result */
+  int64_t written[GX_WRITE_HISTORY]; /* by the cycle in which a result arrives: that cycle and the register's name */
+  gx_collector narrow, wide;         /* FP64 and tensor instructions have their own */
+} gx_ports;
+
+/* Instructions that have been issued and not yet served: a ring of the times at which their places come free. */
+typedef struct {
+  int64_t free[GX_MAX_QUEUE];
+  int head;
+} gx_queue;
+
+typedef struct {
+  gx_warp *warp;
+  const gx_instruction *instruction;
+  uint64_t boards; /* what it added to the warp's `unserved` */
+} gx_request;
+
+/* One class of instructions on one scheduler. */
+typedef struct gx_class {
+  const int64_t *gates[2]; /* it can issue from the earlier of these times */
+  gx_units *units[2];      /* and then runs on these */
+  gx_pipe pipes[2];
+  int latency, cycles; /* the cycles are on the unit, for a work of 1 */
+  uint32_t bit;
+  gx_state throttle; /* the state of a warp that waits at its gate */
+  uint64_t ready;    /* slots whose next instruction is of this class */
+  int64_t seen_gate; /* at the scheduler's last step */
+  /* Cycles in which its gate was open, but another warp was issued or the scheduler stood still. In all others a ready
+     warp is throttled, so those need no counting. */
+  int64_t passed, held;
+} gx_class;
+
+/* A live warp is the latest, sleeping, ready, parked, or at a barrier. */
+typedef struct gx_scheduler {
+  struct gx_scheduler *following; /* a ring of those being simulated */
+  int64_t next;                   /* the cycle of its next step */
+  int64_t last_issue, held_until, next_wake;
+  gx_warp *latest;       /* issued at the last step; it often goes on, so it isn't filed until the next */
+  uint64_t sleeping;     /* slots that wait for a known time */
+  uint64_t parked;       /* slots whose time is known only once a request has been served */
+  uint32_t wanted;       /* classes with ready warps */
+  gx_warp *greedy;       /* goes on if it can */
+  gx_warp *first, *last; /* see turns.h */
+  int64_t priorities;
+  double *pipe_cycles, *issue_cycles; /* its counters */
+  gx_class classes[GX_OP_COUNT];
+  gx_units *pipes[GX_PIPE_COUNT];
+  gx_ports ports;
+  int64_t memory_gate, wgmma_gate;
+  gx_request requests[GX_MAX_QUEUE]; /* a ring */
+  unsigned first_request, request_count;
+  int64_t operands_free; /* its path to the load/store unit */
+  int64_t imma_gate;
+  int64_t mma_reads_until;
+  gx_queue wgmma_queue;
+  int64_t wgmma_free, wgmma_until, wgmma_phase; /* when the next can start; until when and in which rhythm they run */
+  int index;
+  uint64_t occupied;
+  gx_warp *warps[GX_MAX_SCHEDULER_WARPS];
+  int64_t wakes[GX_MAX_SCHEDULER_WARPS];
+  gx_units own_pipes[GX_PIPE_COUNT];
+} gx_scheduler;
+
+typedef struct {
+  const gx_instruction *next;
+  int64_t executed;
+  double rate; /* instructions a cycle, in the window before */
+  int64_t states[GX_STATE_COUNT];
+  double skipped_states[GX_STATE_COUNT];
+} gx_warp_mark;
+
+/* Everything that grows with time, as it was at one moment. */
+typedef struct {
+  int64_t now, simulated;
+  double skipped, skipped_instructions;
+  uint32_t draws;
+  gx_sim_counters counters;
+  double (*origins)[GX_STATE_COUNT];
+} gx_tally;
+
+typedef struct {
+  bool taken;
+  int64_t events, patience; /* it is taken anew after `patience` events, which then doubles */
+  uint64_t fingerprint;
+  gx_tally tally;
+  gx_warp_mark *warps;
+} gx_checkpoint;
+
+typedef struct {
+  double free;
+  double drained;               /* the soonest that it could be done with all accesses and products so far */
+  int64_t reads_until;          /* of the wgmmas that have been issued */
+  double read_share, run_share; /* until then: of its cycles that they take, and of the schedulers that run one */
+  double slowdown;              /* of accesses, meanwhile */
+  double result_cycles;         /* between two that return a result */
+} gx_data_stage;
+
+/* What the data stage makes of an access. Most are like the one before, so the last is remembered. */
+typedef struct {
+  gx_op op;
+  float wavefronts;
+  double cycles;
+  int64_t warp_cycles, latency;
+  int64_t staged; /* the part of the latency that passes in the stage */
+} gx_access_cost;
+
+typedef struct {
+  gx_machine machine;
+  const gx_sim_input *input;
+  gx_sim_result *result;
+  gx_sim_counters *counters;
+  double (*origins)[GX_STATE_COUNT];
+  bool has_listener;
+  int64_t now, simulated, always;
+  double skipped, skipped_instructions; /* these can outgrow any integer */
+  int64_t soonest;                      /* no scheduler has a step before this */
+  int first_scheduler, scheduler_limit; /* those being simulated */
+  gx_scheduler schedulers[GX_MAX_SCHEDULERS];
+  gx_scheduler *leader; /* steps first in a cycle: the one after the last to take a shared unit */
+  gx_units shared_pipes[GX_PIPE_COUNT];
+  int64_t constant_free;
+  int64_t next_request; /* when a scheduler's request can next be taken */
+  int turn;             /* whose it is */
+  unsigned requesting;  /* schedulers that have requests */
+  int queued_commits;
+  gx_access_cost last_cost;
+  int64_t last_served;
+  gx_queue accesses; /* taken, and waiting for the data stage */
+  gx_data_stage stage;
+  int64_t barrier_free;
+  gx_memory_system memory;
+
+  gx_block *blocks;
+  gx_warp *warps;
+  int warp_slots, live_warps, started_warps, rotation;
+  int64_t next_block;
+  double next_dispatch, grid_empties;
+  double first_start, last_end, last_exit;
+
+  const gx_warp *anchor; /* whose trips round one loop are the moments at which states are compared */
+  const gx_instruction *anchor_body;
+  int64_t anchor_seen;
+  double anchor_skipped;
+  bool at_anchor, has_given_up;
+  gx_checkpoint checkpoints[GX_CHECKPOINTS];
+  struct gx_progress *progress; /* room for each warp's */
+  gx_tally wave_tally;
+  int64_t wave_block;
+} gx_sm;
+
+static inline int64_t gx_later(int64_t a, int64_t b) {
+  return a > b ? a : b;
+}
+
+static inline int64_t gx_earlier(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+/* The first whole cycle at or after `time`, which isn't negative. */
+static inline int64_t gx_cycle_of(double time) {
+  int64_t whole = (int64_t)time;
+  return whole + ((double)whole < time);
+}
+
+static inline int64_t gx_wake_time(const gx_warp *warp) {
+  return gx_later(warp->stalled_until, warp->blocked_until);
+}
+
+static inline int64_t gx_common_divisor(int64_t a, int64_t b) {
+  return b == 0 ? a : gx_common_divisor(b, a % b);
+}
+
+/* Unlike fmin and fmax, these need no call. */
+static inline double gx_smaller(double a, double b) {
+  return a < b ? a : b;
+}
+
+static inline double gx_larger(double a, double b) {
+  return a > b ? a : b;
+}
+
+static inline int64_t gx_gate(const gx_class *class) {
+  return gx_earlier(*class->gates[0], *class->gates[1]);
+}
+
+/* Makes sure that the scheduler takes a step at `time`, or as soon after as it can. */
+static inline void gx_alert(gx_sm *sm, gx_scheduler *scheduler, int64_t time) {
+  scheduler->next = gx_earlier(scheduler->next, gx_later(scheduler->held_until, time));
+  sm->soonest = gx_earlier(sm->soonest, scheduler->next);
+}
+
+/* Takes the queue's oldest place until `time`, and returns when the next one is free. */
+static inline int64_t gx_enqueue(gx_queue *queue, int size, int64_t time) {
+  queue->free[queue->head] = time;
+  queue->head = queue->head + 1 == size ? 0 : queue->head + 1;
+  return queue->free[queue->head];
+}
+
+static inline void gx_close_group(gx_groups *groups) {
+  memmove(groups->done + 1, groups->done, sizeof groups->done - sizeof groups->done[0]);
+  groups->done[0] = groups->open;
+}
+
+GX_HOT void gx_set_scoreboard(gx_warp *warp, unsigned board, int64_t time, gx_state state) {
+  if (board >= GX_SCOREBOARDS || time <= warp->scoreboards[board]) return;
+  warp->scoreboards[board] = time;
+  warp->scoreboard_states[board] = state;
+}
+
+/* scheduler.c */
+void gx_start_scheduler(gx_sm *sm, int index);
+void gx_run_schedulers(gx_sm *sm, int64_t limit);
+/* Lets a new warp, a parked one or one that a barrier held go on at `time`. */
+void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time);
+
+/* fetch.c */
+bool gx_fetch_slowly(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
+
+/* execute.c */
+void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles);
+int gx_occupy_shared(gx_units *units, int64_t until);
+/* Returns when its result is there. */
+int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, int64_t dispatch);
+
+/* load_store.c */
+void gx_report_request(const gx_sm *sm, const gx_warp *warp);
+void gx_take_request(gx_sm *sm);
+
+/* wgmma.c */
+void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now);
+
+/* blocks.c */
+void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest);
+void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction);
+void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time);
+void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time);
+void gx_exit_warp(gx_sm *sm, gx_warp *warp);
+
+/* steady.c */
+void gx_drop_anchor(gx_sm *sm);
+void gx_forget_checkpoints(gx_sm *sm);
+void gx_skip_iterations(gx_sm *sm);
+
+/* waves.c */
+void gx_skip_waves(gx_sm *sm);
+
+/* tally.c */
+void gx_take_tally(const gx_sm *sm, gx_tally *tally);
+double gx_cycles_since(const gx_sm *sm, const gx_tally *tally);
+/* Counts what has happened since the tally `times` more. */
+void gx_repeat_since(gx_sm *sm, const gx_tally *tally, double times);
+
+/* fingerprint.c: equal for two moments from which the SM goes on in the same way. */
+uint64_t gx_fingerprint(const gx_sm *sm);
+
+/* listener.c */
+void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int unit, int unit_cycles);
+void gx_report_waiting(const gx_sm *sm, bool is_last);
+void gx_report_exit(const gx_sm *sm, gx_warp *warp);
+
+static inline bool gx_is_memory(gx_op op) {
+  return op >= GX_OP_SHUFFLE && op <= GX_OP_ASYNC_COPY;
+}
+
+/* A multiplication with a 64-bit result freezes its scheduler rather than hold its pipe for longer. */
+GX_HOT bool gx_is_wide_multiply(const gx_machine *machine, const gx_instruction *instruction) {
+  return GX_RARELY(instruction->work == 2) && instruction->op == GX_OP_INT32 && machine->banked;
+}
+
+/* A load with bank conflicts. A warp has two under way at most, so they hold up others much less than stores do. */
+static inline bool gx_is_replayed(const gx_instruction *instruction) {
+  return instruction->op == GX_OP_SHARED_LOAD &&
+         instruction->traffic.wavefronts > (instruction->flags & GX_FOUR_WORDS ? 4.0F : 2.0F);
+}
+
+/* A commit keeps its order with the copies by going through the same queue. */
+enum { GX_REQUEST_CLASSES = (2 << GX_OP_COPY_COMMIT) - (1 << GX_OP_SHUFFLE) };
+
+static inline bool gx_is_request(gx_op op) {
+  return op >= GX_OP_SHUFFLE && op <= GX_OP_COPY_COMMIT;
+}
+
+#endif

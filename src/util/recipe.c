@@ -1,0 +1,111 @@
+#include "util/recipe.h"
+
+#include <math.h>
+#include <string.h>
+
+#define GOLDEN_GAMMA 0x9e3779b97f4a7c15ULL
+
+/* SplitMix64's output function. */
+static uint64_t scramble(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9ULL;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111ebULL;
+  return x ^ (x >> 31);
+}
+
+gx_fill gx_fill_constant(gx_element_type type, uint64_t bits) {
+  return (gx_fill){.type = type, .base = bits};
+}
+
+static gx_fill random_fill(gx_element_type type, uint64_t seed) {
+  return (gx_fill){.type = type, .random = 1, .key = scramble(seed + GOLDEN_GAMMA)};
+}
+
+gx_fill gx_fill_random_integers(gx_element_type type, uint64_t seed, int64_t min, int64_t max) {
+  gx_fill fill = random_fill(type, seed);
+  fill.base = (uint64_t)min;
+  fill.choices = (uint64_t)max - (uint64_t)min + 1;
+  return fill;
+}
+
+static double nearest(gx_element_type type, double value) {
+  return gx_element_to_double(type, gx_element_from_double(type, value));
+}
+
+bool gx_fill_random_floats(gx_fill *fill, gx_element_type type, uint64_t seed, double min, double max) {
+  *fill = random_fill(type, seed);
+  fill->origin = min;
+  fill->width = max - min;
+  fill->least = nearest(type, min);
+  fill->most = nearest(type, max);
+  if (!isfinite(fill->width) || !isfinite(fill->least) || !isfinite(fill->most)) return false;
+  if (fill->least < min) fill->least = -gx_element_below(type, -fill->least);
+  if (fill->most >= max) fill->most = gx_element_below(type, fill->most);
+  return fill->least <= fill->most;
+}
+
+static uint64_t high_product(uint64_t a, uint64_t b) {
+  __extension__ typedef unsigned __int128 wide;
+  return (uint64_t)(((wide)a * b) >> 64);
+}
+
+uint64_t gx_fill_element(const gx_fill *fill, uint64_t index) {
+  if (!fill->random) return fill->base;
+  uint64_t hash = scramble(fill->key + index * GOLDEN_GAMMA);
+  gx_element_type type = (gx_element_type)fill->type;
+  if (!gx_element_is_float(type)) return fill->base + (fill->choices ? high_product(hash, fill->choices) : hash);
+  double value = fma((double)(int64_t)(hash >> 11) * 0x1p-53, fill->width, fill->origin);
+  if (value < fill->least) value = fill->least;
+  if (value > fill->most) value = fill->most;
+  /* Cards before 9.0 reach bf16 only through f32. */
+  return gx_element_from_double(type, type == GX_TYPE_BF16 ? (float)value : value);
+}
+
+static void read_fill(const gx_fill *fill, uint64_t offset, uint64_t end, unsigned char *out) {
+  size_t size = gx_element_size((gx_element_type)fill->type);
+  for (uint64_t index = offset >> __builtin_ctzll(size); offset < end; index++) {
+    uint64_t bits = gx_fill_element(fill, index);
+    size_t skipped = offset & (size - 1);
+    size_t taken = end - offset < size - skipped ? end - offset : size - skipped;
+    if (taken == size) {
+      gx_element_store(out, size, bits);
+    } else {
+      memcpy(out, (unsigned char *)&bits + skipped, taken);
+    }
+    out += taken;
+    offset += taken;
+  }
+}
+
+static size_t first_patch_ending_after(const gx_recipe *recipe, uint64_t offset) {
+  size_t low = 0;
+  size_t high = recipe->patch_count;
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (recipe->patches[middle].offset + recipe->patches[middle].size > offset) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+bool gx_recipe_read(const gx_recipe *recipe, uint64_t byte_offset, size_t size, void *out) {
+  if (byte_offset > recipe->bytes || size > recipe->bytes - byte_offset) return false;
+  unsigned char *bytes = out;
+  uint64_t at = byte_offset;
+  uint64_t end = byte_offset + size;
+  for (size_t i = first_patch_ending_after(recipe, at); i < recipe->patch_count; i++) {
+    const gx_patch *patch = &recipe->patches[i];
+    if (patch->offset >= end) break;
+    if (patch->offset > at) {
+      read_fill(&recipe->fill, at, patch->offset, bytes + (at - byte_offset));
+      at = patch->offset;
+    }
+    uint64_t stop = patch->offset + patch->size < end ? patch->offset + patch->size : end;
+    memcpy(bytes + (at - byte_offset), patch->data + (at - patch->offset), stop - at);
+    at = stop;
+  }
+  read_fill(&recipe->fill, at, end, bytes + (at - byte_offset));
+  return true;
+}

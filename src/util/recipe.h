@@ -1,0 +1,41 @@
+#ifndef GX_UTIL_RECIPE_H
+#define GX_UTIL_RECIPE_H
+
+#include "util/element.h"
+
+/* A rule that gives each element's bits from its index. The card's fill kernel takes this struct as it is, and
+ * repeats gx_fill_element step for step. */
+typedef struct {
+  uint32_t type; /* gx_element_type */
+  uint32_t random;
+  uint64_t key;         /* the scrambled seed */
+  uint64_t base;        /* the constant's bits, or the least integer */
+  uint64_t choices;     /* how many integers there are to choose from; 0 stands for 2^64 */
+  double origin, width; /* floats are origin + width * [0, 1), */
+  double least, most;   /* held between these two values of the type */
+} gx_fill;
+
+gx_fill gx_fill_constant(gx_element_type type, uint64_t bits);
+/* From min to max, both included. */
+gx_fill gx_fill_random_integers(gx_element_type type, uint64_t seed, int64_t min, int64_t max);
+/* From min up to, not including, max. False if the type has no finite value there. */
+bool gx_fill_random_floats(gx_fill *fill, gx_element_type type, uint64_t seed, double min, double max);
+uint64_t gx_fill_element(const gx_fill *fill, uint64_t index);
+
+typedef struct {
+  uint64_t offset, size; /* bytes */
+  const unsigned char *data;
+} gx_patch;
+
+/* What a buffer holds, without holding it: a fill, and the bytes written over it. */
+typedef struct {
+  gx_fill fill;
+  uint64_t count, bytes;
+  const gx_patch *patches; /* by rising offset, none overlapping */
+  size_t patch_count;
+} gx_recipe;
+
+/* Any range of bytes, aligned or not. False, with nothing written, if it isn't wholly inside the buffer. */
+bool gx_recipe_read(const gx_recipe *recipe, uint64_t byte_offset, size_t size, void *out);
+
+#endif
