@@ -1,6 +1,6 @@
 -- type-report.lua FOUND.json FILE...: prints what lua-language-server found in those files, and fails if anything.
 local report <close> = assert(io.open(arg[1]))
-local found = assert(require("dkjson").decode(report:read "a"))
+local found = require("cjson").decode(report:read "a")
 
 local clean = true
 for index = 2, #arg do

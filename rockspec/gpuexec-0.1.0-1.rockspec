@@ -20,7 +20,7 @@ supported_platforms = { "linux" }
 dependencies = {
   "lua >= 5.4, < 5.5",
   "argparse >= 0.7",
-  "dkjson >= 2.5",
+  "lua-cjson >= 2.1.0",
 }
 
 build = {

@@ -28,11 +28,29 @@ describe("JSON", function()
     loop.self = loop
     assert.error_matches(function() json.encode(loop) end, "contains itself")
     assert.error_matches(function() json.encode { print } end, "function")
-    for _, text in ipairs { "", '{"a":1', "{} x", ("["):rep(1e6) } do
+    for _, text in ipairs { "", '{"a":1', "{} x", "[1.2.3]", "[-]", "[nan]", '"\\', ("["):rep(1e6) } do
       local value, message = json.decode(text)
       assert.is_nil(value)
       assert.is_string(message)
     end
+  end)
+
+  it("keeps numbers apart from text that looks like them, at any size", function()
+    local value = { ["2.0"] = { '-1, 2.0 "3e4" \\', -1, 2.0, 0, 999999999999999, (1 << 53) + 1 }, ["\0"] = "\\" }
+    local back = json.decode(json.encode(value))
+    assert.same(value, back)
+    assert.same({ "integer", "float", "integer" },
+      { math.type(back["2.0"][2]), math.type(back["2.0"][3]), math.type(back["2.0"][6]) })
+    assert.equal("float", math.type((json.decode "1E3")))
+    assert.same({ a = { 1 } }, json.decode '\u{FEFF} {"a":[1,null],"b":null}\r\n')
+  end)
+
+  it("writes the text that the digests in old journals were made from", function()
+    assert.equal('{"B":[],"a":"\\u0000\\u007f/\\t\\u00ad\\u2028é\xE9","e":{},"x":[1e+15,0.30000000000000004,null]}',
+      json.encode { a = "\0\127/\t\u{AD}\u{2028}é\xE9", B = {}, e = json.empty_object, x = { 1e15, 0.1 + 0.2, 0 / 0 } })
+    assert.equal('{\n  "a":[{\n      "b":1\n    },2]\n}', json.encode({ a = { { b = 1 }, 2 } }, { indent = true }))
+    local device = require("gpuexec").device "T4"
+    assert.equal(json.encode(device:describe()), json.encode(device))
   end)
 
   it("decodes to plain tables", function()

@@ -13,7 +13,7 @@ describe("the rockspec", function()
   it("depends on exactly the modules that the package requires", function()
     local declared, required = {}, { lua = true }
     for _, dependency in ipairs(rockspec.dependencies) do
-      declared[dependency:match "^%S+"] = true
+      declared[dependency:match "^%S+":gsub("^lua%-", "")] = true
     end
     for _, path in ipairs(support.files(support.root .. "/lua", "%.lua$")) do
       for name in support.read(path):gmatch '%f[%w]require[ (]"([%w_]+)' do

@@ -41,4 +41,12 @@ function failure.status(err)
   return nil
 end
 
+---Raises Ctrl-C again, which no pcall may take for a failure of what it called.
+---@param err any
+function failure.pass_interrupt(err)
+  if type(err) == "string" and err:find "interrupted!$" then
+    error(err, 0)
+  end
+end
+
 return failure

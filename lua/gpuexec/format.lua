@@ -1,22 +1,7 @@
 -- Numbers with units, and aligned tables, for people to read.
 local format = {}
 
----The fewest digits that read back as the same number; a float keeps its ".0".
----@param number number
----@return string
-function format.exact(number)
-  if math.type(number) == "integer" then
-    return ("%d"):format(number)
-  end
-  local text
-  for digits = 15, 17 do
-    text = ("%." .. digits .. "g"):format(number):gsub(",", ".") -- a host's locale may write a decimal comma
-    if tonumber(text) == number then
-      break
-    end
-  end
-  return text:find "^%-?%d+$" and text .. ".0" or text
-end
+format.exact = require("gpuexec.core").json.exact_text
 
 ---Rounded to a whole number, with thousands separated: "1,048,576".
 ---@param number number

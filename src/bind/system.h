@@ -2,6 +2,7 @@
 #define GX_BIND_SYSTEM_H
 
 #include <lauxlib.h>
+#include <locale.h>
 #include <lua.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -10,6 +11,11 @@
 const char *gx_check_os_string(lua_State *L, int argument);
 
 double gx_monotonic_seconds(void);
+
+/* For this thread alone. Entering gives the locale to go back to. */
+locale_t gx_enter_c_locale(void);
+void gx_leave_c_locale(locale_t host);
+int gx_compare_bytes(const char *a, size_t a_size, const char *b, size_t b_size);
 
 /* Pushes a closed Lua file, which then adopts a FILE (or NULL, giving false), so that an error can't leak it. */
 luaL_Stream *gx_push_stream(lua_State *L);
@@ -20,5 +26,6 @@ bool gx_push_rest_of(lua_State *L, FILE *file);
 /* Each adds its functions to the table on top of the stack. */
 void gx_add_file_functions(lua_State *L);
 void gx_add_process_functions(lua_State *L);
+void gx_add_text_functions(lua_State *L);
 
 #endif

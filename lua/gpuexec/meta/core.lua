@@ -6,6 +6,7 @@
 ---@field compiler gpuexec.core.compiler
 ---@field cuda gpuexec.core.cuda
 ---@field gemm gpuexec.core.gemm
+---@field json gpuexec.core.json
 ---@field model gpuexec.core.model
 ---@field occupancy gpuexec.core.occupancy
 ---@field sass gpuexec.core.sass

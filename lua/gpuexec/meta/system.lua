@@ -25,6 +25,18 @@ function system.now() end
 ---@return string
 function system.digest(data) end
 
+---Whether `a` comes before `b` in the order of their bytes. Lua's `<` follows the host's locale.
+---@param a string
+---@param b string
+---@return boolean
+function system.precedes(a, b) end
+
+---Calls a function with the "C" locale in force, in this thread alone.
+---@param fn function
+---@param ... any
+---@return any ...
+function system.in_c_locale(fn, ...) end
+
 ---The absolute path of the file that holds the C module.
 ---@return string?
 function system.module_path() end
