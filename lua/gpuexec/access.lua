@@ -2,6 +2,7 @@
 local check = require "gpuexec.check"
 local core = require("gpuexec.core").access ---@type gpuexec.core.access
 local device = require "gpuexec.device"
+local locale = require "gpuexec.locale"
 
 local access = {}
 
@@ -62,7 +63,7 @@ end
 local printable_coalescing = {
   ---@param r gpuexec.Coalescing
   __tostring = function(r)
-    return ("%s: %s, %s, %d bytes moved for %d used (%.1f%%)"):format(r.device, counted(r.requests, "request"),
+    return locale.format("%s: %s, %s, %d bytes moved for %d used (%.1f%%)", r.device, counted(r.requests, "request"),
       counted(r.transactions, "transaction"), r.bytes_moved, r.bytes_used, 100 * r.efficiency)
   end,
 }

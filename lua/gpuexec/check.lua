@@ -1,4 +1,6 @@
 -- Validation of what callers pass in. Every error names the field, the value and what is allowed.
+local locale = require "gpuexec.locale"
+
 local check = {}
 
 local package_prefix = debug.getinfo(1, "S").source:match "^(.*)check%.lua$"
@@ -11,7 +13,7 @@ function check.fail(format, ...)
   while true do
     local frame = debug.getinfo(level, "S")
     if not frame or (frame.what ~= "C" and frame.source:find(package_prefix or "\0", 1, true) ~= 1) then
-      error(format:format(...), frame and level or 0)
+      error(locale.format(format, ...), frame and level or 0)
     end
     level = level + 1
   end
@@ -26,7 +28,7 @@ function check.show(value)
   elseif value ~= value then
     return "NaN"
   elseif type(value) == "number" or type(value) == "boolean" or value == nil then
-    return tostring(value)
+    return locale.format("%s", value)
   end
   return "a " .. type(value)
 end

@@ -2,6 +2,7 @@
 local check = require "gpuexec.check"
 local core = require "gpuexec.core"
 local format = require "gpuexec.format"
+local locale = require "gpuexec.locale"
 
 local counters = {}
 
@@ -123,12 +124,10 @@ function counters.rows(measured, predicted)
       rows[#rows + 1] = { name, show(counted), modeled and show(modeled) or "" }
     end
   end
-  local raw = {}
-  for metric, value in pairs(measured.metrics or {}) do
-    raw[#raw + 1] = { metric, format.number(value), "" }
+  for _, metric in ipairs(locale.sorted_keys(measured.metrics or {})) do
+    rows[#rows + 1] = { metric, format.number(measured.metrics[metric]), "" }
   end
-  table.sort(raw, function(a, b) return a[1] < b[1] end)
-  return table.move(raw, 1, #raw, #rows + 1, rows)
+  return rows
 end
 
 ---@param measured gpuexec.Counters

@@ -4,6 +4,7 @@ local cards = require "gpuexec.catalog.cards"
 local check = require "gpuexec.check"
 local figures = require "gpuexec.catalog.figures"
 local live = require "gpuexec.catalog.live"
+local locale = require "gpuexec.locale"
 local names = require "gpuexec.catalog.names"
 local overrides = require "gpuexec.catalog.overrides"
 local sources = require "gpuexec.catalog.sources"
@@ -156,12 +157,7 @@ end
 function Device:source(field)
   local known = own_figures(self, "source").sources
   if not known[field] then
-    local fields = {}
-    for name in pairs(known) do
-      fields[#fields + 1] = name
-    end
-    table.sort(fields)
-    check.choice(field, "field", fields)
+    check.choice(field, "field", locale.sorted_keys(known))
   end
   return known[field], sources[known[field]]
 end
@@ -207,6 +203,7 @@ local function what_if_figures(what_if, depth)
   local draft = type(base) == "table" and not figures_of[base] and what_if_figures(base, depth + 1)
     or figures.copy(figures_of[device.resolve(base)])
   overrides.apply(draft, what_if)
+  draft.what_if = true
   return draft
 end
 
@@ -226,6 +223,15 @@ function device.resolve(wanted)
   end
   return named(wanted --[[@as string|number]])
 end
+
+---All that a device is made from, which `device.from_figures` takes; nil for any other value. Don't alter it.
+---@param value any
+---@return gpuexec.Figures?
+function device.figures(value)
+  return figures_of[value]
+end
+
+device.from_figures = finish
 
 ---The catalog: every card, oldest first, then one SM of every compute capability. Only cards have a `card` field.
 ---@return gpuexec.Device[]

@@ -1,4 +1,6 @@
 -- Numbers with units, and aligned tables, for people to read.
+local locale = require "gpuexec.locale"
+
 local format = {}
 
 format.exact = require("gpuexec.core").json.exact_text
@@ -23,11 +25,11 @@ function format.number(number)
   if size ~= size then
     return "nan"
   elseif size >= 1e15 then
-    return ("%.4g"):format(number)
+    return locale.format("%.4g", number)
   elseif size >= 999.95 or number == math.floor(number) then
     return format.count(number)
   end
-  return ("%.4g"):format(number)
+  return locale.format("%.4g", number)
 end
 
 ---The unit in which a time reads best.
@@ -70,7 +72,7 @@ end
 ---@param signed? boolean
 ---@return string
 function format.percent(fraction, signed)
-  return (signed and "%+.1f%%" or "%.1f%%"):format(100 * fraction)
+  return locale.format(signed and "%+.1f%%" or "%.1f%%", 100 * fraction)
 end
 
 ---Replaces each byte that isn't UTF-8, such as an accent in a Latin-1 source file, with U+FFFD.

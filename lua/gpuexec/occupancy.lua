@@ -2,6 +2,7 @@
 local check = require "gpuexec.check"
 local core = require("gpuexec.core").occupancy ---@type gpuexec.core.occupancy
 local failure = require "gpuexec.failure"
+local locale = require "gpuexec.locale"
 local resolve = require("gpuexec.device").resolve
 
 local occupancy = {}
@@ -72,7 +73,7 @@ local function occupancy_text(r)
       limits[#limits + 1] = ("%s %d"):format(name, r.limits[name])
     end
   end
-  return ("%s: %d block%s of %d threads on each SM, %d warps, occupancy %.1f%%, limited by %s\n"):format(r.device,
+  return locale.format("%s: %d block%s of %d threads on each SM, %d warps, occupancy %.1f%%, limited by %s\n", r.device,
       r.blocks, r.blocks == 1 and "" or "s", r.threads, r.warps, 100 * r.occupancy, check.series(r.limited_by))
     .. "  blocks that each limit allows: " .. table.concat(limits, ", ")
     .. ("\n  each block is given %d registers and %d of the SM's %d bytes of shared memory"):format(
@@ -288,7 +289,7 @@ end
 local printable_waves = {
   ---@param w gpuexec.Waves
   __tostring = function(w)
-    return ("%s: %d wave%s of %d blocks, %s; %.1f%% of the places are filled"):format(w.occupancy.device, w.waves,
+    return locale.format("%s: %d wave%s of %d blocks, %s; %.1f%% of the places are filled", w.occupancy.device, w.waves,
       w.waves == 1 and "" or "s", w.blocks_per_wave,
       w.tail_blocks > 0 and ("the last with only %d"):format(w.tail_blocks) or "with no tail", 100 * w.efficiency)
   end,

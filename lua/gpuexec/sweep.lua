@@ -99,7 +99,7 @@ end
 ---@param t gpuexec.Sweep
 ---@param runner gpuexec.SweepRunner
 ---@param options gpuexec.SweepOptions
-local function measure_most_promising(t, runner, options)
+local function measure_most_promising(t, runner, options, points)
   local predicted = {}
   for _, row in ipairs(t.rows) do
     predicted[#predicted + 1] = row.predicted and row or nil
@@ -107,7 +107,7 @@ local function measure_most_promising(t, runner, options)
   local budget = math.min(math.tointeger(options.budget) or math.max(#t.rows // 10, 1), #predicted)
   local bar <close> = progress.new(labels.measure, budget, options.progress)
   require("gpuexec.sweep.search").run(predicted, t.names, budget, function(row)
-    runner:visit(row, "refine")
+    runner:visit(row, "refine", true, points.variant(row.index))
     derive_row(row, t, options)
     bar.step(not runner.worked)
   end)
@@ -133,14 +133,17 @@ function sweep.run(options)
     for position = 1, points.count do
       local params, index = points.point(position)
       t.rows[position] = { params = params, index = index, status = "ok" }
-      runner:visit(t.rows[position], verbs, mode ~= "search")
+      runner:visit(t.rows[position], verbs, mode ~= "search", (options.journal or options.recorded) and points.variant(position))
       derive_row(t.rows[position], t, options)
       t.reused = t.reused + (runner.worked and 0 or 1)
       bar.step(not runner.worked)
     end
   end
   if mode == "search" then
-    measure_most_promising(t, runner, options)
+    measure_most_promising(t, runner, options, points)
+  end
+  if runner.store then
+    runner.store.finish(points.is_elsewhere)
   end
   t.reused = options.journal and not options.recorded and t.reused or 0
   t.recorded, t.seconds = options.recorded, now() - started
@@ -150,9 +153,10 @@ end
 
 ---The rows of one or more journals, with no GPU and no script.
 ---@param paths string|string[]
+---@param options? { stale: boolean? } `stale` keeps the rows that a later run has outdated
 ---@return gpuexec.Sweep
-function sweep.load_journal(paths)
-  return require("gpuexec.sweep.load").journals(paths)
+function sweep.load_journal(paths, options)
+  return require("gpuexec.sweep.load").journals(paths, options)
 end
 
 ---Adds to the journal `into` what the others hold and it lacks.

@@ -28,6 +28,13 @@ static int now(lua_State *L) {
   return 1;
 }
 
+static int wall_clock(lua_State *L) {
+  struct timespec time;
+  clock_gettime(CLOCK_REALTIME, &time);
+  lua_pushinteger(L, (lua_Integer)time.tv_sec * 1000 + time.tv_nsec / 1000000);
+  return 1;
+}
+
 static int digest(lua_State *L) {
   size_t size = 0;
   const char *data = luaL_checklstring(L, 1, &size);
@@ -45,7 +52,7 @@ static int module_path(lua_State *L) {
   return 1;
 }
 
-static const luaL_Reg functions[] = {{"now", now}, {"digest", digest}, {NULL, NULL}};
+static const luaL_Reg functions[] = {{"now", now}, {"wall_clock", wall_clock}, {"digest", digest}, {NULL, NULL}};
 
 void gx_open_system(lua_State *L) {
   luaL_newlib(L, functions);

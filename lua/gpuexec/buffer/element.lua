@@ -1,6 +1,7 @@
 -- The element types, and Lua numbers turned into their bytes.
 local check = require "gpuexec.check"
 local cuda = require("gpuexec.core").cuda
+local locale = require "gpuexec.locale"
 
 local element = {}
 
@@ -35,7 +36,7 @@ element.traits.u64.min, element.traits.u64.max = math.mininteger, math.maxintege
 local function refuse(type, value, field)
   local traits = element.traits[type]
   local allowed = traits.float and "a number from %g to %g" or "an integer from %d to %d"
-  check.fail("%s must be %s for %s, not %s", field, allowed:format(traits.min, traits.max), type, check.show(value))
+  check.fail("%s must be %s for %s, not %s", field, locale.format(allowed, traits.min, traits.max), type, check.show(value))
 end
 
 ---@param type gpuexec.ElementType

@@ -2,6 +2,7 @@
 local check = require "gpuexec.check"
 local cuda = require("gpuexec.core").cuda
 local element = require "gpuexec.buffer.element"
+local locale = require "gpuexec.locale"
 
 local view = {}
 
@@ -150,11 +151,11 @@ function View:compare(reference, options)
     found.mismatches, found.max_error = found.mismatches + mismatches, math.max(found.max_error, largest)
   end
   if not found.first then
-    return true, ("all %d elements match; the largest difference is %g"):format(count, found.max_error), found
+    return true, locale.format("all %d elements match; the largest difference is %g", count, found.max_error), found
   end
   local message = "%d of %d elements differ by more than %g + %g * |reference|; element %d is %s, not %s"
   local value, expected = check.show(self:get(found.first)), check.show(other:get(found.first - first + 1))
-  return false, message:format(found.mismatches, count, absolute, relative, found.first, value, expected), found
+  return false, locale.format(message, found.mismatches, count, absolute, relative, found.first, value, expected), found
 end
 
 return view

@@ -7,6 +7,7 @@ local figures = {}
 ---@class gpuexec.Figures
 ---@field values table
 ---@field sources table<string, string> by field, as in "sms" or "lanes.fp32"
+---@field what_if? true its name may be that of another device
 
 ---The fields that hold one figure for each kind of unit; a delta changes only the kinds that it names.
 figures.groups = { lanes = true, units = true, tensor = true }

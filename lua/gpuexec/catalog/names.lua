@@ -3,6 +3,7 @@ local capabilities = require "gpuexec.catalog.capabilities"
 local cards = require "gpuexec.catalog.cards"
 local check = require "gpuexec.check"
 local figures = require "gpuexec.catalog.figures"
+local locale = require "gpuexec.locale"
 
 local names = {}
 
@@ -14,7 +15,7 @@ local SUGGESTIONS = 4
 ---@param name string
 ---@return string
 local function simplify(name)
-  local key = name:lower():gsub("%(tm%)", ""):gsub("%(r%)", ""):gsub("[%s%p]", "")
+  local key = locale.lower(name):gsub("%(tm%)", ""):gsub("%(r%)", ""):gsub("[%s%p]", "")
   for _, noise in ipairs { "\u{FEFF}", "\u{A0}", "\u{AE}", "\u{2122}", "^nvidia", "^geforce", "^tesla", "gpu$" } do
     key = key:gsub(noise, "")
   end
@@ -57,7 +58,7 @@ end
 ---@param name string
 ---@return string?
 local function spelled_capability(name)
-  local text = name:lower():gsub("\u{FEFF}", ""):gsub("[%s_-]", "")
+  local text = locale.lower(name):gsub("\u{FEFF}", ""):gsub("[%s_-]", "")
   local rest = text:match "^sm(.*)" or text:match "^computecapability(.*)" or text:match "^compute(.*)"
     or text:match "^cc(.*)"
   local major, minor = (rest or text):match "^(%d+)%.(%d+)[af]?$"
@@ -71,10 +72,10 @@ end
 ---@param name string
 ---@return string?
 local function named_architecture(name)
-  local word = name:lower():gsub("[%s%p]", ""):gsub("^nvidia", ""):gsub("lovelace$", "")
+  local word = locale.lower(name):gsub("[%s%p]", ""):gsub("^nvidia", ""):gsub("lovelace$", "")
   local matches = {}
   for _, delta in ipairs(capabilities) do
-    if assert(figures.of_capability(delta.capability)).values.architecture:lower() == word then
+    if locale.lower(assert(figures.of_capability(delta.capability)).values.architecture) == word then
       matches[#matches + 1] = delta.capability
     end
   end
@@ -120,7 +121,7 @@ local function nearest(name)
     scores[row[1]] = math.min(score, scores[row[1]] or math.huge)
   end
   table.sort(list, function(a, b)
-    return scores[a] < scores[b] or scores[a] == scores[b] and a < b
+    return scores[a] < scores[b] or scores[a] == scores[b] and locale.precedes(a, b)
   end)
   return table.move(list, 1, SUGGESTIONS, 1, {})
 end
@@ -130,7 +131,7 @@ end
 function names.lookup(name)
   local capability
   if type(name) == "number" then
-    capability = ("%.1f"):format(name):gsub(",", ".") -- a host's locale may write a comma
+    capability = locale.format("%.1f", name)
     capability = math.abs(name * 10 - math.floor(name * 10 + 0.5)) < 1e-9 and capability or check.show(name)
   elseif #name > LONGEST_NAME then
     check.fail("device names have at most %d characters, not %d", LONGEST_NAME, #name)
@@ -141,7 +142,7 @@ function names.lookup(name)
       return figures.of_card(row)
     end
     capability = capability or named_architecture(name)
-    if not capability and name:lower():find "%.json$" then
+    if not capability and locale.lower(name):find "%.json$" then
       check.fail("unknown device %s; load a profile with { profile = %s }", check.show(name), check.show(name))
     elseif not capability then
       check.fail("unknown device %s; the nearest names are %s (gx.devices() lists them all)", check.show(name),

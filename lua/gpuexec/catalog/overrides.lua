@@ -1,6 +1,7 @@
 -- What-ifs: the figures that a caller may change, and the ones that follow from them.
 local check = require "gpuexec.check"
 local figures = require "gpuexec.catalog.figures"
+local locale = require "gpuexec.locale"
 
 local overrides = {}
 
@@ -19,21 +20,10 @@ local integers = {
 local numbers = { clock_mhz = { 1, 100000 }, memory_gb_per_s = { 0.01, 1e7 } }
 local groups = { lanes = { 0, 1024 }, units = { 1, 32 }, tensor = { 0, 1 << 20 } }
 
----@param set table<string, any>
----@return string[]
-local function sorted_keys(set)
-  local keys = {}
-  for key in pairs(set) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
-  return keys
-end
-
 ---The keys of a what-if table.
 overrides.keys = { "base", "profile", "name", "timing" }
 for _, ranges in ipairs { numbers, integers, groups } do
-  for _, key in ipairs(sorted_keys(ranges)) do
+  for _, key in ipairs(locale.sorted_keys(ranges)) do
     table.insert(overrides.keys, key)
   end
 end
@@ -50,7 +40,7 @@ local function checked_delta(what_if, base)
       delta[field] = check.number(value, field, table.unpack(numbers[field]))
     elseif groups[field] then
       delta[field] = {}
-      for kind, figure in pairs(check.keys(value, field, sorted_keys(base[field]))) do
+      for kind, figure in pairs(check.keys(value, field, locale.sorted_keys(base[field]))) do
         local essential = field == "lanes" and kind ~= "fp64" and kind ~= "shuffle"
         delta[field][kind] = check.integer(figure, field .. "." .. kind, essential and 1 or groups[field][1],
           groups[field][2])
@@ -156,13 +146,13 @@ end
 ---@param parts string[]
 ---@return string[] parts
 local function list_changes(what_if, prefix, parts)
-  for _, key in ipairs(sorted_keys(what_if)) do
+  for _, key in ipairs(locale.sorted_keys(what_if)) do
     if groups[key] then
       list_changes(what_if[key], key .. ".", parts)
     elseif key == "timing" then
       parts[#parts + 1] = "own timing"
     elseif key ~= "base" and key ~= "profile" then
-      parts[#parts + 1] = ("%s%s = %.14g"):format(prefix, key, what_if[key])
+      parts[#parts + 1] = locale.format("%s%s = %.14g", prefix, key, what_if[key])
     end
   end
   return parts

@@ -1,5 +1,6 @@
 -- A device as text.
 local format = require "gpuexec.format"
+local locale = require "gpuexec.locale"
 
 ---@param rates table<string, integer>
 ---@param order string[]
@@ -20,7 +21,7 @@ return function(d)
   return table.concat({
     ("%s: %s, compute capability %s%s"):format(format.printable(d.name), d.architecture, d.capability,
       d.index and (", GPU %d"):format(d.index) or ""),
-    ("  card      %d SM%s at %.5g MHz, %d CUDA cores, %.5g GB/s, %s L2"):format(d.sms, d.sms == 1 and "" or "s",
+    locale.format("  card      %d SM%s at %.5g MHz, %d CUDA cores, %.5g GB/s, %s L2", d.sms, d.sms == 1 and "" or "s",
       d.clock_mhz, d.sms * d.lanes.fp32, d.memory_gb_per_s, d.l2_bytes > 0 and format.bytes(d.l2_bytes) or "no"),
     ("  SM holds  %d warps, %d blocks, %d registers, %s shared memory"):format(d.max_warps_per_sm,
       d.max_blocks_per_sm, d.registers_per_sm, format.bytes(d.shared_per_sm)),

@@ -164,6 +164,7 @@ local function add_commands(root)
   })
   command:argument("files", "Journals, or one sweep saved as JSON."):args "+"
   option(command, "--merge", "JOURNAL", "Add the journals' points to this journal.")
+  command:flag("--stale", "Also show the rows that a later run has outdated.")
   table_options(command)
 
   command = command_of(root, "calibrate", "Measure the live card's timing constants and save a profile.", {

@@ -69,11 +69,12 @@ end
 function commands.report(args)
   inputs.check_saves(args.save)
   if args.merge then
-    return present(gx.merge_journals(args.files, args.merge), args)
+    local merged = gx.merge_journals(args.files, args.merge)
+    return present(args.stale and gx.load_journal(args.merge, { stale = true }) or merged, args)
   elseif #args.files == 1 and not journal.is_journal(args.files[1]) then
     return present(require("gpuexec.sweep.load").saved(args.files[1]), args)
   end
-  return present(gx.load_journal(args.files), args)
+  return present(gx.load_journal(args.files, { stale = args.stale }), args)
 end
 
 return commands

@@ -2,6 +2,7 @@
 local core = require("gpuexec.core").gemm ---@type gpuexec.core.gemm
 local failure = require "gpuexec.failure"
 local ceil_div = require("gpuexec.gemm.layout").ceil_div
+local locale = require "gpuexec.locale"
 
 local verify = {}
 
@@ -70,9 +71,9 @@ function verify.results(problem, products, buffers, all)
     local index, found, expected = core.first_mismatch({ m = m, n = n, k = k, count = run.count, step = step },
       read(buffers.a, m * k), read(buffers.b, k * n), read(buffers.c, m * n))
     if index then
-      failure.raise("check", ("row %d, column %d of product %d (from 0) is %s, but in float64 it is %.9g"):format(
+      failure.raise("check", locale.format("row %d, column %d of product %d (from 0) is %s, but in float64 it is %.9g",
         index // n % m, index % n, run.first + index // (m * n),
-        found ~= found and "unwritten or NaN" or ("%.9g"):format(found), expected))
+        found ~= found and "unwritten or NaN" or locale.format("%.9g", found), expected))
     end
     checked = checked + run.count
   end

@@ -1,6 +1,7 @@
 -- Reads gx.kernel's description of where a kernel comes from: CUDA source, PTX or a cubin, as text or a file.
 local check = require "gpuexec.check"
 local core = require "gpuexec.core"
+local locale = require "gpuexec.locale"
 local options = require "gpuexec.kernel.options"
 local source = require "gpuexec.kernel.source"
 local toolkit = require "gpuexec.kernel.toolkit"
@@ -27,7 +28,7 @@ end
 ---@param bytes string
 ---@return "cuda"|"ptx"|"cubin"
 local function language_of(path, bytes)
-  local extension = path:lower():match "%.(%w+)$"
+  local extension = locale.lower(path):match "%.(%w+)$"
   return (extension == "cubin" or bytes:sub(1, 4) == "\127ELF") and "cubin" or extension == "ptx" and "ptx" or "cuda"
 end
 
@@ -60,7 +61,7 @@ function input.read(spec)
   local origin = origin_of(spec)
   local bytes, path, language = check.type(spec[origin], origin, "string"), "<" .. origin .. ">", origin
   -- No PTX or cubin fits on one line that ends in its extension, so this can only be a path.
-  if origin == "file" or #bytes < 4096 and bytes:lower():find("^[^\n\0]*%." .. origin .. "$") then
+  if origin == "file" or #bytes < 4096 and locale.lower(bytes):find("^[^\n\0]*%." .. origin .. "$") then
     path, bytes = bytes, source.read(options.line(bytes, origin), "file")
     path, language = source.absolute(path), language_of(path, bytes)
   elseif origin == "source" and #bytes < 4096 and bytes:find "^[^\n;{]*%.cuh?$" then

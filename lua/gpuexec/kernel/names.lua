@@ -1,4 +1,6 @@
 -- Matches the names that users write with the mangled ones in machine code.
+local locale = require "gpuexec.locale"
+
 local names = {}
 
 local MOST_LISTED = 20
@@ -49,7 +51,7 @@ function names.list(symbols)
     local plain = names.plain(symbol)
     shown[i] = uses[plain] > 1 and ("%s (%s)"):format(plain, symbol) or plain
   end
-  table.sort(shown)
+  locale.sort(shown)
   if #shown > MOST_LISTED then
     return ("%s and %d more"):format(table.concat(shown, ", ", 1, MOST_LISTED), #shown - MOST_LISTED)
   end

@@ -1,6 +1,7 @@
 -- Checks what gx.kernel is told about compiling: defines, include folders and compiler options.
 local check = require "gpuexec.check"
 local format = require "gpuexec.format"
+local locale = require "gpuexec.locale"
 local system = require("gpuexec.core").system
 
 local options = {}
@@ -84,8 +85,7 @@ local function macros(defines)
     end
     list[#list + 1] = name .. " " .. macro_text(value, "defines." .. name)
   end
-  table.sort(list)
-  return list
+  return locale.sort(list)
 end
 
 ---@param settings gpuexec.CompileOptions

@@ -2,6 +2,7 @@
 local buffer = require "gpuexec.buffer"
 local check = require "gpuexec.check"
 local element = require "gpuexec.buffer.element"
+local locale = require "gpuexec.locale"
 
 local pack = {}
 
@@ -30,12 +31,7 @@ end
 ---@param values table<string, any>
 ---@return string
 local function sorted_keys(values)
-  local keys = {}
-  for key in pairs(values) do
-    keys[#keys + 1] = key
-  end
-  table.sort(keys)
-  return table.concat(keys, ", ")
+  return table.concat(locale.sorted_keys(values), ", ")
 end
 
 ---@param c gpuexec.CType

@@ -12,8 +12,9 @@ function json.set_numbers_aside(text, numbers) end
 
 ---@param parsed any
 ---@param numbers number[]
+---@param recent? table inner tables that equal one in here are replaced by it, and others are put in
 ---@return any
-function json.restore_numbers(parsed, numbers) end
+function json.restore_numbers(parsed, numbers, recent) end
 
 ---@param value any
 ---@param indent boolean?

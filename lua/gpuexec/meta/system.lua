@@ -20,6 +20,10 @@ local system = {}
 ---@return number
 function system.now() end
 
+---Milliseconds since 1970.
+---@return integer
+function system.wall_clock() end
+
 ---SHA-256 in hexadecimal.
 ---@param data string
 ---@return string

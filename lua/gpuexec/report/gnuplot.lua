@@ -1,6 +1,7 @@
 -- Runs gnuplot on a script, in the reports' style.
 local check = require "gpuexec.check"
 local format = require "gpuexec.format"
+local locale = require "gpuexec.locale"
 
 local gnuplot = {}
 
@@ -50,7 +51,7 @@ end
 ---@param command string
 ---@param ... any
 function Plot:add(command, ...)
-  self.lines[#self.lines + 1] = command:format(...)
+  self.lines[#self.lines + 1] = locale.format(command, ...)
 end
 
 ---A string constant in which nothing has a meaning: no quote, escape, macro or command in backquotes.

@@ -1,6 +1,7 @@
 -- Pictures that explain one point: occupancy curves, pipe use, stalls and the warp timeline.
 local format = require "gpuexec.format"
 local gnuplot = require "gpuexec.report.gnuplot"
+local locale = require "gpuexec.locale"
 local space = require "gpuexec.sweep.space"
 
 local charts = {}
@@ -38,7 +39,7 @@ function charts.bars_of(fractions)
   for name, fraction in pairs(fractions) do
     names[#names + 1] = fraction >= 0.0005 and name or nil
   end
-  table.sort(names, function(a, b) return fractions[a] > fractions[b] or fractions[a] == fractions[b] and a < b end)
+  table.sort(names, function(a, b) return fractions[a] > fractions[b] or fractions[a] == fractions[b] and locale.precedes(a, b) end)
   return names
 end
 
@@ -74,7 +75,7 @@ end
 ---@param plot gpuexec.Plot
 ---@param predicted gpuexec.Result
 function charts.stalls(plot, predicted)
-  bars(plot, predicted.stalls, "modeled share of warp cycles", colors_of(space.sorted_names(predicted.stalls)))
+  bars(plot, predicted.stalls, "modeled share of warp cycles", colors_of(locale.sorted_keys(predicted.stalls)))
 end
 
 ---Occupancy against block size, registers and shared memory, each with the other two held at the point's values.
@@ -155,7 +156,7 @@ function charts.timeline(plot, timeline)
     table.insert(by_state[span.state], { places[span.warp], span.from, span.to })
     first, last = math.min(first, span.from), math.max(last, span.to)
   end
-  local states, parts = space.sorted_names(by_state), {}
+  local states, parts = locale.sorted_keys(by_state), {}
   local colors = colors_of(states)
   for _, state in ipairs(states) do
     table.insert(parts, state == issuing and 1 or #parts + 1, (

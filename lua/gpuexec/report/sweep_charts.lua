@@ -3,6 +3,7 @@ local check = require "gpuexec.check"
 local columns = require "gpuexec.sweep.columns"
 local format = require "gpuexec.format"
 local gnuplot = require "gpuexec.report.gnuplot"
+local locale = require "gpuexec.locale"
 local space = require "gpuexec.sweep.space"
 local tables = require "gpuexec.report.tables"
 
@@ -111,7 +112,7 @@ local function choose_axes(t, options, single)
     if a.numeric ~= b.numeric then
       return a.numeric
     end
-    return #a.values > #b.values or #a.values == #b.values and a.name < b.name
+    return #a.values > #b.values or #a.values == #b.values and locale.precedes(a.name, b.name)
   end)
   local x = chosen.x or table.remove(axes, 1) or axis_of(t, t.names[1] ~= options.series and t.names[1] or nil)
   local series = chosen.series or not single and table.remove(axes, 1) or axis_of(t)
@@ -334,7 +335,7 @@ function charts.heatmap(plot, layout, layer)
         local dark = (layout.larger_is_better and 1 - share or share) < 0.4
         plot:add(
           'set label %s at %d,%d center front font ",11" textcolor rgb "%s"',
-          plot:text(math.abs(value) < 999.5 and ("%.3g"):format(value) or format.count(value)),
+          plot:text(math.abs(value) < 999.5 and locale.format("%.3g", value) or format.count(value)),
           j, i, dark and "#ffffff" or gnuplot.ink
         )
       end

@@ -2,6 +2,7 @@
 local columns = require "gpuexec.sweep.columns"
 local format = require "gpuexec.format"
 local json = require "gpuexec.json"
+local locale = require "gpuexec.locale"
 local space = require "gpuexec.sweep.space"
 
 local tables = {}
@@ -48,7 +49,7 @@ function tables.grid(t, rows, whole_reasons)
   local unit, per_second, decimals = tables.time_unit(t)
   local shows = {
     param = space.label,
-    seconds = function(seconds) return ("%." .. decimals .. "f"):format(seconds * per_second) end,
+    seconds = function(seconds) return locale.format("%." .. decimals .. "f", seconds * per_second) end,
     count = format.count,
     percent = format.percent,
     error = function(fraction) return format.percent(fraction, true) end,
@@ -100,7 +101,7 @@ function tables.provenance(t)
   local parts = {}
   local sides = { { "occupancy", "calculated for" }, { "predicted", "modeled for" }, { "measured", "measured on" } }
   for _, side in ipairs(sides) do
-    local names, count = space.sorted_names(devices[side[1]]), counts[side[1]]
+    local names, count = locale.sorted_keys(devices[side[1]]), counts[side[1]]
     if count then
       local listed = #names > 4 and counted(#names, "device") or table.concat(names, ", ")
       local share = count < #t.rows and format.count(count) .. " " or ""
@@ -114,7 +115,7 @@ function tables.provenance(t)
     text = text .. "; nothing was measured"
   end
   failures.ok, parts = nil, {}
-  for index, status in ipairs(space.sorted_names(failures)) do
+  for index, status in ipairs(locale.sorted_keys(failures)) do
     parts[index] = ("%s %s"):format(format.count(failures[status]), status)
   end
   text = text .. "." .. (#parts > 0 and " Failed: " .. table.concat(parts, ", ") .. "." or "")
@@ -123,6 +124,9 @@ function tables.provenance(t)
   end
   if (t.absent or 0) > 0 then
     text = text .. (" Not in the journals: at least %s."):format(counted(t.absent, "point"))
+  end
+  if (t.stale or 0) > 0 then
+    text = text .. (" Left out as stale: %s."):format(counted(t.stale, "point"))
   end
   if (t.damaged or 0) > 0 then
     text = text .. (" Skipped in the journal: %s."):format(counted(t.damaged, "damaged line"))

@@ -1,5 +1,18 @@
--- Tells a changed check from an unchanged one, so that a journal doesn't vouch for a check that never ran.
+-- Tells a changed function from an unchanged one, so that a journal doesn't vouch for a check that never ran, nor show
+-- rows of a script that has been edited since.
+local json = require "gpuexec.json"
+local locale = require "gpuexec.locale"
 local system = require("gpuexec.core").system
+
+local fingerprint = {}
+
+-- Beyond this, a table of data is hashed as JSON, which is far quicker.
+local LONG_LIST = 1 << 16
+
+---@class gpuexec.FingerprintWalk
+---@field seen table<any, true>
+---@field tables table<table, string> how each was described
+---@field ignored table<string, any> names of variables
 
 ---@type table<function, string>
 local texts = setmetatable({}, { __mode = "k" })
@@ -35,43 +48,49 @@ local function is_module(value)
   return false
 end
 
----@type fun(value: any, seen: table<any, boolean>): string
+---@type fun(value: any, walk: gpuexec.FingerprintWalk): string
 local describe
 
 ---@param value table
----@param seen table<any, boolean>
+---@param walk gpuexec.FingerprintWalk
 ---@return string
-local function describe_table(value, seen)
+local function describe_table(value, walk)
   local parts, count = {}, rawlen(value)
+  if count > LONG_LIST then
+    local is_data, digest = pcall(json.digest, value)
+    if is_data then
+      return digest
+    end
+  end
   for index = 1, count do
-    parts[index] = describe(rawget(value, index), seen)
+    parts[index] = describe(rawget(value, index), walk)
   end
   local others = {}
   for key in next, value do
     if math.type(key) ~= "integer" or key < 1 or key > count then
-      others[#others + 1] = { name = describe(key, {}), key = key }
+      others[#others + 1] = { name = describe(key, { seen = {}, tables = walk.tables, ignored = walk.ignored }), key = key }
     end
   end
-  table.sort(others, function(a, b) return a.name < b.name end)
+  table.sort(others, function(a, b) return locale.precedes(a.name, b.name) end)
   for _, other in ipairs(others) do
-    parts[#parts + 1] = other.name .. "=" .. describe(rawget(value, other.key), seen)
+    parts[#parts + 1] = other.name .. "=" .. describe(rawget(value, other.key), walk)
   end
   return system.digest(table.concat(parts, "\0"))
 end
 
 ---The function's text, with the variables that it uses and doesn't assign, captured or global.
 ---@param fn function
----@param seen table<any, boolean>
+---@param walk gpuexec.FingerprintWalk
 ---@return string
-local function describe_function(fn, seen)
+local function describe_function(fn, walk)
   local text = text_of(fn)
   local parts = { text }
 
   ---@param name string
   ---@param value any
   local function add(name, value)
-    if not (name:find "^[%w_]+$" and text:find("\n" .. name .. " *=[^=]")) then
-      parts[#parts + 1] = describe(value, seen)
+    if not (walk.ignored[name] or name:find "^[%w_]+$" and text:find("\n" .. name .. " *=[^=]")) then
+      parts[#parts + 1] = describe(value, walk)
     end
   end
 
@@ -91,26 +110,35 @@ local function describe_function(fn, seen)
   return table.concat(parts, "\0")
 end
 
-function describe(value, seen)
+function describe(value, walk)
   local kind = type(value)
   if kind == "number" or kind == "string" or kind == "boolean" then
     return ("%q"):format(value)
   elseif kind ~= "function" and kind ~= "table" then
     return kind
-  elseif first_seen[value] or seen[value] then
-    return first_seen[value] or kind
+  elseif walk.tables[value] or walk.seen[value] then
+    return walk.tables[value] or kind
   end
-  seen[value] = true
+  walk.seen[value] = true
   if kind == "function" then
-    return describe_function(value, seen)
+    return describe_function(value, walk)
   end
   -- Objects hold caches and handles, which differ from run to run.
-  first_seen[value] = (getmetatable(value) or is_module(value)) and "object" or describe_table(value, seen)
-  return first_seen[value]
+  walk.tables[value] = (getmetatable(value) or is_module(value)) and "object" or describe_table(value, walk)
+  return walk.tables[value]
 end
 
 ---@param verify function
 ---@return string
-return function(verify)
-  return describe(verify, {})
+function fingerprint.check(verify)
+  return describe(verify, { seen = {}, tables = first_seen, ignored = {} })
 end
+
+---@param experiment function
+---@param params table<string, any> a variable with a parameter's name is taken to be the loop that sets it
+---@return string
+function fingerprint.script(experiment, params)
+  return describe(experiment, { seen = {}, tables = {}, ignored = params })
+end
+
+return fingerprint

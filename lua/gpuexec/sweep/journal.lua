@@ -9,6 +9,7 @@ local journal = {}
 local version = 1
 local header = json.encode { format = "gpuexec-journal", version = version } .. "\n"
 local no_such_file = 2
+local LARGE_BYTES, RECORDS_BETWEEN_COLLECTIONS = 16 << 20, 1000
 
 ---@class gpuexec.JournalRecord
 ---@field index integer the point's place in the whole sweep
@@ -24,6 +25,13 @@ local no_such_file = 2
 ---@field predicted? table
 ---@field measured? table
 ---@field occupancy? table
+---@field variant? string tells apart points whose parameters and device have the same names
+---@field run integer when the run that wrote it began, in milliseconds; 0 before journals said so
+---@field origin? string the mode, and a digest of the script and options
+---@field source? string the name of the kernel's file, and a digest of it and its headers
+
+---Withdraws a point's records up to a run. They are listed in a header line, which every release passes over.
+---@alias gpuexec.Retirement { params: table, device: string?, variant: string?, run: integer }
 
 ---@param value any
 ---@return boolean
@@ -43,8 +51,9 @@ function journal.is_row(value)
     return false
   end
   for side, fields in pairs(numbers_of) do
-    for _, field in ipairs(value[side] ~= nil and fields or {}) do
-      if type(value[side]) ~= "table" or type(value[side][field]) ~= "number" then
+    local result = value[side]
+    for index = 1, result ~= nil and #fields or 0 do
+      if type(result) ~= "table" or type(result[fields[index]]) ~= "number" then
         return false
       end
     end
@@ -56,7 +65,7 @@ end
 ---@param value any
 ---@return boolean
 local function is_record(value)
-  if not journal.is_row(value) or type(value.keys) ~= "table" then
+  if not journal.is_row(value) or type(value.keys) ~= "table" or math.type(value.run or 0) ~= "integer" then
     return false
   end
   for side in pairs(value.keys) do
@@ -82,14 +91,68 @@ end
 
 ---@class gpuexec.JournalContents
 ---@field records gpuexec.JournalRecord[] oldest first
+---@field retired gpuexec.Retirement[]
 ---@field damaged integer lines that were cut short or aren't records
 ---@field repair string what must be appended before the next line
+
+---Left alone, the collector lets the heap reach twice what a large journal needs. A line's garbage dies young, so
+---until the value is closed, only young objects are collected, and only when it is called.
+---@return function|table
+local function young_collector()
+  local running, mode = collectgarbage "isrunning", collectgarbage "generational"
+  collectgarbage "stop"
+  return setmetatable({}, {
+    __call = function() collectgarbage "step" end,
+    __close = function()
+      collectgarbage(mode)
+      collectgarbage(running and "restart" or "stop")
+    end,
+  })
+end
+
+---@param contents gpuexec.JournalContents
+---@param line table
+---@param path string
+local function read_header(contents, line, path)
+  if line.version ~= version then
+    check.fail("%s is a journal of version %s, and this gpuexec reads version %d: upgrade gpuexec",
+      path, check.show(line.version), version)
+  end
+  for _, point in ipairs(type(line.retired) == "table" and line.retired or {}) do
+    contents.retired[#contents.retired + 1] = type(point) == "table" and math.type(point.run) and point or nil
+  end
+end
+
+---@param contents gpuexec.JournalContents
+---@param file file*
+---@param path string
+local function read_lines(contents, file, path)
+  local collect <close> = file:seek "end" > LARGE_BYTES and young_collector() or nil
+  local records, shared, newest = contents.records, {}, 0
+  file:seek "set"
+  for line in file:lines "L" do
+    local value = json.decode(line, shared)
+    if is_header(value) then -- again wherever journals were joined end to end
+      read_header(contents, value, path)
+      newest = value.retired and newest or 0
+    elseif is_record(value) then
+      value.run = value.run or newest -- what release 0.1.0 added is as new as the lines before it
+      records[#records + 1], newest = value, math.max(newest, value.run)
+      if collect and #records % RECORDS_BETWEEN_COLLECTIONS == 0 then
+        collect()
+      end
+    elseif line:find "[^\xEF\xBB\xBF%s]" then
+      contents.damaged = contents.damaged + 1
+    end
+    contents.repair = line:byte(-1) == 10 and "" or "\n"
+  end
+end
 
 ---@param path string
 ---@param may_be_missing? boolean
 ---@return gpuexec.JournalContents
 function journal.read(path, may_be_missing)
-  local contents = { records = {}, damaged = 0, repair = header }
+  local contents = { records = {}, retired = {}, damaged = 0, repair = header }
   local file <close>, message, code = io.open(path, "rb")
   if not file then
     if not (may_be_missing and code == no_such_file) then
@@ -108,23 +171,7 @@ function journal.read(path, may_be_missing)
   elseif not starts_journal(start) then
     check.fail("%s is not a gpuexec journal, whose first line is %s; it was left as it is", path, header:sub(1, -2))
   end
-  file:seek "set"
-  for line in file:lines "L" do
-    local value = json.decode(line)
-    if is_header(value) then -- again wherever journals were joined end to end
-      if value.version ~= version then
-        check.fail(
-          "%s is a journal of version %s, and this gpuexec reads version %d: upgrade gpuexec",
-          path, check.show(value.version), version
-        )
-      end
-    elseif is_record(value) then
-      contents.records[#contents.records + 1] = value
-    elseif line:find "[^\xEF\xBB\xBF%s]" then
-      contents.damaged = contents.damaged + 1
-    end
-    contents.repair = line:sub(-1) == "\n" and "" or "\n"
-  end
+  read_lines(contents, file, path)
   return contents
 end
 
@@ -139,6 +186,8 @@ end
 
 ---@class gpuexec.JournalWriter
 ---@field append fun(record: gpuexec.JournalRecord)
+---@field retire fun(points: gpuexec.Retirement[])
+---@field sync fun() waits for the disk
 
 ---@param path string
 ---@param repair string from journal.read
@@ -151,40 +200,24 @@ function journal.writer(path, repair)
   ---@cast file -nil
   file:setvbuf "no" -- each line is one append, which a kill can't leave behind in a buffer
 
-  ---@param text string
-  ---@param durable? any waits for the disk, which only a measurement is worth
-  local function write(text, durable)
-    local ok, failure = file:write(text)
-    if ok and durable then
-      failure = select(2, require("gpuexec.core").system.fsync(file))
-    end
+  ---@param _ any
+  ---@param failure? string
+  local function confirm(_, failure)
     if failure then
       check.fail("can't write the journal %s: %s; it keeps earlier points, and a rerun does the rest", path, failure)
     end
   end
 
-  write(repair)
+  confirm(file:write(repair))
   return setmetatable({
-    append = function(record) write(line_of(record), record.measured) end,
+    append = function(record) confirm(file:write(line_of(record))) end,
+    retire = function(points)
+      if points[1] then
+        confirm(file:write(json.encode { format = "gpuexec-journal", version = version, retired = points } .. "\n"))
+      end
+    end,
+    sync = function() confirm(require("gpuexec.core").system.fsync(file)) end,
   }, { __close = function() file:close() end })
-end
-
----What tells one row of a loaded journal from another.
----@param record gpuexec.JournalRecord
----@return string
-function journal.point(record)
-  return json.encode { record.params, record.device }
-end
-
----What tells one outcome of a point from another.
----@param record gpuexec.JournalRecord
----@return string
-function journal.outcome(record)
-  local predicted, measured = record.predicted or {}, record.measured or {}
-  return json.encode {
-    keys = record.keys, status = record.status, predicted = predicted.seconds, measured = measured.seconds,
-    of = record.experiment or { record.params, record.reason and format.valid_utf8(record.reason) },
-  }
 end
 
 return journal

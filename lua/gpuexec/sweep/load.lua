@@ -1,28 +1,26 @@
 -- Sweeps read back from journals and saved JSON, and journals joined into one.
+local History = require "gpuexec.sweep.history"
 local Sweep = require "gpuexec.sweep.rows"
 local check = require "gpuexec.check"
 local journal = require "gpuexec.sweep.journal"
 local json = require "gpuexec.json"
+local locale = require "gpuexec.locale"
 local result = require "gpuexec.result"
-local space = require "gpuexec.sweep.space"
 
 local load = {}
 
 ---@param paths any
----@return gpuexec.JournalRecord[]
----@return integer damaged
+---@return gpuexec.JournalContents[]
 local function read_all(paths)
   paths = type(paths) == "string" and { paths } or check.list(paths, "the journals' paths")
   if #paths == 0 then
     check.fail "the list of journals is empty"
   end
-  local records, damaged = {}, 0
+  local journals = {}
   for index, path in ipairs(paths) do
-    local contents = journal.read(check.type(path, ("journal %d's path"):format(index), "string"))
-    table.move(contents.records, 1, #contents.records, #records + 1, records)
-    damaged = damaged + contents.damaged
+    journals[index] = journal.read(check.type(path, ("journal %d's path"):format(index), "string"))
   end
-  return records, damaged
+  return journals
 end
 
 ---@param records table[]
@@ -41,7 +39,7 @@ local function rows_of(records)
       names[name] = true
     end
   end
-  return rows, space.sorted_names(names)
+  return rows, locale.sorted_keys(names)
 end
 
 ---@param rows gpuexec.SweepRow[]
@@ -58,50 +56,74 @@ local function mode_of(rows)
   return not measured and "predict" or not predicted and "measure" or unmeasured and "search" or "compare"
 end
 
----The latest record of each point, in the sweep's order. Where the grid changed between runs, places in the sweep
----clash, and the order is by value instead.
+---Sorts records into the sweep's order. Where the grid changed between runs, places in the sweep clash.
 ---@param records gpuexec.JournalRecord[]
----@return gpuexec.JournalRecord[]
 ---@return boolean clash
-local function latest_in_order(records)
-  local latest, points, taken, clash = {}, {}, {}, false
-  for position = #records, 1, -1 do
-    local record = records[position]
-    local point = journal.point(record)
-    local later = points[point]
-    if later then
-      -- Predicting a point again doesn't hide its measurement.
-      if later.status == "ok" and not later.measured and later.experiment == record.experiment then
-        later.measured = record.measured
-      end
-    else
+local function sort_by_place(records)
+  local sorted, clash = true, false
+  for position = 2, #records do
+    sorted = sorted and records[position - 1].index < records[position].index
+  end
+  if not sorted then
+    table.sort(records, function(a, b)
+      return a.index < b.index or a.index == b.index and locale.precedes(History.point(a), History.point(b))
+    end)
+    local taken = {}
+    for _, record in ipairs(records) do
       local place = ("%d %s"):format(record.index, record.device)
-      clash = clash or taken[place] or false
-      latest[#latest + 1], points[point], taken[place] = record, record, true
+      clash, taken[place] = clash or taken[place] or false, true
     end
   end
-  table.sort(latest, function(a, b)
-    return a.index < b.index or a.index == b.index and journal.point(a) < journal.point(b)
-  end)
-  return latest, clash
+  return clash
 end
 
----@param paths string|string[]
+---@param journals gpuexec.JournalContents[]
+---@param with_stale? boolean
 ---@return gpuexec.Sweep
-function load.journals(paths)
-  local records, damaged = read_all(paths)
-  local latest, clash = latest_in_order(records)
+local function sweep_of(journals, with_stale)
+  local latest, stale = History.new(journals):rows(with_stale)
+  local clash = sort_by_place(latest)
   local rows, names = rows_of(latest)
   local t = Sweep.new(rows, names, mode_of(rows))
   for index = clash and #names or 0, 1, -1 do
     t:sort(function(row) return row.params[names[index]] end)
   end
-  local places, count = {}, 0
-  for _, record in ipairs(latest) do
-    count, places[record.index] = count + (places[record.index] and 0 or 1), true
+  local places = 0
+  for position, record in ipairs(latest) do
+    places = places + (position > 1 and latest[position - 1].index == record.index and 0 or 1)
   end
-  t.damaged, t.absent = damaged, #latest > 0 and not clash and latest[#latest].index - count or 0
+  t.stale, t.damaged, t.absent = stale, 0, #latest > 0 and not clash and latest[#latest].index - places or 0
+  for _, contents in ipairs(journals) do
+    t.damaged = t.damaged + contents.damaged
+  end
   return t
+end
+
+---@param paths string|string[]
+---@param options? { stale: boolean? }
+---@return gpuexec.Sweep
+function load.journals(paths, options)
+  local stale = check.options(options, "load_journal's options", { "stale" }).stale
+  return sweep_of(read_all(paths), check.type(check.default(stale, false), "stale", "boolean"))
+end
+
+---Gives those of a list that no earlier list held. Repeats count: an edit that is undone repeats a record.
+---@generic T
+---@param name_of fun(item: T): string
+---@return fun(list: T[]): T[]
+local function newcomers(name_of)
+  local held = {}
+  return function(list)
+    local new, seen = {}, {}
+    for _, item in ipairs(list) do
+      local name = name_of(item)
+      seen[name] = (seen[name] or 0) + 1
+      if seen[name] > (held[name] or 0) then
+        new[#new + 1], held[name] = item, seen[name]
+      end
+    end
+    return new
+  end
 end
 
 ---@param paths string[]
@@ -109,25 +131,22 @@ end
 ---@return gpuexec.Sweep
 function load.merge(paths, into)
   check.type(into, "the merged journal's path", "string")
-  local records, target, held = read_all(paths), journal.read(into, true), {}
-  for _, record in ipairs(target.records) do
-    held[journal.outcome(record)] = true
-  end
-  -- Of equal records the last is kept, since it is the last that says which outcome of a point is current.
-  local last = {}
-  for _, record in ipairs(records) do
-    last[journal.outcome(record)] = record
-  end
-  do
-    local writer <close> = journal.writer(into, target.repair)
-    for _, record in ipairs(records) do
-      local outcome = journal.outcome(record)
-      if not held[outcome] and last[outcome] == record then
-        writer.append(record)
-      end
+  local sources, target = read_all(paths), journal.read(into, true)
+  local new_records = newcomers(function(record) return record.run .. History.outcome(record) end)
+  local new_retirements = newcomers(json.encode)
+  new_records(target.records)
+  new_retirements(target.retired)
+  local writer <close>, journals = journal.writer(into, target.repair), { target }
+  for _, source in ipairs(sources) do
+    local added = { records = new_records(source.records), retired = new_retirements(source.retired), damaged = 0 }
+    for _, record in ipairs(added.records) do
+      writer.append(record)
     end
+    writer.retire(added.retired)
+    journals[#journals + 1] = added
   end
-  return load.journals(into)
+  writer.sync()
+  return sweep_of(journals)
 end
 
 ---A sweep that was saved as JSON.

@@ -1,6 +1,7 @@
 -- What a sweep returns: its rows, and ways to sort, pick, sum up and save them.
 local check = require "gpuexec.check"
 local columns = require "gpuexec.sweep.columns"
+local locale = require "gpuexec.locale"
 local space = require "gpuexec.sweep.space"
 
 ---@class gpuexec.SweepRow
@@ -22,6 +23,7 @@ local space = require "gpuexec.sweep.space"
 ---@field seconds? number the wall time that the sweep took
 ---@field reused integer rows that came from the journal
 ---@field damaged? integer lines of a loaded journal that were skipped
+---@field stale? integer rows of a loaded journal that were left out, since a later run had outdated them
 ---@field absent? integer places in the sweep that loaded journals pass over, as when a shard is left out
 ---@field recorded? string the journal that the measurements came from
 ---@field runner? gpuexec.SweepRunner lets a report ask for more about a row
@@ -55,7 +57,7 @@ local function less(a, b)
   elseif a_number or b_number then
     return a_number
   end
-  return space.label(a) < space.label(b)
+  return locale.precedes(space.label(a), space.label(b))
 end
 
 ---@param t gpuexec.Sweep
@@ -176,7 +178,7 @@ function Sweep:derive(name, compute)
   for _, other in ipairs(self.derived) do
     names[other] = true
   end
-  self.derived = space.sorted_names(names)
+  self.derived = locale.sorted_keys(names)
   return self
 end
 

@@ -5,6 +5,7 @@ local check = require "gpuexec.check"
 local experiments = require "gpuexec.experiment"
 local failure = require "gpuexec.failure"
 local fingerprint = require "gpuexec.sweep.fingerprint"
+local json = require "gpuexec.json"
 local result = require "gpuexec.result"
 local space = require "gpuexec.sweep.space"
 local store = require "gpuexec.sweep.store"
@@ -17,7 +18,6 @@ local store = require "gpuexec.sweep.store"
 ---@field target? gpuexec.Device what every point is predicted for, when that is the measured card
 ---@field measure_options table
 ---@field predict_options table
----@field digests table<table, string> of the devices seen
 ---@field model? string
 ---@field compiler? string|false
 ---@field worked boolean whether the last visit did anything that the journal couldn't answer
@@ -50,6 +50,25 @@ local function fail(row, err)
   end
 end
 
+---What all the points of a run have in common, as far as that shows with no point in hand.
+---@param mode gpuexec.SweepMode
+---@return string
+function Runner:origin(mode)
+  local script = fingerprint.script(self.options.experiment, self.options.params)
+  local conditions = self.card and { self.card, self:measure_conditions() } or { self.model, self.predict_options }
+  return ("%s %s"):format(self.card and "measure" or mode, json.digest { script, conditions }:sub(1, 16))
+end
+
+---The options of a measurement as plain data.
+---@param experiment? gpuexec.Experiment
+---@return table
+function Runner:measure_conditions(experiment)
+  local options = copy(self.measure_options)
+  local verify = experiment and (options.check or rawget(experiment, "check"))
+  options.gpu, options.check = nil, type(verify) == "function" and fingerprint.check(verify) or nil
+  return options
+end
+
 ---@param options gpuexec.SweepOptions
 ---@param mode gpuexec.SweepMode
 ---@return gpuexec.SweepRunner runner to be closed
@@ -58,8 +77,7 @@ function Runner.new(options, mode)
     options = options,
     measure_options = copy(options.measure),
     predict_options = copy(options.predict),
-    digests = setmetatable({}, { __mode = "k" }),
-    worked = false,
+    worked = false, searched = {},
   }, Runner)
   local measure, predict = self.measure_options, self.predict_options
   measure.isolate = check.default(measure.isolate, true)
@@ -81,7 +99,7 @@ function Runner.new(options, mode)
   end
   if options.journal then
     self.model = experiments.model_version()
-    self.store = store.open(options.journal)
+    self.store = store.open(options.journal, self:origin(mode))
   end
   return self
 end
@@ -102,17 +120,6 @@ function Runner:device(params)
     check.fail('a sweep that predicts needs a device, as in device = "H100", or a parameter named device')
   end
   return require("gpuexec.device").resolve(chosen --[[@as any]])
-end
-
----@param device gpuexec.Device
----@return string
-function Runner:device_digest(device)
-  if not self.digests[device] then
-    local fields = device:describe()
-    fields.index = nil
-    self.digests[device] = store.digest(fields)
-  end
-  return self.digests[device]
 end
 
 ---Takes one side of a row, or its failure, from a journal's record.
@@ -169,8 +176,7 @@ function Runner:predict(row, entry, experiment, kind)
       self.compiler = store.compiler()
     end
     local compiler = kind ~= "workload" and self.compiler
-    entry.device = entry.device or device.name
-    entry.keys.predicted = store.digest { entry.experiment, self:device_digest(device), self.model, compiler, options }
+    entry.keys.predicted = json.digest { entry.experiment, space.device_digest(device), self.model, compiler, options }
   end
   self:apply(row, entry, "predicted", experiment.predict, experiment, device, options)
 end
@@ -193,10 +199,8 @@ function Runner:measure(row, entry, experiment)
     end
     return
   elseif entry then
-    local options = copy(self.measure_options)
-    local verify = options.check or rawget(experiment, "check")
-    options.gpu, options.check = nil, type(verify) == "function" and fingerprint(verify) or nil
-    entry.keys.measured = store.digest { entry.experiment, self.card, require("gpuexec").version, options }
+    local conditions = self:measure_conditions(experiment)
+    entry.keys.measured = json.digest { entry.experiment, self.card, require("gpuexec").version, conditions }
     local earlier = self.store.find(entry.keys.measured)
     entry.date = earlier and earlier.measured and earlier.date or os.date "!%Y-%m-%d" --[[@as string]]
   end
@@ -223,13 +227,17 @@ end
 ---@param row gpuexec.SweepRow
 ---@param verbs "predict"|"measure"|"compare"|"refine" the last measures a row that has its prediction
 ---@param final? boolean false when the row may be visited again
-function Runner:visit(row, verbs, final)
+function Runner:visit(row, verbs, final, variant)
   local _ <close> = buffer.seed_scope() -- a point's random data must not depend on which points came before
   self.worked = false
   local built, entry, kind = self:build(row), nil, nil
   if self.store or self.recording then
-    entry = { index = row.index, params = space.plain_params(row.params), keys = {}, status = "ok" }
-    entry.device = self.card and self.card.name or self.target and self.target.name
+    entry = { index = row.index, params = space.plain_params(row.params), keys = { predicted = self.searched[row] }, status = "ok" }
+    local device = not self.card and (self.target or not (built and built.limited_by)
+      and select(2, pcall(self.device, self, row.params)))
+    entry.device = self.card and self.card.name or type(device) == "table" and device.name or nil
+    variant = variant .. space.what_if(device)
+    entry.variant = variant ~= "" and json.digest(variant):sub(1, 16) or nil
   end
   if built and not built.predict and not built.measure then
     if verbs ~= "predict" then
@@ -240,7 +248,7 @@ function Runner:visit(row, verbs, final)
       row.status, row.reason = "unfit", built.reason
     end
     if entry then
-      entry.experiment = store.digest { entry.params, built }
+      entry.experiment = json.digest { entry.params, built }
     end
   elseif built then
     if entry then
@@ -248,7 +256,9 @@ function Runner:visit(row, verbs, final)
       if type(rawget(built, "check")) == "function" then
         description.check = nil -- it bears only on the measurement, whose key has a steadier fingerprint of it
       end
-      entry.experiment, kind = store.digest { entry.params, description }, description.kind
+      entry.experiment, kind = json.digest { entry.params, description }, description.kind
+      local input = kind == "kernel" and built.kernel.input
+      entry.source = input and input.path:find "^/" and input.path:match "[^/]*$" .. " " .. description.kernel.digest:sub(1, 16) or nil
     end
     if verbs ~= "predict" then
       self:measure(row, entry, built)
@@ -259,6 +269,7 @@ function Runner:visit(row, verbs, final)
   end
   if entry and self.store and row.status ~= "missing" then
     entry.status, entry.reason, entry.occupancy = row.status, row.reason, row.occupancy
+    self.searched[row] = final == false and entry.keys.predicted or nil
     entry.predicted, entry.measured = row.predicted, row.measured
     self.store.save(entry, final ~= false)
   end

@@ -1,7 +1,9 @@
 -- The points of a sweep: value lists, their product in a fixed order, the filter and shards.
 local check = require "gpuexec.check"
+local device = require "gpuexec.device"
 local format = require "gpuexec.format"
 local json = require "gpuexec.json"
+local locale = require "gpuexec.locale"
 
 local space = {}
 
@@ -34,7 +36,7 @@ function space.range(first, last, step)
       values[#values + 1] = whole_first + #values * whole_step
     else
       local value = first + (index - 1) * step
-      values[#values + 1] = math.abs(value) < math.abs(step) * 1e-9 and 0.0 or tonumber(("%.15g"):format(value)) + 0.0
+      values[#values + 1] = math.abs(value) < math.abs(step) * 1e-9 and 0.0 or tonumber(locale.format("%.15g", value)) + 0.0
     end
   end
   return values
@@ -91,22 +93,11 @@ function space.label(value)
   return type(value) == "number" and format.exact(value) or tostring(value)
 end
 
----@param map table<string, any>
----@return string[]
-function space.sorted_names(map)
-  local names = {}
-  for name in pairs(map) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
-  return names
-end
-
 ---"chains = 2, tensor = 7"
 ---@param params table<string, any>
 ---@return string
 function space.describe(params)
-  local parts = space.sorted_names(params)
+  local parts = locale.sorted_keys(params)
   for index, name in ipairs(parts) do
     parts[index] = name .. " = " .. space.label(params[name])
   end
@@ -146,10 +137,47 @@ local function check_shard(shard)
   return check.integer(shard[1], "i in shard = { i, n }", 1, count), count
 end
 
+---@type table<gpuexec.Device, string>
+local device_digests = setmetatable({}, { __mode = "k" })
+
+---@param of gpuexec.Device
+---@return string
+function space.device_digest(of)
+  if not device_digests[of] then
+    local fields = of:describe()
+    fields.index = nil
+    device_digests[of] = json.digest(fields)
+  end
+  return device_digests[of]
+end
+
+---What tells a what-if device from others of its name; nothing for any other value.
+---@param value any
+---@return string
+function space.what_if(value)
+  return (device.figures(value) or {}).what_if and space.device_digest(value) or ""
+end
+
+---For each value, what tells it from others of the same name: a what-if's figures, and which repeat it is.
+---@param values any[]
+---@return string[]
+local function variants_of(values)
+  local variants, repeats = {}, {}
+  for index, value in ipairs(values) do
+    local figures = space.what_if(value)
+    local name = json.encode(space.plain(value)) .. figures
+    variants[index], repeats[name] = figures .. (repeats[name] or ""), (repeats[name] or 0) + 1
+  end
+  return variants
+end
+
 ---@class gpuexec.Space
 ---@field names string[] sorted; the first changes most slowly
 ---@field count integer points in this shard
 ---@field point fun(position: integer): table, integer a fresh table of values, and its index in the whole sweep
+---@field ordinal fun(position: integer): integer its position in the grid with no filter and no shards
+---@field variant fun(position: integer): string what its values' names leave unsaid; mostly nothing
+---@field is_elsewhere fun(plain: table): boolean? whether a point is another shard's
 
 ---@param options gpuexec.SweepOptions
 ---@return gpuexec.Space
@@ -167,19 +195,20 @@ function space.new(options)
     )
   end
   local shard, shards = check_shard(options.shard)
-  local names, lists = space.sorted_names(params), {}
+  local names, lists = locale.sorted_keys(params), {}
   for index, name in ipairs(names) do
     lists[index] = table.move(params[name], 1, #params[name], 1, {})
   end
 
-  ---@param ordinal integer from 0
+  ---@param ordinal integer from 1
+  ---@param from any[][] a list for each name
   ---@return table
-  local function at(ordinal)
-    local point = {}
+  local function at(ordinal, from)
+    local point, rest = {}, ordinal - 1
     for index = #names, 1, -1 do
-      local values = lists[index]
-      point[names[index]] = values[ordinal % #values + 1]
-      ordinal = ordinal // #values
+      local values = from[index]
+      point[names[index]] = values[rest % #values + 1]
+      rest = rest // #values
     end
     return point
   end
@@ -188,21 +217,50 @@ function space.new(options)
   if options.where ~= nil then
     local where = check.type(options.where, "where", "function")
     kept = {}
-    for ordinal = 0, total - 1 do
-      if where(at(ordinal)) then
+    for ordinal = 1, total do
+      if where(at(ordinal, lists)) then
         kept[#kept + 1] = ordinal
       end
     end
     total = #kept
   end
-  return {
-    names = names,
-    count = (total - shard) // shards + 1,
-    point = function(position)
-      local index = shard + (position - 1) * shards
-      return at(kept and kept[index] or index - 1), index
-    end,
-  }
+  local self, variants, elsewhere = { names = names, count = (total - shard) // shards + 1 }, nil, nil
+
+  function self.ordinal(position)
+    local index = shard + (position - 1) * shards
+    return kept and kept[index] or index
+  end
+
+  function self.point(position)
+    return at(self.ordinal(position), lists), shard + (position - 1) * shards
+  end
+
+  function self.variant(position)
+    if not variants then
+      variants = {}
+      for index, values in ipairs(lists) do
+        variants[index] = variants_of(values)
+      end
+    end
+    local by_name, text = at(self.ordinal(position), variants), ""
+    for _, name in ipairs(names) do
+      text = by_name[name] == "" and text or text .. name .. by_name[name]
+    end
+    return text
+  end
+
+  function self.is_elsewhere(plain)
+    if not elsewhere then
+      elsewhere = {}
+      for index = 1, shards > 1 and total or 0 do
+        local point = space.plain_params(at(kept and kept[index] or index, lists))
+        elsewhere[json.encode(point)] = index % shards ~= shard % shards or nil
+      end
+    end
+    return elsewhere[json.encode(plain)]
+  end
+
+  return self
 end
 
 return space

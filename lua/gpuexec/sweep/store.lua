@@ -1,16 +1,16 @@
 -- A running sweep's view of journals: which results are there already, and what a result depends on.
+local History = require "gpuexec.sweep.history"
 local check = require "gpuexec.check"
+local format = require "gpuexec.format"
 local journal = require "gpuexec.sweep.journal"
-local json = require "gpuexec.json"
+local locale = require "gpuexec.locale"
 local space = require "gpuexec.sweep.space"
+local staleness = require "gpuexec.sweep.staleness"
+local system = require("gpuexec.core").system
 
 local store = {}
 
----@param value any
----@return string
-function store.digest(value)
-  return require("gpuexec.core").system.digest(json.encode(value)):sub(1, 32)
-end
+local SIDES = { "predicted", "measured" }
 
 ---The version of the CUDA compiler, or false where there is none.
 ---@return string|false
@@ -20,38 +20,58 @@ function store.compiler()
 end
 
 ---@class gpuexec.Store
----@field find fun(key: string): gpuexec.JournalRecord? a record whose keys include this one
----@field save fun(record: gpuexec.JournalRecord, final: boolean)
+---@field history gpuexec.History
+---@field find fun(key: string): gpuexec.JournalRecord? the newest whose keys include this one
+---@field save fun(record: gpuexec.JournalRecord, final: boolean) not final if the point may get its other side yet
+---@field finish fun(is_elsewhere: fun(params: table): boolean?) retires what the run shows to be stale
+
+---Whether `held` says all that `record` does.
+---@param held gpuexec.JournalRecord
+---@param record gpuexec.JournalRecord
+---@param final boolean
+---@return boolean
+local function covers(held, record, final)
+  for _, side in ipairs(SIDES) do
+    local ours, theirs = record[side], held[side]
+    local same = held.keys[side] == record.keys[side] and (ours and ours.seconds) == (theirs and theirs.seconds)
+    if not same and (final or record.keys[side]) then
+      return false
+    end
+  end
+  return held.experiment == record.experiment and (held.status == record.status or not final and record.status == "ok")
+    and (record.experiment ~= nil or format.valid_utf8(held.reason or "") == format.valid_utf8(record.reason or ""))
+end
 
 ---@param path string
+---@param origin string of this run's records
 ---@return gpuexec.Store store to be closed
-function store.open(path)
+function store.open(path, origin)
   local contents = journal.read(path, true)
-  local by_key, latest, seen = {}, {}, {}
-
-  ---@param record gpuexec.JournalRecord
-  ---@param outcome string
-  local function remember(record, outcome)
-    latest[journal.point(record)], seen[outcome] = outcome, true
-  end
-
+  local history, by_key, visited = History.new { contents }, {}, {}
+  local run = math.max(system.wall_clock(), history.newest + 1) -- the last run may have had a clock that was ahead
   for _, record in ipairs(contents.records) do
     for _, key in pairs(record.keys) do
-      by_key[key] = record
+      by_key[key] = by_key[key] and by_key[key].run > record.run and by_key[key] or record
     end
-    remember(record, journal.outcome(record))
   end
   local writer = journal.writer(path, contents.repair)
   return setmetatable({
+    history = history,
     find = function(key) return by_key[key] end,
     -- A known outcome is written again if a later one hides it, so that loading gives the last run's rows.
     save = function(record, final)
-      local outcome = journal.outcome(record)
-      if latest[journal.point(record)] ~= outcome and (final or not seen[outcome]) then
+      local point = History.point(record)
+      local held = history:current(point)
+      record.run, record.origin, visited[point] = run, origin, record
+      if not (held and covers(held, record, final)) then
         writer.append(record)
-        remember(record, outcome)
+        history:add(record, point)
+        if record.measured and record.measured ~= (held and held.measured) then -- only that is worth the wait
+          writer.sync()
+        end
       end
     end,
+    finish = function(is_elsewhere) writer.retire(staleness.retirements(history, visited, origin, is_elsewhere)) end,
   }, { __close = function() local _ <close> = writer end })
 end
 
@@ -79,10 +99,11 @@ function store.recording(path, device, cache)
     if record.keys.measured and record.card and record.experiment and not other_cache then
       local name = record.card.name
       cards[name], by_card[name] = record.card, by_card[name] or {}
-      by_card[name][record.experiment] = record
+      local earlier = by_card[name][record.experiment]
+      by_card[name][record.experiment] = earlier and earlier.run > record.run and earlier or record
     end
   end
-  local names = space.sorted_names(cards)
+  local names = locale.sorted_keys(cards)
   local name = #names == 1 and names[1] or space.plain(device)
   for _, recorded in ipairs(cards[name] and {} or names) do
     name = catalog_name(recorded) == catalog_name(device) and recorded or name
