@@ -4,6 +4,8 @@ local failure = require "gpuexec.failure"
 
 local json = {}
 
+local MOST_REMEMBERED = 1024
+
 local parser = require("cjson").new()
 local system = require("gpuexec.core").system
 parser.decode_invalid_numbers(false)
@@ -28,21 +30,59 @@ end
 
 local numbers = {}
 
----Reads exactly one JSON value, as plain tables. A byte-order mark may come first.
 ---@param text string
----@param shared? table give one table to many calls, and equal tables two or more levels down may be one and the same
----@return any value nil where the text isn't JSON
+---@return any
+local function parse(text)
+  return core.put_back(parser.decode((core.set_aside(text, numbers))), numbers)
+end
+
+---@param read fun(text: string): any
+---@param text string
+---@return any value
 ---@return string? message
-function json.decode(text, shared)
+local function decode_with(read, text)
   text = text:find "^\u{FEFF}" and text:sub(4) or text
   -- With a decimal comma in force, cjson would read [1,2] as one number.
-  local ok, value = pcall(system.in_c_locale, parser.decode, core.set_numbers_aside(text, numbers))
+  local ok, value = pcall(system.in_c_locale, read, text)
   if ok then
-    return core.restore_numbers(value, numbers, shared)
+    return value
   end
   failure.pass_interrupt(value)
   local lenient, with_true_position = pcall(system.in_c_locale, parser.decode, text)
   return nil, "not JSON: " .. (lenient and value or with_true_position)
+end
+
+---Reads exactly one JSON value, as plain tables. A byte-order mark may come first.
+---@param text string
+---@return any value nil where the text isn't JSON
+---@return string? message
+function json.decode(text)
+  return decode_with(parse, text)
+end
+
+---A json.decode for many similar texts. Equal objects that lie within two others may come out as one table.
+---@return fun(text: string): any, string?
+function json.sharing_decoder()
+  local aside, recent, remembered = {}, {}, 0
+
+  ---@param text string
+  ---@return any
+  local function read(text)
+    local outer, count = core.set_aside(text, aside, true)
+    for index = 1, count do
+      local inner = aside[index]
+      if type(inner) == "string" then
+        if not recent[inner] then
+          recent, remembered = remembered % MOST_REMEMBERED == 0 and {} or recent, remembered + 1
+          recent[inner] = parse(inner)
+        end
+        aside[index] = recent[inner]
+      end
+    end
+    return core.put_back(parser.decode(outer), aside)
+  end
+
+  return function(text) return decode_with(read, text) end
 end
 
 return json

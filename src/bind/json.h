@@ -4,8 +4,10 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-enum { GX_JSON_DEEPEST = 200 };
+enum { GX_NUMBER_BYTES = 32 };
 
+/* Gives a place within `text`. */
+const char *gx_integer_text(lua_Integer number, char text[GX_NUMBER_BYTES]);
 int gx_lua_write_json(lua_State *L);
 int gx_lua_exact_text(lua_State *L);
 

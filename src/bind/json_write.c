@@ -9,7 +9,7 @@
 
 #include "bind/system.h"
 
-enum { VALUE = 1, INDENT = 2, EMPTY_OBJECT = 3, STORAGE = 4, NUMBER_BYTES = 32, KEYS_ON_THE_STACK = 32 };
+enum { VALUE = 1, INDENT = 2, EMPTY_OBJECT = 3, STORAGE = 4, DEEPEST = 200, KEYS_ON_THE_STACK = 32 };
 
 /* Not a luaL_Buffer, which must stay on top of the stack. */
 typedef struct {
@@ -39,8 +39,8 @@ static void add_text(writer *w, const char *text) {
   add(w, text, strlen(text));
 }
 
-static const char *integer_text(lua_Integer number, char text[NUMBER_BYTES]) {
-  char *first = text + NUMBER_BYTES - 1;
+const char *gx_integer_text(lua_Integer number, char text[GX_NUMBER_BYTES]) {
+  char *first = text + GX_NUMBER_BYTES - 1;
   uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
   *first = '\0';
   do
@@ -50,13 +50,13 @@ static const char *integer_text(lua_Integer number, char text[NUMBER_BYTES]) {
   return first;
 }
 
-static const char *exact_text(lua_State *L, int index, char text[NUMBER_BYTES]) {
-  if (lua_isinteger(L, index)) return integer_text(lua_tointeger(L, index), text);
+static const char *exact_text(lua_State *L, int index, char text[GX_NUMBER_BYTES]) {
+  if (lua_isinteger(L, index)) return gx_integer_text(lua_tointeger(L, index), text);
   double number = lua_tonumber(L, index);
   locale_t host = gx_enter_c_locale();
   int length = 0;
   for (int digits = 15; digits <= 17; digits++) {
-    length = snprintf(text, NUMBER_BYTES, "%.*g", digits, number);
+    length = snprintf(text, GX_NUMBER_BYTES, "%.*g", digits, number);
     if (digits == 17 || strtod(text, NULL) == number) break;
   }
   gx_leave_c_locale(host);
@@ -65,14 +65,14 @@ static const char *exact_text(lua_State *L, int index, char text[NUMBER_BYTES]) 
 }
 
 int gx_lua_exact_text(lua_State *L) {
-  char text[NUMBER_BYTES];
+  char text[GX_NUMBER_BYTES];
   luaL_checktype(L, 1, LUA_TNUMBER);
   lua_pushstring(L, exact_text(L, 1, text));
   return 1;
 }
 
 static void add_number(writer *w, int index) {
-  char text[NUMBER_BYTES];
+  char text[GX_NUMBER_BYTES];
   double number = lua_tonumber(w->L, index);
   if (isfinite(number)) {
     add_text(w, exact_text(w->L, index, text));
@@ -109,7 +109,7 @@ static void add_string(writer *w, const char *text, size_t size) {
     size_t length = escaped_length((const unsigned char *)text + at, &code);
     if (length == 0) continue;
     const char *known = length == 1 && code ? strchr(plain, (int)code) : NULL;
-    char escape[NUMBER_BYTES] = {'\\', (char)(known ? letters[known - plain] : 0)};
+    char escape[GX_NUMBER_BYTES] = {'\\', (char)(known ? letters[known - plain] : 0)};
     if (!known) (void)snprintf(escape, sizeof escape, "\\u%04x", code);
     add(w, text + copied, at - copied);
     add_text(w, escape);
@@ -142,7 +142,7 @@ static void add_object(writer *w, int table, size_t count, int depth) {
   for (size_t i = 0; i < count && lua_next(L, table); i++) {
     lua_pushvalue(L, -2); /* the next turn's key; the one below may become text */
     if (lua_type(L, -1) == LUA_TNUMBER) {
-      char text[NUMBER_BYTES];
+      char text[GX_NUMBER_BYTES];
       lua_pushstring(L, exact_text(L, -1, text));
       lua_replace(L, -4);
     } else if (lua_type(L, -1) != LUA_TSTRING) {
@@ -194,8 +194,8 @@ static int contents_of(lua_State *L, int table) {
 
 static void add_table(writer *w, int index, int depth) {
   lua_State *L = w->L;
-  if (depth > GX_JSON_DEEPEST) {
-    luaL_error(L, "a table that contains itself, or nests deeper than %d, can't be written as JSON", GX_JSON_DEEPEST);
+  if (depth > DEEPEST) {
+    luaL_error(L, "a table that contains itself, or nests deeper than %d, can't be written as JSON", DEEPEST);
   }
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   int top = lua_gettop(L), table = contents_of(L, index);

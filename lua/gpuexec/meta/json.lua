@@ -4,17 +4,18 @@
 ---@class gpuexec.core.json
 local json = {}
 
----The text for the parser, in which the numbers that it would spoil are places in `numbers`.
+---The text for the parser, in which the numbers that it would spoil are places in `aside`.
 ---@param text string
----@param numbers number[] is filled
+---@param aside any[] is filled
+---@param with_objects? boolean also sets aside the text of each object that lies within two others
 ---@return string
-function json.set_numbers_aside(text, numbers) end
+---@return integer count
+function json.set_aside(text, aside, with_objects) end
 
 ---@param parsed any
----@param numbers number[]
----@param recent? table inner tables that equal one in here are replaced by it, and others are put in
+---@param aside any[]
 ---@return any
-function json.restore_numbers(parsed, numbers, recent) end
+function json.put_back(parsed, aside) end
 
 ---@param value any
 ---@param indent boolean?

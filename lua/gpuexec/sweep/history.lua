@@ -85,8 +85,9 @@ end
 ---@param self gpuexec.History
 local function replace_old_variants(self)
   local replaced = {}
-  for _, record in pairs(self.latest) do
-    if record.origin and record.variant then
+  for _, point in ipairs(self.points) do
+    local record = self.latest[point]
+    if record.variant and record.origin then
       replaced[History.point { params = record.params, device = record.device, run = 0 }] = true
     end
   end

@@ -9,7 +9,7 @@ local journal = {}
 local version = 1
 local header = json.encode { format = "gpuexec-journal", version = version } .. "\n"
 local no_such_file = 2
-local LARGE_BYTES, RECORDS_BETWEEN_COLLECTIONS = 16 << 20, 1000
+local LARGE_BYTES, RECORDS_BETWEEN_COLLECTIONS = 16 << 20, 100
 
 ---@class gpuexec.JournalRecord
 ---@field index integer the point's place in the whole sweep
@@ -128,23 +128,29 @@ end
 ---@param path string
 local function read_lines(contents, file, path)
   local collect <close> = file:seek "end" > LARGE_BYTES and young_collector() or nil
-  local records, shared, newest = contents.records, {}, 0
+  -- A collection looks at all of any list that has grown, so the lists are short until the end.
+  local batches, records, decode, newest = {}, {}, json.sharing_decoder(), 0
   file:seek "set"
   for line in file:lines "L" do
-    local value = json.decode(line, shared)
+    local value = decode(line)
     if is_header(value) then -- again wherever journals were joined end to end
       read_header(contents, value, path)
       newest = value.retired and newest or 0
     elseif is_record(value) then
       value.run = value.run or newest -- what release 0.1.0 added is as new as the lines before it
       records[#records + 1], newest = value, math.max(newest, value.run)
-      if collect and #records % RECORDS_BETWEEN_COLLECTIONS == 0 then
+      if collect and #records == RECORDS_BETWEEN_COLLECTIONS then
+        batches[#batches + 1], records = records, {}
         collect()
       end
     elseif line:find "[^\xEF\xBB\xBF%s]" then
       contents.damaged = contents.damaged + 1
     end
     contents.repair = line:byte(-1) == 10 and "" or "\n"
+  end
+  batches[#batches + 1] = records
+  for _, batch in ipairs(batches) do
+    table.move(batch, 1, #batch, #contents.records + 1, contents.records)
   end
 end
 
