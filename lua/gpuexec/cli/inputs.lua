@@ -50,7 +50,8 @@ function inputs.kernel(args)
     defines[name or define] = value or 1
   end
   return gx.kernel {
-    file = args.file, name = args.name, defines = defines, include = args.include, signature = args.signature,
+    file = args.file, name = args.name, signature = args.signature,
+    defines = next(defines) and defines or nil, include = args.include[1] and args.include or nil,
   }
 end
 

@@ -1,6 +1,7 @@
 -- Values as people type them on a command line. Each reader returns the value, or nil and what was expected.
 local values = {}
 
+local NULL_POINTERS = { null = "null", nullptr = "null" }
 local multiples = { [""] = 1, k = 1 << 10, m = 1 << 20, g = 1 << 30 }
 
 ---"4096", "48K", "48 KiB", "1.5M", "1<<24", "2^24", "1e6". K, M and G are powers of 1,024, as in CUDA's documents.
@@ -110,9 +111,9 @@ local function scalar(text)
   return number and (sign == "-" and -number or number)
 end
 
----One kernel argument: a number, true or false, or a buffer, as TYPE:COUNT[:FILL] or TYPE:COUNT:random:MIN:MAX.
+---One kernel argument: a number, true, false, null, or a buffer, as TYPE:COUNT[:FILL] or TYPE:COUNT:random:MIN:MAX.
 ---@param text string
----@return number|boolean|{ type: string, count: integer, options: table }|nil
+---@return number|boolean|"null"|{ type: string, count: integer, options: table }|nil
 local function argument(text)
   local parts = {}
   for part in (text:lower() .. ":"):gmatch "%s*(.-)%s*:" do
@@ -122,7 +123,7 @@ local function argument(text)
     if parts[1] == "true" or parts[1] == "false" then
       return parts[1] == "true"
     end
-    return scalar(parts[1])
+    return NULL_POINTERS[parts[1]] or scalar(parts[1])
   end
   local count, fill = values.size(parts[2]), parts[3] == "random" and "random" or scalar(parts[3] or "0")
   local min, max = scalar(parts[4] or ""), scalar(parts[5] or "")
@@ -142,7 +143,7 @@ function values.arguments(text)
   for word in text:gmatch "[^,%s]+" do
     local value = argument(word)
     if value == nil then
-      return nil, "numbers, true, false, and buffers such as f32:16M, f32:16M:random or i32:1K:random:0:99"
+      return nil, "numbers, true, false, null, and buffers such as f32:16M, f32:16M:random or i32:1K:random:0:99"
     end
     list[#list + 1] = value
   end
