@@ -1,12 +1,17 @@
 -- The disk cache of compiled and disassembled kernels. It only ever saves time: an entry that is damaged, or can't be
 -- written, is a miss.
+local failure = require "gpuexec.failure"
 local system = require("gpuexec.core").system
 
-local cache = {}
+local cache = {
+  ---How many entries have had to be made.
+  misses = 0,
+}
 
 local SIZE_LIMIT = 1 << 30
 local PRUNE_EVERY_SECONDS = 3600
 local DIGEST_LENGTH = 64
+local MEMOIZED_ANSWERS = 256
 
 ---@param name string
 ---@return string?
@@ -33,12 +38,19 @@ function cache.key(parts)
   return system.digest(table.concat(framed))
 end
 
+---@param kind string
+---@param key string
+---@return string?
+local function path_of(kind, key)
+  local folder = cache.folder()
+  return folder and ("%s/%s/%s"):format(folder, kind, key)
+end
+
 ---@param kind string a subfolder, such as "cubin"
 ---@param key string from cache.key
 ---@return string? data
 function cache.get(kind, key)
-  local folder = cache.folder()
-  local path = folder and ("%s/%s/%s"):format(folder, kind, key)
+  local path = path_of(kind, key)
   local entry = path and system.read_file(path)
   local data = entry and entry:sub(DIGEST_LENGTH + 1)
   if path and entry and entry:sub(1, DIGEST_LENGTH) == system.digest(key .. data) then
@@ -89,6 +101,46 @@ function cache.put(kind, key, data)
   return system.write_file(folder .. "/" .. key, system.digest(key .. data) .. data, false) == true
 end
 
+---Keeps a function's recent answers in memory, by its first argument.
+---@generic F: function
+---@param compute F
+---@return F
+function cache.memoized(compute)
+  local answers, count = {}, 0
+  return function(key, ...)
+    local answer = answers[key]
+    if answer == nil then
+      answer = compute(key, ...)
+      answers, count = count % MEMOIZED_ANSWERS == 0 and {} or answers, count + 1
+      answers[key] = answer
+    end
+    return answer
+  end
+end
+
+---What a piece of work made, by key, for another thread to use. Unlike the disk it can't be full, and holds failures too.
+---@alias gpuexec.Ledger table<string, { data: string?, failure: string? }>
+
+---@type gpuexec.Ledger?
+local ledger
+
+---Until the value is closed, `fetch` looks in this ledger first, and writes in it what it makes.
+---@param entries gpuexec.Ledger?
+---@return table
+function cache.use_ledger(entries)
+  local outer = ledger
+  ledger = entries or outer
+  return setmetatable({}, { __close = function() ledger = outer end })
+end
+
+---@param kind string
+---@param parts string[]
+---@return boolean
+function cache.has(kind, parts)
+  local key = cache.key(parts)
+  return ledger and ledger[key] ~= nil or system.stat(path_of(kind, key) or "") ~= nil
+end
+
 ---The entry for `parts`, made and stored first if there is none.
 ---@param kind string
 ---@param parts string[] everything that the data depends on
@@ -96,12 +148,21 @@ end
 ---@return string
 function cache.fetch(kind, parts, make)
   local key = cache.key(parts)
-  local data = cache.get(kind, key)
-  if not data then
-    data = make()
-    cache.put(kind, key, data)
+  local entry = ledger and ledger[key] or { data = cache.get(kind, key) }
+  if not entry.data and not entry.failure then
+    cache.misses = cache.misses + 1
+    local ok, made = pcall(make)
+    if ok then
+      cache.put(kind, key, made)
+    elseif not failure.status(made) then
+      error(made, 0)
+    end
+    entry = ok and { data = made } or { failure = made }
+    if ledger then
+      ledger[key] = entry
+    end
   end
-  return data
+  return entry.data or error(entry.failure, 0)
 end
 
 return cache

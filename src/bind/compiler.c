@@ -65,17 +65,6 @@ static int release_output(lua_State *L) {
   return 0;
 }
 
-static gx_nvrtc_output *push_output(lua_State *L) {
-  gx_nvrtc_output *output = gx_push_scratch(L, 1, sizeof *output);
-  if (luaL_newmetatable(L, "gpuexec.compiler_output")) {
-    lua_pushcfunction(L, release_output);
-    lua_setfield(L, -2, "__close");
-  }
-  lua_setmetatable(L, -2);
-  lua_toclose(L, -1);
-  return output;
-}
-
 static int compile(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   gx_nvrtc_request request = {.want_ptx = gx_boolean_field(L, 1, "ptx")};
@@ -87,7 +76,7 @@ static int compile(lua_State *L) {
   request.header_texts = strings_field(L, "header_texts");
   luaL_argcheck(L, request.header_names.count == request.header_texts.count, 1, "each header needs a name and a text");
 
-  gx_nvrtc_output *output = push_output(L);
+  gx_nvrtc_output *output = gx_push_closable(L, sizeof *output, "gpuexec.compiler_output", release_output);
   gx_error error;
   if (!gx_nvrtc_compile(&request, output, &error)) return gx_push_compiler_failure(L, &error);
   lua_createtable(L, 0, 3);

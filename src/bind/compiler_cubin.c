@@ -1,7 +1,7 @@
 #include "bind/compiler.h"
 
 #include "bind/fields.h"
-#include "cuda/cubin.h"
+#include "cuda/cubin_join.h"
 
 static void set_shape(lua_State *L, const char *key, const uint32_t shape[3]) {
   if (shape[0] == 0) return;
@@ -87,8 +87,32 @@ static int read_section(lua_State *L) {
   return 2;
 }
 
+static int free_file(lua_State *L) {
+  gx_writer_free(lua_touserdata(L, 1));
+  return 0;
+}
+
+static int join_cubins(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  const char *tag = luaL_checkstring(L, 2);
+  size_t count = lua_rawlen(L, 1);
+  luaL_argcheck(L, count > 0, 1, "is empty");
+  gx_cubin *cubins = gx_push_scratch(L, count, sizeof *cubins);
+  gx_error error;
+  for (size_t i = 0; i < count; i++) {
+    luaL_argcheck(L, lua_rawgeti(L, 1, (lua_Integer)i + 1) == LUA_TSTRING, 1, "must hold only strings");
+    if (!gx_cubin_open(&cubins[i], lua_tostring(L, -1), lua_rawlen(L, -1), &error))
+      return gx_push_compiler_failure(L, &error);
+    lua_pop(L, 1);
+  }
+  gx_writer *file = gx_push_closable(L, sizeof *file, "gpuexec.joined_cubins", free_file);
+  if (!gx_cubin_join(cubins, count, tag, file, &error)) return gx_push_compiler_failure(L, &error);
+  lua_pushlstring(L, file->data, file->size);
+  return 1;
+}
+
 void gx_add_cubin_functions(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"read_cubin", read_cubin}, {"read_kernel", read_kernel}, {"read_section", read_section}, {NULL, NULL}};
+      {"read_cubin", read_cubin}, {"read_kernel", read_kernel}, {"read_section", read_section}, {"join_cubins", join_cubins}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

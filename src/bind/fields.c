@@ -59,3 +59,14 @@ void *gx_push_scratch(lua_State *L, size_t count, size_t size) {
   if (size != 0 && count > SIZE_MAX / size) luaL_error(L, "not enough memory");
   return memset(lua_newuserdatauv(L, count * size, 0), 0, count * size);
 }
+
+void *gx_push_closable(lua_State *L, size_t size, const char *type, lua_CFunction close) {
+  void *object = gx_push_scratch(L, 1, size);
+  if (luaL_newmetatable(L, type)) {
+    lua_pushcfunction(L, close);
+    lua_setfield(L, -2, "__close");
+  }
+  lua_setmetatable(L, -2);
+  lua_toclose(L, -1);
+  return object;
+}

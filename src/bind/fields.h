@@ -20,5 +20,7 @@ void gx_set_boolean(lua_State *L, const char *key, bool value);
 
 /* Pushes zeroed memory that the collector owns, so that raising an error can't leak it. */
 void *gx_push_scratch(lua_State *L, size_t count, size_t size);
+/* The same, given to `close` when the C function returns or raises. */
+void *gx_push_closable(lua_State *L, size_t size, const char *type, lua_CFunction close);
 
 #endif

@@ -164,13 +164,7 @@ static int close_folder(lua_State *L) {
 
 static int list_folder(lua_State *L) {
   const char *path = gx_check_os_string(L, 1);
-  DIR **folder = gx_push_scratch(L, 1, sizeof(DIR *));
-  if (luaL_newmetatable(L, "gpuexec.folder")) {
-    lua_pushcfunction(L, close_folder);
-    lua_setfield(L, -2, "__close");
-  }
-  lua_setmetatable(L, -2);
-  lua_toclose(L, -1);
+  DIR **folder = gx_push_closable(L, sizeof(DIR *), "gpuexec.folder", close_folder);
   *folder = opendir(path);
   if (!*folder) return luaL_fileresult(L, 0, path);
   lua_newtable(L);

@@ -51,21 +51,28 @@ void *gx_write_space(gx_writer *writer, size_t size) {
   return writer->data + writer->size - size;
 }
 
-static void append(gx_writer *writer, const void *bytes, size_t size) {
-  void *space = gx_write_space(writer, size);
+size_t gx_write_raw(gx_writer *writer, const void *bytes, size_t size) {
+  size_t offset = writer->size;
+  void *space = size ? gx_write_space(writer, size) : NULL;
   if (space) memcpy(space, bytes, size);
+  return offset;
 }
 
 void gx_write_integer(gx_writer *writer, int64_t value) {
-  append(writer, &value, sizeof value);
+  gx_write_raw(writer, &value, sizeof value);
 }
 
 void gx_write_number(gx_writer *writer, double value) {
-  append(writer, &value, sizeof value);
+  gx_write_raw(writer, &value, sizeof value);
 }
 
 void gx_write_text(gx_writer *writer, const char *text) {
-  append(writer, text, strlen(text) + 1);
+  gx_write_raw(writer, text, strlen(text) + 1);
+}
+
+void gx_write_bytes(gx_writer *writer, const void *bytes, size_t size) {
+  gx_write_integer(writer, (int64_t)size);
+  gx_write_raw(writer, bytes, size);
 }
 
 void gx_writer_clear(gx_writer *writer) {

@@ -29,6 +29,9 @@ typedef struct {
 
 /* Appends `size` bytes for the caller to fill; NULL once broken. */
 void *gx_write_space(gx_writer *writer, size_t size);
+/* With no length before them. Gives the offset at which they went. */
+size_t gx_write_raw(gx_writer *writer, const void *bytes, size_t size);
+void gx_write_bytes(gx_writer *writer, const void *bytes, size_t size);
 void gx_write_integer(gx_writer *writer, int64_t value);
 void gx_write_number(gx_writer *writer, double value);
 void gx_write_text(gx_writer *writer, const char *text);

@@ -70,4 +70,10 @@ function compiler.read_kernel(cubin, entry) end
 ---@return string?, integer|string?
 function compiler.read_section(cubin, name) end
 
+---One file for nvdisasm, in which the names of each cubin end in `tag`, its number and "_".
+---@param cubins string[] for one target
+---@param tag string
+---@return string?, string?
+function compiler.join_cubins(cubins, tag) end
+
 return compiler
