@@ -172,6 +172,40 @@ describe("compiling", function()
     assert.matches("name must be given", refusal { source = source })
   end)
 
+  it("finds a template without its namespace, and a lone kernel beside a library's", function()
+    support.need "toolkit"
+    local template = "template <int N> __global__ void k(float *o) { *o = N; }\n"
+    local nested = "namespace a { inline namespace v1 { namespace b::c {\n" .. template .. "}}}\n"
+    for _, compiler in ipairs { "nvrtc", not support.missing "g++" and "nvcc" or nil } do
+      for _, name in ipairs { "k<4>", "c::k< 4 >", "a::b::c::k<4>" } do
+        local kernel = gx.kernel { source = nested, name = name, compiler = compiler }
+        assert.matches("^_ZN1a2v11b1c1kILi4E", kernel:compiled "H100".entry)
+        assert.equal("f32", kernel:parameters()[1].type.element)
+      end
+    end
+    assert.matches("^_Z1kILi4E", gx.kernel { source = nested .. template, name = "k<4>" }:compiled "H100".entry)
+    assert.matches("cannot determine which",
+      refusal { source = nested .. "namespace d { " .. template .. "}", name = "k<4>" })
+    local library = "namespace cub { namespace detail { __global__ void EmptyKernel() {} } }\n"
+    assert.equal("k", gx.kernel { source = library .. "__global__ void k() {}" }:compiled "H100".name)
+    local renamed = gx.kernel { source = "#define ALIAS k\n__global__ void k() {}", name = "ALIAS" }
+    assert.equal("_Z1kv", renamed:compiled "H100".entry)
+  end)
+
+  it("compiles whatever nvcc does, old C++ and Thrust included", function()
+    support.need("toolkit", "g++")
+    for _, spec in ipairs {
+      { source = "__global__ void k(int *o) { register int i = threadIdx.x; o[i] = 1; }" },
+      { source = "#include <stdint.h>\n#include <math.h>\n__global__ void k(int32_t *o) {}", options = "-std=c++14" },
+      { source = "#include <cstdint>\n__global__ void k(std::int32_t *o) {}", options = "-std=c++11" },
+      { source = "#include <thrust/count.h>\n#include <thrust/execution_policy.h>\n"
+        .. "__global__ void k(int *c) { *c = thrust::count(thrust::seq, c, c + 9, 7); }" },
+    } do
+      local kernel = gx.kernel(spec)
+      assert.same({ "k", "i32" }, { kernel:compiled "H100".name, kernel:parameters()[1].type.element })
+    end
+  end)
+
   it("shows an error at the user's file and line, whatever was put before it", function()
     support.need "toolkit"
     local dir <close> = support.scratch()
@@ -334,6 +368,37 @@ describe("the cache of compiled kernels", function()
     end
     expect(23, 8)
     expect(23, 8)
+  end)
+
+  it("holds a source once for all its kernels, with the instances that it makes itself", function()
+    support.need "toolkit"
+    local source = "template <class T, int N, bool B> __global__ void t(T *p) { *p = N; }\n"
+    for i = 1, 3 do
+      source = source .. ("__global__ void k%d(int *p, int n%d) {}\n"):format(i, i)
+        .. ("template __global__ void t<unsigned int, -%d, true>(unsigned *);\n"):format(i)
+    end
+    for i = 1, 3 do
+      local plain = gx.kernel { source = source, name = "k" .. i }
+      local instance = gx.kernel { source = source, name = ("t<unsigned int, -%d, true>"):format(i) }
+      assert.same({ "n" .. i, "u32" }, { plain:parameters()[2].name, instance:parameters()[1].type.element })
+      assert.equal(("_Z2k%dPii"):format(i), plain:compiled "H100".entry)
+      assert.matches(("^_Z1tIjLin%dELb1E"):format(i), instance:compiled "H100".entry)
+    end
+    assert.equal(2, compilations) -- the code, and the outline that the types are read from
+    assert.matches("^_Z1tIfLi9E", gx.kernel { source = source, name = "t<float, 9, false>" }:compiled "H100".entry)
+  end)
+
+  it("reflects once for variants that can't differ in their types", function()
+    support.need "toolkit"
+    local body = "__launch_bounds__(THREADS) k(T *p) { __shared__ T s[THREADS]; *p = s[%d]; }"
+    for n = 1, 4 do
+      local defines = { N = n, T = "float", UNUSED = n }
+      gx.kernel { source = "constexpr int THREADS = 32 * N;\n__global__ void " .. body:format(n), defines = defines }
+        :parameters()
+      gx.kernel { source = "template <class T, int THREADS> __global__ void " .. body:format(0),
+        name = ("k<int, %d>"):format(32 * n) }:parameters()
+    end
+    assert.equal(2, compilations)
   end)
 
   it("compiles the headers as they were when the kernel was made", function()

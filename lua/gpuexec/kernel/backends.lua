@@ -12,7 +12,8 @@ local backends = {}
 ---@field source gpuexec.Source
 ---@field settings gpuexec.CompileOptions
 ---@field target string
----@field expression? string
+---@field expression? string names a kernel as C++ would
+---@field namespaces? string[] in which that is looked for too
 ---@field debug? boolean make PTX with debug information, for the types in it, rather than a cubin
 
 ---NVRTC's name for the place where it looks up an expression; nvcc is made to use it too.
@@ -35,8 +36,9 @@ end
 local function translation_unit(job)
   local texts, path = job.source.computed and job.source.texts or job.source.linked, job.source.path
   local lines = append({ '#line 1 "<defines>"' }, job.settings.defines, "#define ")
-  return ('%s\n%s#line 1 "%s"\n%s\n'):format(table.concat(lines, "\n"), texts[source.FORCED],
-    path:gsub('[\\"]', "\\%0"):gsub("\n", "\\n"), texts[path])
+  local usings = ("using namespace %s;\n"):rep(#(job.namespaces or {})):format(table.unpack(job.namespaces or {}))
+  return ('%s\n%s#line 1 "%s"\n%s\n%s'):format(table.concat(lines, "\n"), texts[source.FORCED],
+    path:gsub('[\\"]', "\\%0"):gsub("\n", "\\n"), texts[path], usings)
 end
 
 ---@param job gpuexec.CompileJob
@@ -84,6 +86,7 @@ local function run_nvrtc(job, ptx)
     header_names[#header_names + 1], header_texts[#header_texts + 1] = path, snapshot.linked[path]
   end
   append(flags, snapshot.computed and snapshot.folders or {}, "-I")
+  append(flags, { toolkit.require().has_own_cache and "--no-cache" or nil })
   local output, message = core.compiler.compile {
     source = translation_unit(job), file_name = snapshot.path, expression = job.expression, ptx = ptx,
     options = append(flags, toolkit.require().include, "-I"), header_names = header_names, header_texts = header_texts,

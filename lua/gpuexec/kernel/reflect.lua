@@ -1,8 +1,11 @@
 -- The types of a kernel's parameters and __constant__ variables, as the compiler itself sees them.
 local compiler = require "gpuexec.kernel.compiler"
+local declarations = require "gpuexec.kernel.declarations"
 local dwarf = require "gpuexec.kernel.dwarf"
+local failure = require "gpuexec.failure"
 local json = require "gpuexec.json"
 local names = require "gpuexec.kernel.names"
+local outline = require "gpuexec.kernel.outline"
 
 local reflect = {}
 
@@ -165,38 +168,128 @@ local function is_const(entry)
   return seen.const and not seen.qualifier
 end
 
+---@class gpuexec.Reflection: gpuexec.Build with no code
+---@field parameters table<string, gpuexec.CField[]> by kernel
+---@field constants table<string, gpuexec.CType>
+
+---Whether a type has a pointer to a struct that the compiler has only named.
+---@param entry gpuexec.DebugEntry?
+---@return boolean
+local function points_to_unknown(entry)
+  entry = underlying(entry) or { children = {} }
+  if entry.tag == "pointer" then
+    local pointee = underlying(entry.type)
+    return pointee ~= nil and pointee.tag == "struct" and (pointee.size or 0) == 0
+  end
+  for _, member in ipairs(entry.tag == "array" and { entry } or entry.children) do
+    if not member.declaration and member.tag ~= "function" and points_to_unknown(member.type) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param build gpuexec.Build
----@return gpuexec.Signature
-local function read_signature(build)
-  local signature, found = { parameters = {}, constants = {} }, false
-  for _, entry in ipairs(dwarf.entries(build.code)) do
+---@param is_outline? boolean then kernels are left out of whose parameters the whole source may say more
+---@return gpuexec.Reflection
+local function read_types(build, is_outline)
+  local kernels, parameters, constants = {}, {}, {}
+  for _, symbol in ipairs(build.entry and { build.entry } or build.entries) do
+    kernels[symbol] = true
+  end
+  for _, entry in ipairs(build.entries[1] and dwarf.entries(build.code) or {}) do
     local symbol = entry.symbol or entry.origin and entry.origin.symbol or entry.name
-    if entry.tag == "function" and entry.low_pc and symbol == build.entry then
-      found = true
+    if entry.tag == "function" and entry.low_pc and kernels[symbol] then
+      local list, complete = {}, true
       for _, child in ipairs(entry.children) do
         if child.tag == "parameter" then
           local declared = child.origin or child
-          table.insert(signature.parameters, { name = declared.name, type = convert(declared.type) })
+          list[#list + 1] = { name = declared.name, type = convert(declared.type) }
+          complete = complete and not (is_outline and points_to_unknown(declared.type))
         end
       end
+      parameters[symbol] = complete and list or nil
     elseif entry.tag == "variable" and entry.address_class == CONSTANT_SPACE and symbol then
       local type = convert(entry.type)
-      signature.constants[names.plain(symbol)], type.read_only = type, is_const(entry.type) or nil
+      constants[names.plain(symbol)], type.read_only = type, is_const(entry.type) or nil
     end
   end
-  if not found then
-    error(("the compiler did not describe the parameters of %s: give the kernel a signature"):format(build.entry), 0)
+  return {
+    code = "", entries = build.entries, entry = build.entry, log = build.log, compiler = build.compiler,
+    parameters = parameters, constants = constants,
+  }
+end
+
+---@param list string such as "<a, b<c, d>>"
+---@return string[]
+local function template_items(list)
+  local items = {}
+  local flat = list:sub(2, -2):gsub("%b()", "(?)"):gsub("%b<>", "<?>")
+  for item in (flat .. ","):gmatch "%s*(.-)%s*," do
+    items[#items + 1] = item
   end
-  return signature
+  return items
+end
+
+---A template's name without the numbers that its parameters' types don't mention, such as the sizes of its tiles.
+---@param input gpuexec.KernelInput with an outline for its source
+---@param expression string
+---@return string
+local function without_idle_numbers(input, expression)
+  local name, list = expression:match "^([%w_:]+)%s*(%b<>)$"
+  local kernels = name and declarations.kernels_named(input.source, name:match "[%w_]*$")
+  local declared = kernels and #kernels == 1 and kernels[1].head:match "^template%s*(%b<>)"
+  if not declared or list:find("[(<]", 2) or declared:find("...", 1, true) or kernels[1].directives[1] then
+    return expression
+  end
+  local arguments, text = template_items(list), table.concat(input.settings.defines, " ")
+  for _, file in pairs(input.source.linked) do
+    text = text .. " " .. file
+  end
+  for index, parameter in ipairs(template_items(declared)) do
+    local value, word = arguments[index] or "", parameter:gsub("%s*=.*", ""):match "[%w_]*$"
+    local is_idle = select(2, text:gsub("%f[%w_]" .. word .. "%f[^%w_]", "")) == 1
+    if is_idle and (value:find "^%d+$" or value == "true" or value == "false") then
+      arguments[index] = "?"
+    end
+  end
+  return ("%s<%s>"):format(name, table.concat(arguments, ","))
+end
+
+---@param input gpuexec.KernelInput
+---@param target string
+---@param is_outline? boolean then a failure to compile is remembered too, as a reflection with no kernels
+---@return gpuexec.Signature?
+local function reflection(input, target, is_outline)
+  local found = compiler.find_kernel(input, function(expression)
+    local name = expression and is_outline and without_idle_numbers(input, expression) or expression or ""
+    return json.decode(compiler.cached(input, ("types %s %s %s"):format(target, is_outline, name), function()
+      local ok, build = pcall(compiler.compile, input, target, expression, true)
+      if not ok and not (is_outline and failure.status(build)) then
+        error(build, 0)
+      end
+      return json.encode(read_types(ok and build or { entries = {}, log = "" }, is_outline))
+    end))
+  end)
+  return found.parameters[found.entry] and { parameters = found.parameters[found.entry], constants = found.constants }
 end
 
 ---@param input gpuexec.KernelInput
 ---@param target string
 ---@return gpuexec.Signature
 function reflect.signature(input, target)
-  return (json.decode(compiler.cached(input, "signature " .. target, function()
-    return json.encode(read_signature(compiler.debug_ptx(input, target)))
-  end)))
+  for _, with_system in ipairs { false, true } do
+    local cut = outline.of(input, with_system)
+    local ok, signature = pcall(cut and reflection or function() end, cut, target, true)
+    if ok and signature then
+      return signature
+    elseif not ok and not failure.status(signature) then
+      error(signature, 0)
+    end
+  end
+  return reflection(input, target)
+    or error(("the compiler did not describe the parameters of %s: give the kernel a signature"):format(
+      input.name or "the kernel"), 0)
 end
 
 return reflect

@@ -8,6 +8,7 @@ local toolkit = {}
 
 ---@class gpuexec.Toolkit
 ---@field version string such as "13.0"
+---@field has_own_cache boolean NVRTC does from 12.9 on, and starts the driver to reach it
 ---@field identity string changes with any release, patches too
 ---@field targets integer[] 75 for sm_75, ascending
 ---@field include string[]
@@ -42,6 +43,7 @@ function toolkit.find()
     local version, library = ("%d.%d"):format(nvrtc.major, nvrtc.minor), system.stat(nvrtc.path)
     found = {
       version = version,
+      has_own_cache = 100 * nvrtc.major + nvrtc.minor >= 1209,
       identity = ("NVRTC %s (%d bytes)"):format(version, library and library.size or 0),
       targets = nvrtc.targets,
       include = include_folders(folders),
@@ -84,6 +86,12 @@ end
 local STEERING_VARIABLES = {
   "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH",
 }
+
+---Whether the environment gives nvcc options of its own.
+---@return boolean
+function toolkit.is_steered()
+  return (os.getenv "NVCC_PREPEND_FLAGS" or "") .. (os.getenv "NVCC_APPEND_FLAGS" or "") ~= ""
+end
 
 ---Changes with nvcc and ptxas, which need not be of NVRTC's release, and with the variables that steer them.
 ---@return string
