@@ -22,6 +22,7 @@ ifneq ($(TOOLKIT),)
 SOURCE_FLAGS += $(if $(subst /usr,,$(TOOLKIT)),-isystem $(call quote,$(TOOLKIT)/include))
 SOURCE_FLAGS += -isystem $(call quote,$(TOOLKIT)/extras/CUPTI/include) -Isrc/cuda/stubs
 SOURCE_FLAGS += -DGX_HAVE_CUDA -DGX_CUDA_HOME=$(call quote,"$(TOOLKIT)")
+SOURCE_FLAGS += -DGX_HELPERS_PTX=$(call quote,"$(BUILD)/src/cuda/helpers.ptx")
 endif
 
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -50,6 +51,11 @@ $(BUILD)/gpuexec/gpuexec-worker: $(WORKER_OBJECTS) $(BUILD)/link-settings
 $(BUILD)/%.o: %.c $(BUILD)/compile-settings
 	@mkdir -p $(@D)
 	$(call say,compile)$(COMPILE) -fvisibility=hidden -MMD -MP -c -o $@ $<
+
+$(BUILD)/src/cuda/helpers.o: $(BUILD)/src/cuda/helpers.ptx
+$(BUILD)/%.ptx: %.ptx
+	@mkdir -p $(@D)
+	$(call say,preprocess)$(CC) -E -P -undef -x c -o $@ $<
 
 $(BUILD)/spec/%.so: spec/native/%.c $(BUILD)/compile-settings
 	@mkdir -p $(@D)

@@ -1,7 +1,16 @@
 #include "cuda/helpers.h"
 
 #ifdef GX_HAVE_CUDA
-#include "cuda/helpers_ptx.h"
+
+/* helpers.ptx, preprocessed, as a string. */
+__asm__(".pushsection .rodata\n"
+        ".globl gx_helpers_ptx\n"
+        ".hidden gx_helpers_ptx\n"
+        "gx_helpers_ptx:\n"
+        ".incbin \"" GX_HELPERS_PTX "\"\n"
+        ".byte 0\n"
+        ".popsection");
+extern const char gx_helpers_ptx[] __attribute__((visibility("hidden")));
 
 _Static_assert(sizeof(gx_fill) == 64 && offsetof(gx_fill, most) == 56, "gx_fill's PTX reads this layout");
 _Static_assert(GX_TYPE_F16 == 0 && GX_TYPE_BF16 == 1 && GX_TYPE_F32 == 2 && GX_TYPE_F64 == 3, "and these numbers");
