@@ -8,6 +8,8 @@ assert(package.searchpath("gpuexec", package.path) == tree .. "/share/lua/5.4/gp
 assert(os.execute(("test -x '%s/lib/lua/5.4/gpuexec/gpuexec-worker'"):format(tree)), "the worker is not executable")
 
 assert(gx.occupancy { device = "8.0", threads = 224, registers = 92 }.blocks == 2)
+assert(gx.gemm { m = 32, n = 32, k = 32 }:source "H200":find "__global__")
+assert(gx.workload { roles = { { warps = 1, iterations = 1, body = { { "fp32" } } } } }:source():find "__global__")
 
 local compiled, result = pcall(function()
   local kernel = gx.kernel { source = "__global__ void fill(float *x) { x[threadIdx.x] = 1; }", name = "fill" }

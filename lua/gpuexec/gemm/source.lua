@@ -1,4 +1,6 @@
 -- The CUDA source of one product kernel: its constants, then the code that all of them share.
+local cuda_files = require "gpuexec.cuda_files"
+
 local source = {}
 
 ---@param constants table<string, integer>
@@ -12,11 +14,11 @@ function source.declare(constants)
   return table.concat(lines)
 end
 
-source.instructions = require "gpuexec.gemm.cuda.instructions"
+source.instructions = cuda_files.read "gemm/instructions.cu"
 source.algorithm = table.concat({
-  (require "gpuexec.gemm.cuda.tiles"),
-  (require "gpuexec.gemm.cuda.roles"),
-  (require "gpuexec.gemm.cuda.regimes"),
+  cuda_files.read "gemm/tiles.cu",
+  cuda_files.read "gemm/roles.cu",
+  cuda_files.read "gemm/regimes.cu",
 }, "\n")
 
 ---@param constants table<string, integer>

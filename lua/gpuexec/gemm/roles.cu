@@ -1,5 +1,5 @@
--- What a warp can do with a tile in shared memory. A role starts at zero, adds steps of k, and delivers its sums.
-return [==[
+// What a warp can do with a tile in shared memory. A role starts at zero, adds steps of k, and delivers its sums.
+
 // A warp that multiplies WARP_M x WARP_N outputs on the tensor cores. The instruction's tile is 16 x 8; with
 // TRANSPOSED it computes the transpose of the product, so that m is padded to 8 and n to 16.
 template <int HEIGHT, int WIDTH> struct TensorRole {
@@ -22,26 +22,30 @@ template <int HEIGHT, int WIDTH> struct TensorRole {
       load_matrices<BLOCKS * CHUNKS, true>(to, swizzled<B_CHUNKS>(b_start(stage, member), 8 * own_chunk + phase,
                                                                   8 * chunk, left / 8 + block + own_block));
     else
-      load_matrices<BLOCKS * CHUNKS, false>(to, swizzled<A_CHUNKS>(a_start(stage, member), top + 8 * own_block + phase,
-                                                                   8 * block, chunk + own_chunk));
+      load_matrices<BLOCKS * CHUNKS, false>(
+          to, swizzled<A_CHUNKS>(a_start(stage, member), top + 8 * own_block + phase, 8 * block, chunk + own_chunk));
   }
 
   template <int CHUNKS> DEVICE void add_chunks(int stage, int chunk) {
     unsigned wide[WIDE][2 * CHUNKS], narrow[NARROW * CHUNKS];
 #pragma unroll
-    for (int i = 0; i < WIDE; i++) load<true, 2, CHUNKS>(wide[i], stage, 2 * i, chunk);
+    for (int i = 0; i < WIDE; i++)
+      load<true, 2, CHUNKS>(wide[i], stage, 2 * i, chunk);
 #pragma unroll
-    for (int j = 0; j + 1 < NARROW; j += 2) load<false, 2, CHUNKS>(narrow + j * CHUNKS, stage, j, chunk);
+    for (int j = 0; j + 1 < NARROW; j += 2)
+      load<false, 2, CHUNKS>(narrow + j * CHUNKS, stage, j, chunk);
     if constexpr (NARROW % 2) load<false, 1, CHUNKS>(narrow + (NARROW - 1) * CHUNKS, stage, NARROW - 1, chunk);
 #pragma unroll
     for (int j = 0; j < NARROW; j++)
 #pragma unroll
-      for (int i = 0; i < WIDE; i++) mma<CHUNKS>(sums[i][j], wide[i], narrow + j * CHUNKS);
+      for (int i = 0; i < WIDE; i++)
+        mma<CHUNKS>(sums[i][j], wide[i], narrow + j * CHUNKS);
   }
 
   DEVICE void add(int stage, const Tile &) {
 #pragma unroll 8
-    for (int pair = 0; pair < A_CHUNKS / 2; pair++) add_chunks<2>(stage, 2 * pair);
+    for (int pair = 0; pair < A_CHUNKS / 2; pair++)
+      add_chunks<2>(stage, 2 * pair);
     if constexpr (A_CHUNKS % 2) add_chunks<1>(stage, A_CHUNKS - 1);
   }
 
@@ -95,7 +99,8 @@ template <int TOP, int LEFT, int HEIGHT, int WIDTH, int ROWS, int COLUMNS, int S
           const unsigned pair = a[i].at[d / 2];
           const float factor = half_to_float(SPLIT > 1 ? __funnelshift_r(pair, pair, 16 * swap) : pair, d % 2);
 #pragma unroll
-          for (int j = 0; j < COLUMNS; j++) sums[i][j] = fmaf(factor, half_to_float(b.at[j / 2], j % 2), sums[i][j]);
+          for (int j = 0; j < COLUMNS; j++)
+            sums[i][j] = fmaf(factor, half_to_float(b.at[j / 2], j % 2), sums[i][j]);
         }
       }
     }
@@ -107,11 +112,11 @@ template <int TOP, int LEFT, int HEIGHT, int WIDTH, int ROWS, int COLUMNS, int S
 #pragma unroll
       for (int i = 0; i < ROWS; i++)
 #pragma unroll
-        for (int j = 0; j < COLUMNS; j++) sums[i][j] += __shfl_xor_sync(~0u, sums[i][j], distance);
+        for (int j = 0; j < COLUMNS; j++)
+          sums[i][j] += __shfl_xor_sync(~0u, sums[i][j], distance);
 #pragma unroll
     for (int i = 0; i < ROWS; i++)
       if (!spare && part == 0 && y + i * DOWN < HEIGHT)
         results.template put<COLUMNS>({member, TOP + y, x}, {0, unsigned(i * DOWN), 0}, sums[i]);
   }
 };
-]==]

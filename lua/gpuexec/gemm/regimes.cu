@@ -1,11 +1,13 @@
--- The loop that every warp runs in each regime, and the kernel that hands out the roles.
-return [==[
+// The loop that every warp runs in each regime, and the kernel that hands out the roles.
+
 struct Problem {
   const half_bits *a, *b;
   float *c;
   unsigned batch;
 
-  DEVICE unsigned tiles() const { return (batch + GROUP - 1) / GROUP * (TILES_M * TILES_N); }
+  DEVICE unsigned tiles() const {
+    return (batch + GROUP - 1) / GROUP * (TILES_M * TILES_N);
+  }
 };
 
 // Walks through a block's tiles and their steps of k, ahead of the arithmetic.
@@ -31,7 +33,8 @@ struct Fetcher {
 template <typename Role> DEVICE void stream_products(const Problem &problem, unsigned thread) {
   Fetcher fetcher;
 #pragma unroll 1
-  for (int i = 1; i < STAGES; i++) fetcher.fetch_next(problem);
+  for (int i = 1; i < STAGES; i++)
+    fetcher.fetch_next(problem);
   int stage = 0;
 #pragma unroll 1
   for (unsigned index = blockIdx.x; index < problem.tiles(); index += gridDim.x) {
@@ -100,8 +103,8 @@ template <int FIRST, int WARPS, typename Role> DEVICE bool play(const Problem &p
 
 // CUDA cores take the whole tile where no tensor warp does, else the rows below it and the columns to its right.
 using Tensor = TensorRole<WARP_M, WARP_N>;
-using Below = CudaRole<TENSOR_WARPS ? TILE_M : 0, 0, TENSOR_WARPS ? EXTRA_M : LIVE_M, LIVE_N, BELOW_ROWS,
-                       BELOW_COLUMNS, BELOW_SPLIT>;
+using Below = CudaRole<TENSOR_WARPS ? TILE_M : 0, 0, TENSOR_WARPS ? EXTRA_M : LIVE_M, LIVE_N, BELOW_ROWS, BELOW_COLUMNS,
+                       BELOW_SPLIT>;
 using Beside = CudaRole<0, TILE_N, TILE_M, EXTRA_N, BESIDE_ROWS, BESIDE_COLUMNS, BESIDE_SPLIT>;
 
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
@@ -110,4 +113,3 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
   play<0, TENSOR_WARPS, Tensor>(problem) || play<TENSOR_WARPS, BELOW_WARPS, Below>(problem) ||
       play<TENSOR_WARPS + BELOW_WARPS, BESIDE_WARPS, Beside>(problem);
 }
-]==]

@@ -1,14 +1,22 @@
--- Where a block's tile lies in global and in shared memory, and how it moves between them.
-return [==[
+// Where a block's tile lies in global and in shared memory, and how it moves between them.
+
 typedef unsigned short half_bits;
 
-constexpr __device__ int ceil_div(int a, int b) { return (a + b - 1) / b; }
-constexpr __device__ int smaller(int a, int b) { return a < b ? a : b; }
+constexpr __device__ int ceil_div(int a, int b) {
+  return (a + b - 1) / b;
+}
+constexpr __device__ int smaller(int a, int b) {
+  return a < b ? a : b;
+}
 // The largest power of two that divides `count`, up to `most`.
-constexpr __device__ int alignment(int count, int most) { return smaller(count & -count, most); }
+constexpr __device__ int alignment(int count, int most) {
+  return smaller(count & -count, most);
+}
 
 template <typename T, int COUNT> struct alignas(sizeof(T) * COUNT) Vector { T at[COUNT]; };
-template <typename T> DEVICE T &as(char *place) { return *reinterpret_cast<T *>(place); }
+template <typename T> DEVICE T &as(char *place) {
+  return *reinterpret_cast<T *>(place);
+}
 
 // MAIN_M x MAIN_N is cut into tiles. What a hybrid leaves over lies past the end of the last tile, on chip as well.
 constexpr int EXTRA_M = M - MAIN_M, EXTRA_N = N - MAIN_N;
@@ -29,7 +37,9 @@ template <int SIZE, int MAIN, int TILE> struct Axis {
     if (index < TILE) return origin + index < MAIN ? origin + index : SIZE;
     return origin + TILE >= MAIN ? MAIN + index - TILE : SIZE;
   }
-  DEVICE int distance(unsigned index, int by) const { return STRAIGHT ? by : at(index + by) - at(index); }
+  DEVICE int distance(unsigned index, int by) const {
+    return STRAIGHT ? by : at(index + by) - at(index);
+  }
   DEVICE bool has(unsigned index) const {
     return (SIZE == MAIN && SIZE % TILE == 0 && index < TILE) || at(index) < SIZE;
   }
@@ -41,9 +51,11 @@ struct Tile {
   Axis<M, MAIN_M, TILE_M> rows;
   Axis<N, MAIN_N, TILE_N> columns;
 
+  // clang-format off
   DEVICE Tile(unsigned index, unsigned batch)
       : product(index / (TILES_M * TILES_N) * GROUP), members(GROUP == 1 ? 1 : batch - product),
         rows{index / TILES_N % TILES_M * TILE_M}, columns{index % TILES_N * TILE_N} {}
+  // clang-format on
 };
 
 struct Spot {
@@ -59,7 +71,9 @@ template <int HEIGHT, int WIDTH, int PIECE> struct Sharing {
   static constexpr int TURNS_X = ceil_div(ACROSS, X), TURNS_Y = ceil_div(HEIGHT, Y);
   static constexpr int TURNS = ceil_div(GROUP, MEMBERS) * TURNS_Y * TURNS_X;
   const unsigned thread = threadIdx.x % THREADS;
+  // clang-format off
   const Spot own = {thread / (X * Y) % MEMBERS, thread / X % Y, thread % X * PIECE};
+  // clang-format on
 
   static DEVICE Spot shift(unsigned turn) {
     return {turn / (TURNS_X * TURNS_Y) * MEMBERS, turn / TURNS_X % TURNS_Y * Y, turn % TURNS_X * X * PIECE};
@@ -76,8 +90,12 @@ template <int CHUNKS> DEVICE char *swizzled(char *start, unsigned row, unsigned 
   return start + (row * CHUNKS + (chunk ^ phase / (8 / SPAN))) * 16 + rows_on * CHUNKS * 16;
 }
 constexpr int A_CHUNKS = TILE_K / 8;
-DEVICE char *a_start(int stage, int member) { return pool + stage * STAGE_BYTES + member * A_BYTES; }
-DEVICE char *b_start(int stage, int member) { return pool + stage * STAGE_BYTES + member * B_BYTES + GROUP * A_BYTES; }
+DEVICE char *a_start(int stage, int member) {
+  return pool + stage * STAGE_BYTES + member * A_BYTES;
+}
+DEVICE char *b_start(int stage, int member) {
+  return pool + stage * STAGE_BYTES + member * B_BYTES + GROUP * A_BYTES;
+}
 
 // Up to 8 elements from any 2-byte boundary, read as aligned words; zeros follow them.
 DEVICE Vector<unsigned, 4> load_unaligned(const half_bits *from, int count) {
@@ -85,7 +103,8 @@ DEVICE Vector<unsigned, 4> load_unaligned(const half_bits *from, int count) {
   const unsigned *aligned = reinterpret_cast<const unsigned *>(from - odd);
   unsigned words[5];
 #pragma unroll
-  for (int i = 0; i < 5; i++) words[i] = count > 0 && 2 * i < count + odd ? aligned[i] : 0;
+  for (int i = 0; i < 5; i++)
+    words[i] = count > 0 && 2 * i < count + odd ? aligned[i] : 0;
   Vector<unsigned, 4> chunk;
 #pragma unroll
   for (int i = 0; i < 4; i++) {
@@ -141,7 +160,8 @@ DEVICE void fetch_operand(const half_bits *matrices, const Tile &tile, Rows rows
 template <int COUNT> DEVICE void store_floats(float *to, const float *values) {
   Vector<float, COUNT> vector;
 #pragma unroll
-  for (int i = 0; i < COUNT; i++) vector.at[i] = values[i];
+  for (int i = 0; i < COUNT; i++)
+    vector.at[i] = values[i];
   *reinterpret_cast<Vector<float, COUNT> *>(to) = vector;
 }
 
@@ -164,8 +184,12 @@ struct GlobalResults {
 };
 
 struct SharedResults {
-  static DEVICE int offset(Spot spot) { return (spot.member * LIVE_M + spot.y) * C_PITCH + spot.x; }
-  static DEVICE float *place(Spot own, Spot by) { return &as<float>(pool + C_START) + offset(own) + offset(by); }
+  static DEVICE int offset(Spot spot) {
+    return (spot.member * LIVE_M + spot.y) * C_PITCH + spot.x;
+  }
+  static DEVICE float *place(Spot own, Spot by) {
+    return &as<float>(pool + C_START) + offset(own) + offset(by);
+  }
 
   template <int COUNT> DEVICE void put(Spot own, Spot by, const float *values) const {
     constexpr int PIECE = smaller(COUNT, 4);
@@ -190,4 +214,3 @@ DEVICE void write_back(const GlobalResults &results) {
     }
   }
 }
-]==]

@@ -1,12 +1,16 @@
--- The instructions that the product kernels need and CUDA C++ has no words for.
-return [==[
+// The instructions that the product kernels need and CUDA C++ has no words for.
+
 #define DEVICE __device__ __forceinline__
 extern __shared__ __align__(128) char pool[];
 
-DEVICE unsigned pool_address(char *place) { return (unsigned)__cvta_generic_to_shared(place); }
+DEVICE unsigned pool_address(char *place) {
+  return (unsigned)__cvta_generic_to_shared(place);
+}
 
 // Unlike __syncthreads, this may be reached at a different place by each role.
-DEVICE void block_barrier() { asm volatile("bar.sync 0;" ::: "memory"); }
+DEVICE void block_barrier() {
+  asm volatile("bar.sync 0;" ::: "memory");
+}
 
 DEVICE float half_to_float(unsigned pair, int which) {
   float value;
@@ -23,8 +27,12 @@ template <int BYTES> DEVICE void copy_async(char *place, const void *from) {
   else
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(pool_address(place)), "l"(from), "n"(BYTES));
 }
-DEVICE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-template <int PENDING> DEVICE void await_copies() { asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory"); }
+DEVICE void commit_copies() {
+  asm volatile("cp.async.commit_group;" ::: "memory");
+}
+template <int PENDING> DEVICE void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+}
 #else
 constexpr bool HAS_ASYNC_COPY = false;
 
@@ -33,6 +41,7 @@ DEVICE void commit_copies() {}
 template <int PENDING> DEVICE void await_copies() {}
 #endif
 
+// clang-format off
 #define LDMATRIX(shape, operands, ...)                                                                               \
   if constexpr (TRANSPOSE)                                                                                           \
     asm volatile("ldmatrix.sync.aligned.m8n8." shape ".trans.shared.b16 " operands                                   \
@@ -40,6 +49,7 @@ template <int PENDING> DEVICE void await_copies() {}
   else                                                                                                               \
     asm volatile("ldmatrix.sync.aligned.m8n8." shape ".shared.b16 " operands                                         \
                  : __VA_ARGS__ : "r"(pool_address(place)) : "memory")
+// clang-format on
 
 // Loads COUNT 8x8 matrices; lanes 8q to 8q + 7 give the rows of matrix q.
 template <int COUNT, bool TRANSPOSE> DEVICE void load_matrices(unsigned *to, char *place) {
@@ -66,4 +76,3 @@ template <int CHUNKS> DEVICE void mma(float *sum, const unsigned *wide, const un
           : "r"(wide[2 * i]), "r"(wide[2 * i + 1]), "r"(narrow[i]));
   }
 }
-]==]

@@ -1,0 +1,2 @@
+// The toolkit's limits of the integer types.
+#include <cuda/std/climits>
