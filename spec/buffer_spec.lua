@@ -1,6 +1,8 @@
+local arrays = require("gpuexec.core").arrays
 local buffer = require "gpuexec.buffer"
 local cuda = require("gpuexec.core").cuda
 local element = require "gpuexec.buffer.element"
+local gx = require "gpuexec"
 
 local function fails(pattern, f, ...)
   local ok, message = pcall(f, ...)
@@ -35,15 +37,15 @@ describe("a buffer with no card", function()
       for code = 0, finite do
         codes[code + 1] = code
       end
-      local bytes = cuda.encode("u16", codes, #codes)
+      local bytes = arrays.encode("u16", codes, 1, #codes)
       local values, ties, above, even, upper = cuda.decode(name, bytes), {}, {}, {}, {}
-      assert.equal(bytes, cuda.encode(name, values, #values))
+      assert.equal(bytes, arrays.encode(name, values, 1, #values))
       for i = 1, finite do
         ties[i] = (values[i] + values[i + 1]) / 2
         above[i], even[i], upper[i] = ties[i] * (1 + 2 ^ -50), i - i % 2, i
       end
-      assert.is_true(cuda.encode("u16", even, finite) == cuda.encode(name, ties, finite))
-      assert.is_true(cuda.encode("u16", upper, finite) == cuda.encode(name, above, finite))
+      assert.is_true(arrays.encode("u16", even, 1, finite) == arrays.encode(name, ties, 1, finite))
+      assert.is_true(arrays.encode("u16", upper, 1, finite) == arrays.encode(name, above, 1, finite))
     end
     assert.same({ 1, -2, 2 ^ -24, math.huge }, cuda.decode("f16", string.pack("<HHHH", 0x3c00, 0xc000, 1, 0x7c00)))
   end)
@@ -166,5 +168,41 @@ describe("a buffer with no card", function()
     end
     fails("is closed", b.read, b)
     fails("is closed", b.recipe, b)
+  end)
+end)
+
+describe("a long Lua array", function()
+  local count = 300001
+
+  local function counting(from, to, step)
+    local values = {}
+    for i = from, to, step do
+      values[i] = i % 1000
+    end
+    return values
+  end
+
+  it("is written at any place and compared, however it was filled", function()
+    for _, type in ipairs { "f32", "f16", "i16", "u64" } do
+      for _, values in ipairs { counting(1, count, 1), counting(count, 1, -1) } do
+        local b = gx.buffer(type, count + 7, { fill = 5 }):write(values, 4)
+        assert.same({ 5, 1, 1, 5 }, { b[3], b[4], b[count + 3], b[count + 4] })
+        assert.is_true((b:compare(values, { first = 4, last = count + 3 })))
+        values[count - 1] = 0.5
+        local _, message, found = b:compare(values, { first = 4, last = count + 3 })
+        assert.same({ mismatches = 1, first = count + 2, max_error = 0.5 }, found)
+        assert.matches("not 0.5$", message)
+      end
+    end
+  end)
+
+  it("is refused for a gap, a stray key or a bad value anywhere, and nothing is written", function()
+    local b = gx.buffer("i32", count + 9)
+    for key, value in pairs { [0] = 1, name = 1, [count + 5] = 1, [77] = false, [count - 3] = false, [200000] = 0.5 } do
+      local values = counting(1, count, 1)
+      values[key] = value or nil
+      assert.error_matches(function() b:write(values) end, "^[^ ]* ?values")
+    end
+    assert.is_true((b:compare(0)))
   end)
 end)

@@ -82,23 +82,41 @@ local function read_recipe(self, offset, size)
   while offset < stop do
     local start = offset - offset % PAGE
     local page, upto = self.pages[start], math.min(start + PAGE, stop)
-    parts[#parts + 1] = page and page:sub(offset - start + 1, upto - start)
+    parts[#parts + 1] = upto - offset == PAGE and page or page and page:sub(offset - start + 1, upto - start)
       or cuda.read_recipe(seeded_base(self), offset, upto - offset)
     offset = upto
   end
-  return table.concat(parts)
+  return parts[2] and table.concat(parts) or parts[1] or ""
+end
+
+---Values as bytes, cut where pages end, so that no long string is made and copied.
+---@param self gpuexec.Buffer
+---@param values any an array of numbers, or their bytes
+---@param offset integer where they go
+---@param field string
+---@return string[] pieces
+---@return integer bytes
+local function cut_at_pages(self, values, offset, field)
+  local size, data = element.traits[self.type].size, type(values) ~= "table" and element.bytes(self.type, values, field)
+  local pieces, bytes, done = {}, data and #data or element.length(values, field) * size, 0
+  while done < bytes do
+    local upto = math.min(done + PAGE - (offset + done) % PAGE, bytes)
+    pieces[#pieces + 1] = data and data:sub(done + 1, upto)
+      or element.encode(self.type, values, done // size + 1, upto // size, field)
+    done = upto
+  end
+  return pieces, bytes
 end
 
 ---@param self gpuexec.Buffer
 ---@param offset integer
----@param data string
-local function write_recipe(self, offset, data)
-  local stop = offset + #data
-  for start = offset - offset % PAGE, #data > 0 and stop - 1 or -1, PAGE do
-    local from, upto = math.max(start, offset), math.min(start + PAGE, stop)
-    self.pages[start] = read_recipe(self, start, from - start)
-      .. data:sub(from - offset + 1, upto - offset)
+---@param pieces string[] none crosses a page's end
+local function write_recipe(self, offset, pieces)
+  for _, piece in ipairs(pieces) do
+    local start, upto = offset - offset % PAGE, offset + #piece
+    self.pages[start] = #piece == PAGE and piece or read_recipe(self, start, offset - start) .. piece
       .. read_recipe(self, upto, math.min(start + PAGE, self.bytes) - upto)
+    offset = upto
   end
   self.cached = nil
 end
@@ -163,6 +181,12 @@ function Buffer:fetch(offset, size)
   return read_recipe(self, offset, size)
 end
 
+---@package
+---@return integer
+function Buffer:bytes_at_once()
+  return self.memory and view.methods.bytes_at_once() or PAGE
+end
+
 ---What the buffer holds now, as plain data. The same table comes back until the contents change: don't alter it.
 ---@return gpuexec.Recipe
 function Buffer:recipe()
@@ -210,15 +234,16 @@ function Buffer:write(values, first)
   if view.is(values) then ---@cast values gpuexec.View
     values = values.type == self.type and values:read_bytes() or values:read()
   end
-  local data, offset = element.bytes(self.type, values, "values"), (first - 1) * size
-  if offset + #data > self.bytes then
-    check.fail("%d values from element %d on don't fit in a buffer of %d", #data // size, first, self.count)
+  local offset = (first - 1) * size
+  local pieces, bytes = cut_at_pages(self, values, offset, "values")
+  if offset + bytes > self.bytes then
+    check.fail("%d values from element %d on don't fit in a buffer of %d", bytes // size, first, self.count)
   end
   if check_card(self) then
-    self.card:check(self.memory:write(offset, data))
+    self.card:check(self.memory:write(offset, table.concat(pieces)))
   end
   if not (self.memory and self.memory:is_used()) then
-    write_recipe(self, offset, data)
+    write_recipe(self, offset, pieces)
   end
   return self
 end
@@ -249,18 +274,18 @@ function Buffer:fill(fill, options)
   check_open(self)
   options = check.options(options, "fill's options", { "seed", "min", "max" })
   local base = { type = self.type, count = self.count, fill = element.check(self.type, 0, "fill"), patches = {} }
-  local data = ""
+  local pieces, bytes = {}, nil
   if fill == "random" then
     set_random(base, options)
   elseif type(fill) == "number" then
     base.fill = element.check(self.type, fill, "fill")
   elseif type(fill) == "table" and not view.is(fill) then
-    data = element.bytes(self.type, fill, "fill")
-    if #data ~= self.bytes then
+    pieces, bytes = cut_at_pages(self, fill, 0, "fill")
+    if bytes ~= self.bytes then
       check.fail("fill has %d values, but the buffer has %d elements: write() takes a part", #fill, self.count)
     end
   elseif type(fill) == "string" and #fill == self.bytes and not (#fill <= LONGEST_WORD and fill:find "^%l+$") then
-    data = fill
+    pieces = cut_at_pages(self, fill, 0, "fill")
   else
     check.fail('fill must be "random", a number, an array of numbers or a string of %d bytes that is not a word, '
       .. "not %s: write() takes any bytes", self.bytes, check.show(fill))
@@ -270,7 +295,7 @@ function Buffer:fill(fill, options)
   end
   leave_card(self)
   self.base, self.pages, self.pool = base, {}, fill == "random" and not base.seed and seeds.pool() or nil
-  write_recipe(self, 0, data)
+  write_recipe(self, 0, pieces)
   return self
 end
 

@@ -10,6 +10,7 @@ __attribute__((visibility("default"))) int luaopen_gpuexec_core(lua_State *L) {
   lua_newtable(L);
   add_topic(L, "occupancy", gx_open_occupancy);
   add_topic(L, "access", gx_open_access);
+  add_topic(L, "arrays", gx_open_arrays);
   add_topic(L, "model", gx_open_model);
   add_topic(L, "compiler", gx_open_compiler);
   add_topic(L, "cuda", gx_open_cuda);

@@ -7,6 +7,7 @@
 /* Each pushes the table that becomes gpuexec.core.<topic>. */
 void gx_open_occupancy(lua_State *L);
 void gx_open_access(lua_State *L);
+void gx_open_arrays(lua_State *L);
 void gx_open_model(lua_State *L);
 void gx_open_compiler(lua_State *L);
 void gx_open_cuda(lua_State *L);

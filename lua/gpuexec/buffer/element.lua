@@ -1,6 +1,6 @@
 -- The element types, and Lua numbers turned into their bytes.
+local arrays = require("gpuexec.core").arrays
 local check = require "gpuexec.check"
-local cuda = require("gpuexec.core").cuda
 local locale = require "gpuexec.locale"
 
 local element = {}
@@ -13,6 +13,8 @@ local element = {}
 ---@field min number
 ---@field max number
 ---@field tolerance number compare's default relative tolerance
+
+local LONG_LIST = 4096
 
 element.names = { "f16", "bf16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64" }
 
@@ -44,7 +46,7 @@ end
 ---@param field string
 ---@return number value a float for a float type, else an integer
 function element.check(type, value, field)
-  if not cuda.encode(type, { value }, 1) then
+  if not arrays.encode(type, { value }, 1, 1) then
     refuse(type, value, field)
   end
   return element.traits[type].float and value * 1.0 or math.tointeger(value) --[[@as number]]
@@ -54,7 +56,31 @@ end
 ---@param field string
 ---@return integer
 function element.length(values, field)
-  return getmetatable(values) and #values or #check.list(values, field)
+  return getmetatable(values) and #values or arrays.length(values) or #check.list(values, field)
+end
+
+---@param type gpuexec.ElementType
+---@param values table
+---@param first integer
+---@param last integer
+---@param field string
+---@return string
+function element.encode(type, values, first, last, field)
+  local bytes, bad = arrays.encode(type, values, first, last)
+  if not bytes then
+    refuse(type, values[bad], ("%s[%d]"):format(field, bad))
+  end
+  return bytes --[[@as string]]
+end
+
+---A long list of integers, or of floats, as bytes; nothing for any other table.
+---@param values table
+---@return gpuexec.ElementType? type
+---@return string? bytes
+function element.of_long_list(values)
+  local count = rawlen(values) > LONG_LIST and not getmetatable(values) and arrays.length(values)
+  local type = count and arrays.uniform_type(values, count) or nil
+  return type, type and arrays.encode(type, values, 1, count --[[@as integer]])
 end
 
 ---@param type gpuexec.ElementType
@@ -71,11 +97,7 @@ function element.bytes(type, values, field)
   elseif _G.type(values) ~= "table" then
     check.fail("%s must be an array of numbers or a string of bytes, not %s", field, check.show(values))
   end
-  local bytes, bad = cuda.encode(type, values, element.length(values, field))
-  if not bytes then
-    refuse(type, values[bad], ("%s[%d]"):format(field, bad))
-  end
-  return bytes --[[@as string]]
+  return element.encode(type, values, 1, element.length(values, field), field)
 end
 
 return element

@@ -1,4 +1,5 @@
 -- Reading and comparing typed elements, wherever their bytes are.
+local arrays = require("gpuexec.core").arrays
 local check = require "gpuexec.check"
 local cuda = require("gpuexec.core").cuda
 local element = require "gpuexec.buffer.element"
@@ -6,7 +7,7 @@ local locale = require "gpuexec.locale"
 
 local view = {}
 
-local COMPARED_AT_ONCE = 1 << 18
+local TRANSFERRED_AT_ONCE = 1 << 21
 local MAX_ARRAY = 1 << 28
 
 ---@class gpuexec.View
@@ -58,6 +59,13 @@ function View:get(index)
   return self:read(index, index)[1]
 end
 
+---How much it is best to fetch in one piece.
+---@package
+---@return integer
+function View.bytes_at_once()
+  return TRANSFERRED_AT_ONCE
+end
+
 ---@param value any
 ---@return boolean
 function view.is(value)
@@ -93,29 +101,21 @@ function view.new(type, count, fetch)
   return setmetatable({ type = type, count = count, bytes = bytes, fetch = fetch }, printable)
 end
 
----Lua numbers keep their own precision, so that the tolerance is measured from the true reference.
 ---@param own gpuexec.ElementType
 ---@param reference any
 ---@param count integer
----@return gpuexec.View
-local function as_view(own, reference, count)
-  if view.is(reference) then
+---@return gpuexec.View|number[]
+local function as_list(own, reference, count)
+  if type(reference) == "table" then
     return reference
+  elseif type(reference) == "number" then
+    local is_whole = not element.traits[own].float and math.tointeger(reference)
+    local wide = is_whole and (own == "u64" and own or "i64") or "f64"
+    local bytes = element.bytes(wide, { reference }, "reference")
+    return view.new(wide, count, function(_, _, size) return bytes:rep(size // #bytes) end)
   end
-  local wide = own == "u64" and "u64" or element.traits[own].float and "f64" or "i64"
-  local numbers = type(reference) == "number" and { reference } or reference
-  if wide ~= "f64" and type(numbers) == "table" and not cuda.encode(wide, numbers, #numbers) then
-    wide = "f64" -- integers may be held to a reference that wasn't rounded
-  end
-  if type(reference) == "number" then
-    local bytes = element.bytes(wide, { element.check(wide, reference, "reference") }, "reference")
-    return view.new(wide, count, function(_, _, size)
-      return bytes:rep(size // #bytes)
-    end)
-  end
-  local held = type(reference) == "string" and own or wide
-  local bytes = element.bytes(held, reference, "reference")
-  return view.new(held, #bytes // element.traits[held].size, function(_, offset, size)
+  local bytes = element.bytes(own, reference, "reference")
+  return view.new(own, #bytes // element.traits[own].size, function(_, offset, size)
     return bytes:sub(offset + 1, offset + size)
   end)
 end
@@ -138,15 +138,25 @@ function View:compare(reference, options)
   local absolute = check.number(check.default(options.absolute, 0), "absolute", 0, math.huge)
   local relative = check.number(check.default(options.relative, default), "relative", 0, 1e300)
   local count = last - first + 1
-  local other = as_view(self.type, reference, count)
-  if other.count ~= count then
-    check.fail("reference has %d elements, but %d are compared: give first and last for a part", other.count, count)
+  local other = as_list(self.type, reference, count)
+  local given = element.length(other, "reference")
+  if given ~= count then
+    check.fail("reference has %d elements, but %d are compared: give first and last for a part", given, count)
   end
   local found = { mismatches = 0, max_error = 0.0 }
-  for done = 0, count - 1, COMPARED_AT_ONCE do
-    local upto = math.min(done + COMPARED_AT_ONCE, count)
-    local ours, theirs = self:read_bytes(first + done, first + upto - 1), other:read_bytes(done + 1, upto)
-    local mismatches, at, largest = cuda.compare(self.type, ours, other.type, theirs, absolute, relative)
+  local at_once = self:bytes_at_once() // element.traits[self.type].size
+  for done = 0, count - 1, at_once do
+    local upto = math.min(done + at_once, count)
+    local ours, mismatches, at, largest = self:read_bytes(first + done, first + upto - 1), nil, nil, nil
+    if view.is(other) then
+      local theirs = other:read_bytes(done + 1, upto)
+      mismatches, at, largest = arrays.compare_bytes(self.type, ours, absolute, relative, other.type, theirs)
+    else
+      mismatches, at, largest = arrays.compare_array(self.type, ours, absolute, relative, other, done + 1)
+    end
+    if not mismatches then
+      check.fail("reference[%d] must be a number, not %s", at, check.show(other[at]))
+    end
     found.first = found.first or mismatches > 0 and first + done + at - 1 or nil
     found.mismatches, found.max_error = found.mismatches + mismatches, math.max(found.max_error, largest)
   end
@@ -154,7 +164,7 @@ function View:compare(reference, options)
     return true, locale.format("all %d elements match; the largest difference is %g", count, found.max_error), found
   end
   local message = "%d of %d elements differ by more than %g + %g * |reference|; element %d is %s, not %s"
-  local value, expected = check.show(self:get(found.first)), check.show(other:get(found.first - first + 1))
+  local value, expected = check.show(self:get(found.first)), check.show(other[found.first - first + 1])
   return false, locale.format(message, found.mismatches, count, absolute, relative, found.first, value, expected), found
 end
 

@@ -1,13 +1,10 @@
 -- Tells a changed function from an unchanged one, so that a journal doesn't vouch for a check that never ran, nor show
 -- rows of a script that has been edited since.
-local json = require "gpuexec.json"
+local element = require "gpuexec.buffer.element"
 local locale = require "gpuexec.locale"
 local system = require("gpuexec.core").system
 
 local fingerprint = {}
-
--- Beyond this, a table of data is hashed as JSON, which is far quicker.
-local LONG_LIST = 1 << 16
 
 ---@class gpuexec.FingerprintWalk
 ---@field seen table<any, true>
@@ -56,11 +53,9 @@ local describe
 ---@return string
 local function describe_table(value, walk)
   local parts, count = {}, rawlen(value)
-  if count > LONG_LIST then
-    local is_data, digest = pcall(json.digest, value)
-    if is_data then
-      return digest
-    end
+  local _, bytes = element.of_long_list(value)
+  if bytes then
+    return system.digest(bytes)
   end
   for index = 1, count do
     parts[index] = describe(rawget(value, index), walk)
