@@ -55,7 +55,7 @@ describe("against a mock driver, gpuexec", function()
     assert.same({ 1500, { "power cap" } }, { result.clock_mhz, result.throttling })
     assert.near(10e-6, result.seconds, 1e-9) -- the mock's events cost 2 us, and its kernels 10
     assert.near(2e-6, result.overhead_seconds, 1e-9)
-    assert.same({ "mock", 40 }, { result.driver, result.samples })
+    assert.same({ "mock", 40, 3 }, { result.driver, result.samples, result.warm_ups })
     assert.equal(3, live.single("spin", 0.02):measure { max_seconds = 0.01 }.samples)
   ]])
 
@@ -94,6 +94,36 @@ describe("against a mock driver, gpuexec", function()
     os.execute(("kill -INT %d; sleep 0.1"):format(pid))
     good:measure { isolate = true }
     assert.equal(pid, worker.pid(0))
+  ]])
+
+  case("takes samples on two cards at once, and stops one that overruns", [[
+    local cubin = live.kernel "spin":compiled(gx.gpu()).cubin
+    local spin = gx.kernel { cubin = cubin, name = "spin", signature = "double" }
+    local t = gx.sweep {
+      params = { seconds = { 0.2, 0.21, 30, 0.22 } }, mode = "measure", gpus = { 1, 0 },
+      measure = { timeout = 2, max_seconds = 0 },
+      experiment = function(p) return spin:configure { grid = 1, block = 1, args = { p.seconds } } end,
+    }
+    assert.same({ 1, 0, "timeout" }, { t.rows[1].measured.gpu, t.rows[2].measured.gpu, t.rows[3].status })
+    assert.near(0.21, t.rows[2].measured.seconds, 1e-4)
+    assert.near(0.22, t.rows[4].measured.seconds, 1e-4)
+  ]], { MOCK_ONE_KIND = "1" })
+
+  case("refuses cards that would give a sweep wrong times", [[
+    for expected, more in pairs {
+      ["one kind, but 0 is Mock 0 and 1 is Mock 1"] = { gpus = "all" }, ["card 0 twice"] = { gpus = { 0, 0 } },
+      ["no GPU 2"] = { gpus = { 2 } }, ['must be "all" or a list'] = { gpus = 2 },
+      ["a worker for each card"] = { gpus = { 0 }, measure = { isolate = false } },
+    } do
+      more.params, more.mode, more.experiment = {}, "measure", print
+      assert.matches(expected, select(2, live.failure(gx.sweep, more)), 1, true)
+    end
+  ]])
+
+  case("frees a worker's spare memory for buffers of another size", [[
+    for _, mebibytes in ipairs { 40, 41, 40 } do
+      assert(live.single("ticket", gx.buffer("i32", mebibytes << 18)):measure { isolate = true, max_samples = 1 })
+    end
   ]])
 
   case("says where it looked for the worker", [[

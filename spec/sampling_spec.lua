@@ -28,10 +28,10 @@ describe("sampling", function()
   end)
 
   it("warms up until time and clock stop drifting, or its share of the time is gone", function()
-    assert.equal(6, run("warm_up", nil, steady))
+    assert.equal(6, (run("warm_up", nil, steady)))
     assert.is_true(run("warm_up", nil, function(n) return 1e-4 * math.max(1, 3 - n / 20) end) > 40)
     assert.is_true(run("warm_up", nil, steady, function(n) return math.min(1900, 300 + 50 * n) end) > 32)
-    assert.equal(1, run("warm_up", nil, function() return 2 end))
+    assert.equal(1, (run("warm_up", nil, function() return 2 end)))
   end)
 
   it("takes more samples the noisier they are, and then knows the median", function()

@@ -227,6 +227,25 @@ describe("a search", function()
     assert.matches("320 points, modeled for H200 and 32 measured on H200", tostring(t))
   end)
 
+  it("predicts only so many where it is told to, and still finds the best", function()
+    local _ <close> = toy.card()
+    toy.reset()
+    local t = gx.sweep {
+      mode = "search", params = params, predictions = 64, budget = 16,
+      experiment = function(p)
+        local e = toy.new { seconds = experiment(p).real }
+        e.fails = p.a == 1 and { predict = "unfit" } or nil
+        return e
+      end,
+    }
+    assert.same({ 64, 16 }, { #t:filter(function(row) return row.predicted end).rows, toy.calls.measure })
+    assert.same({ a = 7, b = 4, c = 4 }, t:best().params)
+    local skipped = #t:filter(function(row) return row.status == "skipped" end).rows
+    assert.equal(320 - toy.calls.predict, skipped)
+    assert.matches(("Failed: %%d+ unfit%%. Skipped by the search: %d%%."):format(skipped), tostring(t))
+    assert.not_matches("expected it to be slow", tostring(t) .. t:render "md")
+  end)
+
   it("keeps to a budget, failures included", function()
     local _ <close> = toy.card()
     for _, budget in ipairs { 3, 150 } do

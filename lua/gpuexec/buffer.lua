@@ -307,6 +307,19 @@ end
 
 metatable.__close = Buffer.close
 
+---Another thread gets the contents, and no part of the card.
+---@param self gpuexec.Buffer
+---@return table
+function metatable.__portable(self)
+  if self.memory then
+    self:recipe()
+  end
+  return {
+    type = self.type, count = self.count, bytes = self.bytes, closed = self.closed, base = self.base, pages = self.pages,
+    pool = self.pool,
+  }
+end
+
 ---@param self gpuexec.Buffer
 ---@param key any
 ---@param value any

@@ -3,10 +3,7 @@
 local failure = require "gpuexec.failure"
 local system = require("gpuexec.core").system
 
-local cache = {
-  ---How many entries have had to be made.
-  misses = 0,
-}
+local cache = {}
 
 local SIZE_LIMIT = 1 << 30
 local PRUNE_EVERY_SECONDS = 3600
@@ -118,19 +115,30 @@ function cache.memoized(compute)
   end
 end
 
----What a piece of work made, by key, for another thread to use. Unlike the disk it can't be full, and holds failures too.
+---What a piece of work has for another thread, by key, beyond the disk: failures, and what couldn't be written.
 ---@alias gpuexec.Ledger table<string, { data: string?, failure: string? }>
 
 ---@type gpuexec.Ledger?
 local ledger
 
----Until the value is closed, `fetch` looks in this ledger first, and writes in it what it makes.
+---Until the value is closed, `fetch` looks in this ledger first, and writes in it what it can't store.
 ---@param entries gpuexec.Ledger?
 ---@return table
 function cache.use_ledger(entries)
   local outer = ledger
   ledger = entries or outer
   return setmetatable({}, { __close = function() ledger = outer end })
+end
+
+---@type (fun(missing: string?))[]
+local observers = {}
+
+---Until the value is closed, `fetch` tells this function of each use, with the key of an entry that it is about to make.
+---@param observe fun(missing: string?)
+---@return table
+function cache.observe(observe)
+  table.insert(observers, observe)
+  return setmetatable({}, { __close = function() table.remove(observers) end })
 end
 
 ---@param kind string
@@ -149,16 +157,17 @@ end
 function cache.fetch(kind, parts, make)
   local key = cache.key(parts)
   local entry = ledger and ledger[key] or { data = cache.get(kind, key) }
-  if not entry.data and not entry.failure then
-    cache.misses = cache.misses + 1
+  local missed = not entry.data and not entry.failure
+  if observers[1] then
+    observers[#observers](missed and key or nil)
+  end
+  if missed then
     local ok, made = pcall(make)
-    if ok then
-      cache.put(kind, key, made)
-    elseif not failure.status(made) then
+    if not ok and not failure.status(made) then
       error(made, 0)
     end
     entry = ok and { data = made } or { failure = made }
-    if ledger then
+    if not (ok and cache.put(kind, key, made)) and ledger then
       ledger[key] = entry
     end
   end

@@ -5,6 +5,7 @@ local failure = require "gpuexec.failure"
 local gpu = require "gpuexec.gpu"
 local result = require "gpuexec.result"
 local time_launches = require "gpuexec.measure.stopwatch"
+local turns = require "gpuexec.measure.turns"
 
 local measure = {}
 
@@ -68,7 +69,8 @@ end
 ---@param verify function
 local function run_check(trial, name, verify)
   local ran, passed, message = pcall(verify, function(buffer) return trial:view(buffer) end)
-  if not ran and (failure.status(passed) or tostring(passed):find "interrupted!$" or trial.broken) then
+  failure.pass_interrupt(passed)
+  if not ran and (failure.status(passed) or trial.broken) then
     error(passed, 0)
   elseif not ran or passed == false or passed == nil and message ~= nil then
     failure.raise("check", ("%s: %s"):format(name, not ran and passed or message or "its check returned false"))
@@ -89,6 +91,8 @@ function measure.run(plan, options, hooks)
   if hooks.check then
     run_check(trial, name, hooks.check)
   end
+  trial:end_check()
+  turns.release()
   local fields = time_launches(trial, settings, hooks)
   if settings.counters then
     local function ask(request) return trial:count(request) end

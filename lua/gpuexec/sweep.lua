@@ -1,8 +1,10 @@
 -- gx.sweep: one experiment over a grid of parameters.
+local Pipeline = require "gpuexec.sweep.pipeline"
 local Runner = require "gpuexec.sweep.runner"
 local Sweep = require "gpuexec.sweep.rows"
 local check = require "gpuexec.check"
 local progress = require "gpuexec.sweep.progress"
+local search = require "gpuexec.sweep.search"
 local space = require "gpuexec.sweep.space"
 
 local sweep = { range = space.range, powers = space.powers }
@@ -19,6 +21,9 @@ local sweep = { range = space.range, powers = space.powers }
 ---@field predict? table options for each prediction
 ---@field measure? table options for each measurement
 ---@field budget? integer how many points a search measures; a tenth by default
+---@field predictions? integer|"all" how many it predicts; of kernels, a fifth by default
+---@field jobs? integer by default, the cores that the process may use
+---@field gpus? integer[]|"all" cards of one kind to measure on at once
 ---@field journal? string
 ---@field retry? boolean does the journal's failed points again
 ---@field recorded? string a journal whose measurements stand where the card's would
@@ -27,15 +32,19 @@ local sweep = { range = space.range, powers = space.powers }
 ---@field progress? boolean by default, only on a terminal
 ---@field max_points? integer
 
+local MOST_JOBS = 1024
+
 local keys = {
   "params", "experiment", "where", "mode", "device", "derive", "predict", "measure", "budget", "journal", "retry",
-  "recorded", "shard", "title", "progress", "max_points",
+  "recorded", "shard", "title", "progress", "max_points", "predictions", "jobs", "gpus",
 }
 local types = {
   experiment = "function", derive = "table", predict = "table", measure = "table", journal = "string",
   retry = "boolean", recorded = "string", title = "string", progress = "boolean",
 }
-local labels = { predict = "predicting", measure = "measuring", compare = "comparing", occupancy = "calculating" }
+local labels = {
+  predict = "predicting", search = "predicting", measure = "measuring", compare = "comparing", occupancy = "calculating",
+}
 
 ---@param options gpuexec.SweepOptions
 ---@return gpuexec.SweepMode
@@ -54,8 +63,14 @@ local function check_options(options)
   if options.budget ~= nil then
     check.integer(options.budget, "budget", 1, 1 << 40)
   end
+  if options.predictions ~= nil and options.predictions ~= "all" then
+    check.integer(options.predictions, 'predictions, unless it is "all",', 1, 1 << 40)
+  end
+  if options.jobs ~= nil then
+    check.integer(options.jobs, "jobs", 1, MOST_JOBS)
+  end
   if mode == "search" and options.shard then
-    check.fail 'a search needs every point, so it takes no shard; shard its predictions with mode = "predict"'
+    check.fail 'a search chooses among all points, so it takes no shard; shard its predictions with mode = "predict"'
   elseif options.recorded and (mode == "predict" or mode == "occupancy") then
     check.fail('recorded needs mode = "measure", "compare" or "search", not %s', check.show(mode))
   end
@@ -96,20 +111,86 @@ local function over_occupancy(options)
   }, { __index = options })
 end
 
----@param t gpuexec.Sweep
----@param runner gpuexec.SweepRunner
----@param options gpuexec.SweepOptions
-local function measure_most_promising(t, runner, options, points)
-  local predicted = {}
-  for _, row in ipairs(t.rows) do
+---@class gpuexec.SweepRun
+---@field t gpuexec.Sweep
+---@field options gpuexec.SweepOptions
+---@field points gpuexec.Space
+---@field pipeline gpuexec.Pipeline
+
+---@param run gpuexec.SweepRun
+---@param position integer
+---@return gpuexec.SweepRow
+local function row_at(run, position)
+  if not run.t.rows[position] then
+    local params, index = run.points.point(position)
+    run.t.rows[position] = { params = params, index = index, status = "ok" }
+  end
+  return run.t.rows[position]
+end
+
+---@param run gpuexec.SweepRun
+---@param bar gpuexec.Progress
+local function finish_row(run, bar)
+  local worked = run.pipeline:pop()
+  run.t.reused = run.t.reused + (worked and 0 or 1)
+  bar.step(not worked)
+end
+
+---@param run gpuexec.SweepRun
+---@param verbs gpuexec.Verbs
+local function visit_all(run, verbs)
+  local pipeline, pushed = run.pipeline, run.pipeline:count()
+  local bar <close> = progress.new(labels[run.t.mode], run.points.count, run.options.progress)
+  for _ = 1, run.points.count do
+    while pushed < run.points.count and pipeline:count() < pipeline.window do
+      pushed = pushed + 1
+      pipeline:push(row_at(run, pushed), pushed, verbs, run.t.mode ~= "search")
+    end
+    finish_row(run, bar)
+  end
+end
+
+---@param run gpuexec.SweepRun
+---@param budget integer of measurements
+local function predict_for_search(run, budget)
+  local total, pipeline, wanted = run.points.count, run.pipeline, run.options.predictions
+  local count = math.tointeger(wanted) or total
+  if wanted == nil and total > search.FEWEST_PREDICTIONS then
+    pipeline:push(row_at(run, 1), 1, "predict", false)
+    count = pipeline:starts_with_kernel() and math.max(search.FEWEST_PREDICTIONS, total // 5, 2 * budget) or total
+  end
+  if count >= total then
+    return visit_all(run, "predict")
+  end
+  for position = 1, total do
+    row_at(run, position)
+  end
+  local bar <close>, has_first = progress.new(labels.predict, count, run.options.progress), pipeline:count() > 0
+
+  ---@param row gpuexec.SweepRow
+  local function ask(row)
+    if row.index > 1 or not has_first then
+      pipeline:push(row, row.index, "predict", false)
+    end
+  end
+
+  for _, row in ipairs(search.survey(run.t.rows, run.t.names, count, ask, function() finish_row(run, bar) end)) do
+    row.status, row.reason = "skipped", "the search expected it to be slow"
+  end
+end
+
+---@param run gpuexec.SweepRun
+local function search_for_best(run)
+  local budget, predicted = math.tointeger(run.options.budget) or math.max(run.points.count // 10, 1), {}
+  predict_for_search(run, budget)
+  for _, row in ipairs(run.t.rows) do
     predicted[#predicted + 1] = row.predicted and row or nil
   end
-  local budget = math.min(math.tointeger(options.budget) or math.max(#t.rows // 10, 1), #predicted)
-  local bar <close> = progress.new(labels.measure, budget, options.progress)
-  require("gpuexec.sweep.search").run(predicted, t.names, budget, function(row)
-    runner:visit(row, "refine", true, points.variant(row.index))
-    derive_row(row, t, options)
-    bar.step(not runner.worked)
+  budget = math.min(budget, #predicted)
+  local bar <close> = progress.new(labels.measure, budget, run.options.progress)
+  search.run(predicted, run.t.names, budget, function(row)
+    run.pipeline:push(row, row.index, "refine", true)
+    bar.step(not run.pipeline:pop())
   end)
 end
 
@@ -126,27 +207,22 @@ function sweep.run(options)
   if mode == "occupancy" and not options.experiment then
     options = over_occupancy(options)
   end
-  local runner <close> = Runner.new(options, mode)
-  local verbs = (mode == "search" or mode == "occupancy") and "predict" or mode --[[@as "measure"|"compare"]]
-  do
-    local bar <close> = progress.new(labels[mode] or labels.predict, points.count, options.progress)
-    for position = 1, points.count do
-      local params, index = points.point(position)
-      t.rows[position] = { params = params, index = index, status = "ok" }
-      runner:visit(t.rows[position], verbs, mode ~= "search", (options.journal or options.recorded) and points.variant(position))
-      derive_row(t.rows[position], t, options)
-      t.reused = t.reused + (runner.worked and 0 or 1)
-      bar.step(not runner.worked)
-    end
-  end
+  local runner <close> = Runner.new(options, mode, points)
+  local jobs = math.tointeger(options.jobs) or require("gpuexec.parallel.crew").cores()
+  local pipeline <close> = Pipeline.new(runner, points, math.min(jobs, MOST_JOBS), function(row)
+    derive_row(row, t, options)
+  end)
+  local run = { t = t, options = options, points = points, pipeline = pipeline }
   if mode == "search" then
-    measure_most_promising(t, runner, options, points)
+    search_for_best(run)
+  else
+    visit_all(run, mode == "occupancy" and "predict" or mode --[[@as gpuexec.Verbs]])
   end
   if runner.store then
     runner.store.finish(points.is_elsewhere)
   end
   t.reused = options.journal and not options.recorded and t.reused or 0
-  t.recorded, t.seconds = options.recorded, now() - started
+  t.recorded, t.seconds, t.unprepared = options.recorded, now() - started, pipeline.unprepared
   t.runner = runner
   return t
 end

@@ -87,7 +87,7 @@ CUresult cuGetErrorName(CUresult result, const char **name) ALWAYS(*name = "MOCK
 CUresult cuGetErrorString(CUresult result, const char **text) ALWAYS(*text = "the mock failed")
 CUresult cuDeviceGet(CUdevice *device, int index) ALWAYS(*device = index)
 CUresult cuDeviceGetCount(int *count) ALWAYS(*count = CARDS)
-CUresult cuDeviceGetName(char *name, int size, CUdevice device) ALWAYS((void)snprintf(name, size, "Mock %d", device))
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) ALWAYS((void)snprintf(name, size, "Mock %d", getenv("MOCK_ONE_KIND") ? 0 : device))
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) ALWAYS(*value = attribute_value(which))
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) ALWAYS(*bytes = CARD_BYTES)
 CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device) ALWAYS(*id = '\0')

@@ -210,4 +210,64 @@ case("times a copy with the same code", [[
   assert(measure.run(plan, nil, { check = function(read) return read(to):compare(from) end }).seconds > 0)
 ]])
 
+-- Every point refills the same buffers and sets what the check and `derive` read. Point 3 is wrong, and point 5 faults.
+local SWEEP = [[
+  local x, y, expected, turns = gx.buffer("f32", 4096), gx.buffer("f32", 4096), nil, {}
+  local options = {
+    params = { a = gx.range(1, 8) }, jobs = 3, measure = { max_seconds = 0.05 },
+    experiment = function(p)
+      x:fill(p.a); y:write({ 100 }, 7)
+      expected, turns[#turns + 1] = 2 * p.a, p.a
+      if p.a == 5 then return live.single "trap" end
+      return gx.kernel { source = live.source, name = "saxpy", defines = { VARIANT = p.a } }:configure {
+        grid = 16, block = 256, args = { p.a == 3 and 1 or 2, x, y, 4096 },
+        check = function(read) return read(y)[1] == expected and read(y)[7] == expected + 100 and read(y)[4096] == expected end,
+      }
+    end,
+    derive = { expected = function() return expected end },
+  }
+  local function assert_rows(t)
+    assert.same({ gx.range(1, 8) }, { turns, t.unprepared })
+    for a, row in ipairs(t.rows) do
+      assert.equal(a == 3 and "check" or a == 5 and "fault" or "ok", row.status, row.reason)
+      if row.status == "ok" then
+        assert.same({ 2 * a, true }, { row.derived.expected, row.measured.checked })
+        local conditions = { clock_mhz = row.measured.clock_mhz }
+        assert.same(t.mode == "compare" and options.experiment(row.params):predict(gx.gpu(), conditions) or nil, row.predicted)
+      end
+    end
+    turns = {}
+  end
+]]
+
+case("sweeps on many cores as on one, with a script that keeps state", SWEEP .. [[
+  for _, mode in ipairs { "measure", require("gpuexec.sass.program").disassembler() and "compare" or nil } do
+    options.mode, options.journal = mode, os.tmpname()
+    local t = gx.sweep(options)
+    assert_rows(t)
+    t.derived = {}
+    assert.equal(t:render "csv", gx.load_journal(options.journal):render "csv")
+    os.remove(options.journal)
+  end
+]])
+
+case("sweeps on every card", SWEEP .. [[
+  for _, mode in ipairs { "measure", require("gpuexec.sass.program").disassembler() and "compare" or nil } do
+    options.mode, options.gpus = mode, "all"
+    local t = gx.sweep(options)
+    assert_rows(t)
+    assert.equal(#gx.gpus() > 1, #t:filter(function(row) return row.measured and row.measured.gpu == 1 end).rows > 0)
+  end
+]], { MOCK_ONE_KIND = "1" })
+
+case("gives each check what its own launch left, though it reads as the last one did", [[
+  for scale = 1, 3 do
+    local x, y = gx.buffer("f32", 64, { fill = { table.unpack(gx.range(1, 64)) } }), gx.buffer("f32", 64)
+    assert(live.kernel "saxpy":configure { grid = 1, block = 64, args = { scale, x, y, 64 } }:measure {
+      isolate = true,
+      check = function(read) return read(y)[5] == 5 * scale and read(x)[9] == 9 and read(y)[20 + scale] == (20 + scale) * scale end,
+    }.checked)
+  end
+]])
+
 return cases

@@ -17,6 +17,7 @@ __attribute__((visibility("default"))) int luaopen_gpuexec_core(lua_State *L) {
   add_topic(L, "sass", gx_open_sass);
   add_topic(L, "gemm", gx_open_gemm);
   add_topic(L, "json", gx_open_json);
+  add_topic(L, "threads", gx_open_threads);
   add_topic(L, "system", gx_open_system);
   return 1;
 }

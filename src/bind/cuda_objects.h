@@ -9,10 +9,6 @@ int gx_push_cuda_failure(lua_State *L, const gx_error *error);
 
 #ifdef GX_HAVE_CUDA
 
-/* Pushes a zeroed userdata of two user values whose methods, __gc and __close come from `methods`, which has a
- * "close". If `owner` isn't 0, the value at that index is kept alive as the first. */
-void *gx_new_object(lua_State *L, size_t size, const char *type, const luaL_Reg *methods, int owner);
-
 gx_context *gx_check_context(lua_State *L, int index);
 
 typedef struct {
@@ -33,6 +29,7 @@ int gx_lua_open(lua_State *L);
 int gx_lua_properties(lua_State *L);
 int gx_lua_count(lua_State *L);
 int gx_lua_start_worker(lua_State *L);
+int gx_lua_await_workers(lua_State *L);
 
 #endif
 #endif

@@ -6,6 +6,7 @@
 #include "cuda/process.h"
 #include "cuda/trial.h"
 
+#include <poll.h>
 #include <sys/wait.h>
 
 #define TRIAL "gpuexec.trial"
@@ -77,6 +78,21 @@ static int is_ready(lua_State *L) {
   return 1;
 }
 
+int gx_lua_await_workers(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  double seconds = luaL_checknumber(L, 2);
+  luaL_argcheck(L, seconds >= 0 && seconds <= 3600, 2, "out of range");
+  size_t count = lua_rawlen(L, 1);
+  struct pollfd *watched = gx_push_scratch(L, count, sizeof *watched);
+  for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
+    lua_rawgeti(L, 1, (lua_Integer)i + 1);
+    const worker *each = luaL_checkudata(L, -1, WORKER);
+    watched[i] = (struct pollfd){each->process.pid ? each->process.socket : -1, POLLIN, 0};
+  }
+  poll(watched, count, (int)(1e3 * seconds));
+  return 0;
+}
+
 static int receive_reply(lua_State *L) {
   worker *self = check_worker(L);
   if (!gx_channel_receive(self->process.socket, &self->reply)) return 0;
@@ -93,10 +109,10 @@ int gx_lua_start_worker(lua_State *L) {
   static const luaL_Reg methods[] = {{"close", close_worker},    {"send", send_request}, {"is_ready", is_ready},
                                      {"receive", receive_reply}, {"pid", worker_pid},    {NULL, NULL}};
   const char *path = luaL_checkstring(L, 1);
-  int gpu = (int)luaL_checkinteger(L, 2);
+  const char *task = luaL_checkstring(L, 2);
   worker *self = gx_new_object(L, sizeof *self, WORKER, methods, 0);
   gx_error error;
-  return gx_process_start(&self->process, path, gpu, &error) ? 1 : gx_push_cuda_failure(L, &error);
+  return gx_process_start(&self->process, path, task, &error) ? 1 : gx_push_cuda_failure(L, &error);
 }
 
 #endif

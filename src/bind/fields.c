@@ -70,3 +70,22 @@ void *gx_push_closable(lua_State *L, size_t size, const char *type, lua_CFunctio
   lua_toclose(L, -1);
   return object;
 }
+
+void *gx_new_object(lua_State *L, size_t size, const char *type, const luaL_Reg *methods, int owner) {
+  void *object = memset(lua_newuserdatauv(L, size, 2), 0, size);
+  if (luaL_newmetatable(L, type)) {
+    lua_newtable(L);
+    luaL_setfuncs(L, methods, 0);
+    lua_getfield(L, -1, "close");
+    lua_setfield(L, -3, "__gc");
+    lua_getfield(L, -1, "close");
+    lua_setfield(L, -3, "__close");
+    lua_setfield(L, -2, "__index");
+  }
+  lua_setmetatable(L, -2);
+  if (owner) {
+    lua_pushvalue(L, owner);
+    lua_setiuservalue(L, -2, 1);
+  }
+  return object;
+}

@@ -23,4 +23,8 @@ void *gx_push_scratch(lua_State *L, size_t count, size_t size);
 /* The same, given to `close` when the C function returns or raises. */
 void *gx_push_closable(lua_State *L, size_t size, const char *type, lua_CFunction close);
 
+/* Pushes a zeroed userdata of two user values whose methods, __gc and __close come from `methods`, which has a
+ * "close". If `owner` isn't 0, the value at that index is kept alive as the first. */
+void *gx_new_object(lua_State *L, size_t size, const char *type, const luaL_Reg *methods, int owner);
+
 #endif

@@ -12,6 +12,9 @@ const char *gx_check_os_string(lua_State *L, int argument);
 
 double gx_monotonic_seconds(void);
 
+/* For long work: lets a hook run, as Ctrl-C and a closing pool of threads need. If true, its error is on the stack. */
+bool gx_is_interrupted(lua_State *L);
+
 /* For this thread alone. Entering gives the locale to go back to. */
 locale_t gx_enter_c_locale(void);
 void gx_leave_c_locale(locale_t host);

@@ -13,7 +13,7 @@
 
 extern char **environ;
 
-enum { STREAMS = 3 };
+enum { STREAMS = 3, GRACE_SECONDS = 1 };
 
 static char **check_argv(lua_State *L, int argument) {
   luaL_checktype(L, argument, LUA_TTABLE);
@@ -28,26 +28,54 @@ static char **check_argv(lua_State *L, int argument) {
   return argv;
 }
 
+/* A thread of ours blocks every signal, but its child must still answer to SIGTERM. */
 static int spawn(char **argv, FILE *streams[STREAMS], pid_t *child) {
   posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  sigset_t blocked;
   int failure = posix_spawn_file_actions_init(&actions);
   if (failure) return failure;
-  for (int i = 0; !failure && i < STREAMS; i++)
-    failure = posix_spawn_file_actions_adddup2(&actions, fileno(streams[i]), i);
-  if (!failure) failure = posix_spawnp(child, argv[0], &actions, NULL, argv, environ);
+  failure = posix_spawnattr_init(&attributes);
+  if (!failure) {
+    pthread_sigmask(SIG_SETMASK, NULL, &blocked);
+    sigdelset(&blocked, SIGTERM);
+    posix_spawnattr_setsigmask(&attributes, &blocked);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    for (int i = 0; !failure && i < STREAMS; i++)
+      failure = posix_spawn_file_actions_adddup2(&actions, fileno(streams[i]), i);
+    if (!failure) failure = posix_spawnp(child, argv[0], &actions, &attributes, argv, environ);
+    posix_spawnattr_destroy(&attributes);
+  }
   posix_spawn_file_actions_destroy(&actions);
   return failure;
 }
 
-static bool await(pid_t child, double timeout, int *status, bool *timed_out) {
+static int do_nothing(lua_State *L) {
+  (void)L;
+  return 0;
+}
+
+bool gx_is_interrupted(lua_State *L) {
+  lua_pushcfunction(L, do_nothing);
+  return lua_pcall(L, 0, 0, 0) != LUA_OK;
+}
+
+/* An interruption asks the child to end, and is raised once it has. */
+static bool await(lua_State *L, pid_t child, double timeout, int *status, bool *timed_out) {
   double deadline = gx_monotonic_seconds() + timeout;
-  for (;;) {
-    pid_t ended = waitpid(child, status, isinf(timeout) || *timed_out ? 0 : WNOHANG);
-    if (ended == child) return true;
+  bool interrupted = false;
+  for (pid_t ended = 0; ended != child; ended = waitpid(child, status, WNOHANG)) {
     if (ended < 0 && errno != EINTR) return false;
+    if (!interrupted && gx_is_interrupted(L)) {
+      interrupted = true;
+      kill(child, SIGTERM);
+      deadline = gx_monotonic_seconds() + GRACE_SECONDS;
+    }
     if (gx_monotonic_seconds() > deadline) *timed_out = kill(child, SIGKILL) == 0;
     nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
   }
+  if (interrupted) lua_error(L);
+  return true;
 }
 
 /* The child's streams are unnamed files, not pipes: nothing can block, and no SIGPIPE reaches the host. */
@@ -79,7 +107,7 @@ static int run(lua_State *L) {
   bool timed_out = false;
   int failure = spawn(argv, streams, &child);
   if (failure) errno = failure;
-  if (failure || !await(child, timeout, &status, &timed_out)) return luaL_fileresult(L, 0, argv[0]);
+  if (failure || !await(L, child, timeout, &status, &timed_out)) return luaL_fileresult(L, 0, argv[0]);
 
   lua_createtable(L, 0, 4);
   gx_set_integer(L, "status", WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));

@@ -14,6 +14,9 @@ void gx_open_cuda(lua_State *L);
 void gx_open_sass(lua_State *L);
 void gx_open_gemm(lua_State *L);
 void gx_open_json(lua_State *L);
+void gx_open_threads(lua_State *L);
 void gx_open_system(lua_State *L);
+
+int luaopen_gpuexec_core(lua_State *L);
 
 #endif

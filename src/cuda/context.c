@@ -22,12 +22,37 @@ bool gx_context_open(gx_context *context, int index, gx_error *error) {
   return opened;
 }
 
+static CUdeviceptr take_spare(gx_context *context, size_t index) {
+  gx_allocation spare = context->spares[index];
+  context->spare_bytes -= spare.bytes;
+  memmove(&context->spares[index], &context->spares[index + 1], (--context->spare_count - index) * sizeof spare);
+  return spare.address;
+}
+
+static void free_spares(gx_context *context, size_t most, size_t most_bytes) {
+  while (context->spare_count > most || context->spare_bytes > most_bytes) {
+    CUdeviceptr oldest = take_spare(context, 0);
+    gx_free(context, &oldest);
+  }
+}
+
+void gx_recycle(gx_context *context, CUdeviceptr *address, size_t bytes) {
+  if (*address && context->keeps_spares && bytes <= GX_MOST_SPARE_BYTES) {
+    free_spares(context, GX_MOST_SPARES - 1, GX_MOST_SPARE_BYTES - bytes);
+    context->spares[context->spare_count++] = (gx_allocation){*address, bytes};
+    context->spare_bytes += bytes;
+    *address = 0;
+  }
+  gx_free(context, address);
+}
+
 void gx_context_close(gx_context *context) {
   const gx_driver *driver = &context->driver;
   gx_error ignored;
   if (!context->handle) return;
   if (gx_context_enter(context, &ignored)) {
     if (context->stream) driver->cuStreamSynchronize(context->stream);
+    free_spares(context, 0, 0);
     gx_free(context, &context->eviction);
     gx_free(context, &context->checksum);
     gx_free(context, &context->stamp);
@@ -70,7 +95,16 @@ void gx_context_suspect(gx_context *context, const char *kernel) {
 }
 
 bool gx_allocate(gx_context *context, CUdeviceptr *address, size_t bytes, gx_error *error) {
+  for (size_t i = 0; i < context->spare_count; i++) {
+    if (context->spares[i].bytes != bytes) continue;
+    *address = take_spare(context, i);
+    return true;
+  }
   CUresult result = context->driver.cuMemAlloc(address, bytes ? bytes : 1);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && context->spare_count > 0) {
+    free_spares(context, 0, 0);
+    return gx_allocate(context, address, bytes, error);
+  }
   if (result != CUDA_SUCCESS) *address = 0;
   if (result != CUDA_ERROR_OUT_OF_MEMORY) return gx_driver_check(&context->driver, result, "allocating", error);
   size_t available = 0;

@@ -24,6 +24,13 @@ typedef struct {
   uint64_t lap_cycles, lap_nanoseconds; /* from the gate to the end of the launch */
 } gx_mailbox;
 
+enum { GX_MOST_SPARES = 16, GX_MOST_SPARE_BYTES = 256 << 20 };
+
+typedef struct {
+  CUdeviceptr address;
+  size_t bytes;
+} gx_allocation;
+
 /* One card's primary context, a stream of our own in it, and what measurements share. Everything that takes a
  * gx_context, here and elsewhere, must be called between gx_context_enter and gx_context_leave unless it says not. */
 typedef struct {
@@ -47,6 +54,11 @@ typedef struct {
   gx_monitor monitor;
   bool monitor_tried;
 
+  /* A sweep's points mostly have buffers of the same sizes, and allocating and freeing them takes milliseconds. */
+  bool keeps_spares;
+  gx_allocation spares[GX_MOST_SPARES]; /* oldest first */
+  size_t spare_count, spare_bytes;
+
   /* Launches return at once, so a fault shows later: these are the kernels launched since the last good wait. */
   char suspects[256];
   uint64_t waits;
@@ -66,6 +78,8 @@ void gx_context_suspect(gx_context *context, const char *kernel);
 /* An empty allocation still gets an address of its own. Freeing waits for the stream, and zeroes the address. */
 bool gx_allocate(gx_context *context, CUdeviceptr *address, size_t bytes, gx_error *error);
 void gx_free(gx_context *context, CUdeviceptr *address);
+/* Like gx_free, but a context that keeps spares may give the memory to the next allocation of that size. */
+void gx_recycle(gx_context *context, CUdeviceptr *address, size_t bytes);
 /* Both come after the stream's earlier work, and wait. */
 bool gx_upload(gx_context *context, CUdeviceptr to, const void *from, size_t bytes, gx_error *error);
 bool gx_download(gx_context *context, void *to, CUdeviceptr from, size_t bytes, gx_error *error);

@@ -15,6 +15,7 @@ void gx_nvrtc_release(gx_nvrtc_output *output) {
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <limits.h>
 #include <nvrtc.h>
 #include <stdio.h>
 
@@ -31,6 +32,13 @@ typedef struct {
   NVRTC_FUNCTIONS(DECLARE)
 } nvrtc_api;
 
+static const char *path_of(const nvrtc_api *api) {
+  Dl_info library;
+  void *address = NULL;
+  memcpy(&address, &api->nvrtcVersion, sizeof address);
+  return dladdr(address, &library) ? library.dli_fname : "";
+}
+
 static bool load(nvrtc_api *api, gx_error *error) {
 #define LIST(name) GX_SYMBOL(nvrtc_api, name),
   static const gx_symbol symbols[] = {NVRTC_FUNCTIONS(LIST)};
@@ -42,8 +50,11 @@ static bool load(nvrtc_api *api, gx_error *error) {
   int major = 0, minor = 0;
   gx_error ignored;
   api->nvrtcVersion(&major, &minor);
-  (void)snprintf(file, sizeof file, "libnvrtc-builtins.so.%d.%d", major, minor);
-  gx_library_load(file, NULL, 0, NULL, &ignored);
+  const char *path = path_of(api), *slash = strrchr(path, '/');
+  int folder = slash ? (int)(slash + 1 - path) : 0;
+  char beside[PATH_MAX];
+  (void)snprintf(beside, sizeof beside, "%.*slibnvrtc-builtins.so.%d.%d", folder, path, major, minor);
+  if (!gx_library_load(beside, NULL, 0, NULL, &ignored)) gx_library_load(beside + folder, NULL, 0, NULL, &ignored);
   return true;
 }
 
@@ -59,10 +70,7 @@ bool gx_nvrtc_query(gx_nvrtc_info *info, gx_error *error) {
   }
   if (info->target_count > GX_NVRTC_MAX_TARGETS)
     return gx_fail(error, 0, "NVRTC lists more than %d targets", GX_NVRTC_MAX_TARGETS);
-  Dl_info library;
-  void *address = NULL;
-  memcpy(&address, &api.nvrtcVersion, sizeof address);
-  info->path = dladdr(address, &library) ? library.dli_fname : "";
+  info->path = path_of(&api);
   return succeeded(&api, api.nvrtcGetSupportedArchs(info->targets), error);
 }
 

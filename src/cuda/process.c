@@ -7,7 +7,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -26,10 +25,8 @@ static int raised(int descriptor) {
   return copy;
 }
 
-static int spawn(pid_t *pid, const char *path, int gpu, int socket) {
-  char index[16];
-  (void)snprintf(index, sizeof index, "%d", gpu);
-  char *arguments[] = {(char *)path, GX_WORKER_PROTOCOL, index, NULL};
+static int spawn(pid_t *pid, const char *path, const char *task, int socket) {
+  char *arguments[] = {(char *)path, GX_WORKER_PROTOCOL, (char *)task, NULL};
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   int problem = posix_spawn_file_actions_init(&actions);
@@ -51,14 +48,14 @@ static int spawn(pid_t *pid, const char *path, int gpu, int socket) {
   return problem;
 }
 
-bool gx_process_start(gx_process *process, const char *path, int gpu, gx_error *error) {
+bool gx_process_start(gx_process *process, const char *path, const char *task, gx_error *error) {
   int ends[2] = {-1, -1};
   pid_t pid = 0;
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0) {
     ends[0] = raised(ends[0]);
     ends[1] = raised(ends[1]);
   }
-  int problem = ends[0] < 0 || ends[1] < 0 ? errno : spawn(&pid, path, gpu, ends[1]);
+  int problem = ends[0] < 0 || ends[1] < 0 ? errno : spawn(&pid, path, task, ends[1]);
   if (ends[1] >= 0) close(ends[1]);
   if (problem) {
     char reason[128] = "";

@@ -11,7 +11,8 @@ typedef struct {
   int socket;
 } gx_process;
 
-bool gx_process_start(gx_process *process, const char *path, int gpu, gx_error *error);
+/* `task` is a card's index, or "compile" and the path of NVRTC. */
+bool gx_process_start(gx_process *process, const char *path, const char *task, gx_error *error);
 /* Whether there is something to receive, the end included. A signal cuts the wait short. */
 bool gx_process_ready(const gx_process *process, double seconds);
 /* Kills it if it still runs, and waits until it has let go of the card. Gives waitpid's status, or -1. */

@@ -57,8 +57,8 @@ bool gx_region_adopt(gx_region *region, gx_context *context, CUdeviceptr address
 }
 
 void gx_region_close(gx_region *region, gx_context *context) {
-  if (region->owned) gx_free(context, &region->address);
-  gx_free(context, &region->saved);
+  if (region->owned) gx_recycle(context, &region->address, words_of(region) * WORD);
+  gx_recycle(context, &region->saved, region->saved_bytes);
   free(region->spans);
   *region = (gx_region){0};
 }

@@ -182,7 +182,7 @@ static bool run_once(exchange *x) {
   return enqueue_work(x->trial, &x->error) && gx_context_wait(x->trial->context, &x->error) && inspect(x);
 }
 
-static bool read_buffer(exchange *x) {
+static bool read_range(exchange *x) {
   uint64_t index = gx_read_integer(&x->request);
   uint64_t offset = gx_read_integer(&x->request);
   uint64_t size = gx_read_integer(&x->request);
@@ -191,6 +191,14 @@ static bool read_buffer(exchange *x) {
   if (size > region->bytes || offset > region->bytes - size) return malformed(x);
   void *space = gx_write_space(x->reply, size);
   return !space || gx_download(x->trial->context, space, region->address + offset, size, &x->error);
+}
+
+/* Replies with the ranges' bytes, end to end. */
+static bool read_buffer(exchange *x) {
+  bool read = read_range(x);
+  while (read && x->request.left > 0)
+    read = read_range(x);
+  return read;
 }
 
 typedef struct {

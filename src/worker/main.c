@@ -1,6 +1,10 @@
-/* gpuexec-worker: measures for a gpuexec process, so that a kernel's fault or overrun costs only this one. */
+/* gpuexec-worker: measures for a gpuexec process, so that a kernel's fault or overrun costs only this one; or compiles
+ * for one of its threads. */
 #include "cuda/channel.h"
+#include "cuda/helpers.h"
+#include "cuda/timer.h"
 #include "cuda/trial.h"
+#include "worker/compile.h"
 
 #include <dirent.h>
 #include <poll.h>
@@ -34,24 +38,52 @@ static void *die_with_parent(void *unused) {
   return unused;
 }
 
-static int serve(int gpu) {
+/* What the first measurement would wait for, done while its kernel compiles. A failure shows again there. */
+static void warm_up(gx_context *context) {
+  gx_error ignored;
+  unsigned long long reasons = 0;
+  if (!gx_context_enter(context, &ignored)) return;
+  gx_helpers_load(context, &ignored);
+  gx_clock_reasons(context, &reasons);
+  gx_context_leave(context);
+}
+
+static void measure(int gpu, gx_writer *request, gx_writer *reply) {
+  /* It would defeat the gate, and a fault here is traced to its kernel anyway. */
+  unsetenv("CUDA_LAUNCH_BLOCKING");
+  gx_context context = {.keeps_spares = true};
+  gx_trial trial = {.context = &context};
+  gx_error error;
+  bool opened = gx_context_open(&context, gpu, &error);
+  if (opened) warm_up(&context);
+  if (!opened) gx_write_failure(reply, &error);
+  while (gx_channel_receive(GX_WORKER_SOCKET, request)) {
+    if (opened) gx_trial_serve(&trial, request->data, request->size, reply);
+    (void)fflush(stdout); /* what kernels printed */
+    if (!gx_channel_send(GX_WORKER_SOCKET, reply->data, reply->size)) break;
+  }
+}
+
+/* The caller's own copy of NVRTC, which a host program may have chosen. */
+static void compile(const char *library, gx_writer *request, gx_writer *reply) {
+  gx_error ignored;
+  bool loaded = gx_library_load(library, NULL, 0, NULL, &ignored);
+  while (loaded && gx_channel_receive(GX_WORKER_SOCKET, request)) {
+    gx_serve_compilation(request->data, request->size, reply);
+    if (!gx_channel_send(GX_WORKER_SOCKET, reply->data, reply->size)) break;
+  }
+}
+
+static int serve(const char *task) {
+  static const char compiling[] = "compile ";
   close_inherited_descriptors();
   pthread_t watcher;
   if (pthread_create(&watcher, NULL, die_with_parent, NULL) != 0) return EXIT_FAILURE;
-  /* It would defeat the gate, and a fault here is traced to its kernel anyway. */
-  unsetenv("CUDA_LAUNCH_BLOCKING");
-
-  gx_context context = {0};
-  gx_trial trial = {.context = &context};
-  gx_writer request = {0};
-  gx_writer reply = {0};
-  gx_error error;
-  bool opened = gx_context_open(&context, gpu, &error);
-  if (!opened) gx_write_failure(&reply, &error);
-  while (gx_channel_receive(GX_WORKER_SOCKET, &request)) {
-    if (opened) gx_trial_serve(&trial, request.data, request.size, &reply);
-    (void)fflush(stdout); /* what kernels printed */
-    if (!gx_channel_send(GX_WORKER_SOCKET, reply.data, reply.size)) break;
+  gx_writer request = {0}, reply = {0};
+  if (strncmp(task, compiling, strlen(compiling)) == 0) {
+    compile(task + strlen(compiling), &request, &reply);
+  } else {
+    measure((int)strtol(task, NULL, 10), &request, &reply);
   }
   _exit(EXIT_SUCCESS);
 }
@@ -61,7 +93,7 @@ static int serve(int gpu) {
 int main(int count, char **arguments) {
   if (count == 3 && strcmp(arguments[1], GX_WORKER_PROTOCOL) == 0) {
 #ifdef GX_HAVE_CUDA
-    return serve((int)strtol(arguments[2], NULL, 10));
+    return serve(arguments[2]);
 #endif
   }
   (void)fputs("gpuexec-worker is started by the gpuexec module of its own release, built with the CUDA toolkit\n",

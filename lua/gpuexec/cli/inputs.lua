@@ -90,7 +90,7 @@ function inputs.no_good_point(t)
     return nil
   end
   for _, row in ipairs(t.rows) do
-    if row.status ~= "ok" then
+    if row.status ~= "ok" and row.status ~= "skipped" then
       return "no point succeeded; the first: " .. (row.reason or row.status)
     end
   end

@@ -43,13 +43,16 @@ function commands.sweep(args)
   if type(options) ~= "table" or not options.params then
     check.fail("%s must return the options of gx.sweep, as in `return { params = ..., experiment = ... }`", args.file)
   end
-  for _, name in ipairs { "mode", "journal", "retry", "recorded", "shard", "budget" } do
+  for _, name in ipairs { "mode", "journal", "retry", "recorded", "shard", "budget", "predictions", "jobs", "gpus" } do
     options[name] = check.default(args[name], options[name])
   end
   local live = options.mode == "measure" or options.mode == "compare" or options.mode == "search"
   options.measure, options.predict = options.measure or {}, options.predict or {}
   for _, name in ipairs { "gpu", "cache", "timeout", "counters" } do
     options.measure[name] = check.default(args[name], options.measure[name])
+  end
+  if args.gpu or args.gpus then
+    options.gpus, options.measure.gpu = args.gpus, args.gpu
   end
   options.predict.cache = args.cache or options.predict.cache or options.measure.cache
   if args.device and type(options.params) == "table" and options.params.device then

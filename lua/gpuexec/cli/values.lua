@@ -91,6 +91,34 @@ function values.or_range(read)
   end
 end
 
+---Wraps a reader so that it also takes "all".
+---@param read fun(text: string): any, string?
+---@return fun(text: string): any, string?
+function values.or_all(read)
+  return function(text)
+    if text:lower():find "^%s*all%s*$" then
+      return "all"
+    end
+    local value, expected = read(text)
+    return value, expected and expected .. ', or "all"'
+  end
+end
+
+---"0,2"
+---@param text string
+---@return integer[]?
+---@return string? expected
+function values.indices(text)
+  local list = {}
+  for digits in text:gmatch "%d+" do
+    list[#list + 1] = tonumber(digits)
+  end
+  if list[1] and not text:find "[^%d,%s]" then
+    return list
+  end
+  return nil, "indices such as 0,1"
+end
+
 ---"3/8"
 ---@param text string
 ---@return integer[]?

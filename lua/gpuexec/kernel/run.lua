@@ -45,6 +45,12 @@ local run = {}
 local Run = {}
 local metatable = { __name = "gpuexec.run", __index = Run }
 
+---@param value any
+---@return boolean
+function run.is(value)
+  return getmetatable(value) == metatable
+end
+
 ---@param self any
 local function check_self(self)
   if getmetatable(self) ~= metatable then
@@ -208,6 +214,18 @@ function Run:describe()
     shared = launch.shared, carveout = launch.carveout, cooperative = launch.cooperative,
     check = self.check and check_text(self.check),
   }
+end
+
+---Another thread neither checks nor launches.
+---@param self gpuexec.Run
+---@return table
+function metatable.__portable(self)
+  local fields = {}
+  for key, value in next, self do
+    fields[key] = value
+  end
+  fields.check, fields.launch = nil, nil
+  return fields
 end
 
 ---@param self gpuexec.Run

@@ -9,6 +9,7 @@ local toolkit = {}
 ---@class gpuexec.Toolkit
 ---@field version string such as "13.0"
 ---@field has_own_cache boolean NVRTC does from 12.9 on, and starts the driver to reach it
+---@field library string the path of NVRTC
 ---@field identity string changes with any release, patches too
 ---@field targets integer[] 75 for sm_75, ascending
 ---@field include string[]
@@ -43,6 +44,7 @@ function toolkit.find()
     local version, library = ("%d.%d"):format(nvrtc.major, nvrtc.minor), system.stat(nvrtc.path)
     found = {
       version = version,
+      library = nvrtc.path,
       has_own_cache = 100 * nvrtc.major + nvrtc.minor >= 1209,
       identity = ("NVRTC %s (%d bytes)"):format(version, library and library.size or 0),
       targets = nvrtc.targets,

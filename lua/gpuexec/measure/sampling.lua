@@ -2,6 +2,7 @@
 local sampling = {}
 
 local WINDOW = 3
+sampling.WINDOW = WINDOW
 local STEADY_WITHIN = 0.01
 local WARM_UP_SHARE = 0.25
 local SAMPLES_TO_JUDGE_NOISE = 15
@@ -60,14 +61,15 @@ end
 ---@param limits gpuexec.SamplingLimits
 ---@param elapsed fun(): number
 ---@return integer launches
+---@return boolean steady
 function sampling.warm_up(take, limits, elapsed)
-  local times, clocks = {}, {}
+  local times, clocks, steady = {}, {}, false
   repeat
     local count = #times + 1
     times[count], clocks[count] = take()
-    local steady = count >= 2 * WINDOW and has_settled(times, 4 * FINEST_SECONDS) and has_settled(clocks, 0)
+    steady = count >= 2 * WINDOW and has_settled(times, 4 * FINEST_SECONDS) and has_settled(clocks, 0)
   until steady or elapsed() >= WARM_UP_SHARE * limits.max_seconds
-  return #times
+  return #times, steady
 end
 
 ---@param times number[]

@@ -1,5 +1,5 @@
 -- The timed part of a measurement: warm-up, samples, the events' own cost, clock and throttling.
-local now = require("gpuexec.core").system.now
+local now = require("gpuexec.measure.turns").now
 local sampling = require "gpuexec.measure.sampling"
 
 local OVERHEAD_SAMPLES = 7
@@ -69,27 +69,58 @@ function Stopwatch:overhead()
   return times[1] and sampling.median(times) or 0
 end
 
+---@class gpuexec.Sample
+---@field seconds number
+---@field clock_mhz number
+---@field lost_cycles number
+---@field gated boolean
+---@field contents? string[] of the watched buffers after it
+
+---@param watched gpuexec.View[]
+---@return gpuexec.Sample
+function Stopwatch:sample(watched)
+  local sample = { contents = {} }
+  sample.seconds, sample.clock_mhz, sample.lost_cycles = self:take()
+  sample.gated = self.gated
+  if now() - self.polled >= THROTTLE_POLL_SECONDS then
+    self:poll_throttling()
+  end
+  for i, view in ipairs(watched) do
+    sample.contents[i] = view:read_bytes()
+  end
+  return sample
+end
+
 ---@param limits gpuexec.SamplingLimits
 ---@param watched gpuexec.View[]
+---@return integer dropped launches
+---@return gpuexec.Sample[] kept those that showed the card to be steady
+function Stopwatch:warm_up(limits, watched)
+  local recent = {}
+  local launches, steady = sampling.warm_up(function()
+    local sample = self:sample(watched)
+    table.insert(recent, sample)
+    recent = { table.unpack(recent, math.max(#recent - sampling.WINDOW + 1, 1)) }
+    return sample.seconds, sample.clock_mhz
+  end, limits, function() return now() - self.started end)
+  local kept = steady and recent[1].gated == self.gated and recent or {}
+  return launches - #kept, kept
+end
+
+---@param limits gpuexec.SamplingLimits
+---@param watched gpuexec.View[]
+---@param taken gpuexec.Sample[] already, and used up first
 ---@return number[] times
 ---@return number[] clocks
 ---@return boolean converged
 ---@return string[][] contents of the watched buffers after each sample
-function Stopwatch:collect(limits, watched)
+function Stopwatch:collect(limits, watched, taken)
   local contents = {}
   self.lost = {}
   local times, clocks, converged = sampling.collect(function()
-    local seconds, clock_mhz, lost_cycles = self:take()
-    self.lost[#self.lost + 1] = lost_cycles
-    if now() - self.polled >= THROTTLE_POLL_SECONDS then
-      self:poll_throttling()
-    end
-    local bytes = {}
-    for i, view in ipairs(watched) do
-      bytes[i] = view:read_bytes()
-    end
-    contents[#contents + 1] = bytes
-    return seconds, clock_mhz
+    local sample = table.remove(taken) or self:sample(watched)
+    self.lost[#self.lost + 1], contents[#contents + 1] = sample.lost_cycles, sample.contents
+    return sample.seconds, sample.clock_mhz
   end, limits, function() return now() - self.started end)
   self:poll_throttling()
   return times, clocks, converged, contents
@@ -118,14 +149,13 @@ return function(trial, limits, hooks)
   end
   local self = setmetatable({ trial = trial, gated = true, reasons = trial:clock_reasons() and 0 }, Stopwatch)
   self.started, self.polled = now(), now()
-  local warm_ups = sampling.warm_up(function() return self:take() end, limits,
-    function() return now() - self.started end)
+  local warm_ups, taken = self:warm_up(limits, watched)
 
   local times, clocks, converged, contents
   repeat
     local gated = self.gated
-    times, clocks, converged, contents = self:collect(limits, watched)
-    self.started = now()
+    times, clocks, converged, contents = self:collect(limits, watched, taken)
+    self.started, taken = now(), {}
   until trial:inputs_held() and gated == self.gated -- else the samples weren't all alike
   for _, bytes in ipairs(hooks.on_sample and contents or {}) do
     hooks.on_sample(table.unpack(bytes))

@@ -7,6 +7,7 @@ local message = require "gpuexec.launch.message"
 local view = require "gpuexec.buffer.view"
 
 local READ_AT_ONCE = 1 << 24
+local SMALL_READ_BYTES, MOST_SMALL_READS = 1 << 14, 1024
 local REPLAYS_FOR_COUNTERS = 64
 
 ---@class gpuexec.Link
@@ -18,6 +19,8 @@ local REPLAYS_FOR_COUNTERS = 64
 ---@field package link? gpuexec.Link
 ---@field package numbers table<gpuexec.Buffer, integer>
 ---@field package changing integer
+---@field package reads? string[] the small ones that its check has made, each as a request; nil once that is over
+---@field package foreseen? table<string, string> their bytes
 ---@field broken? boolean the latest request failed
 ---@field evicted_bytes integer read before each launch, to empty L2
 local Trial = {}
@@ -43,7 +46,7 @@ end
 ---@return gpuexec.Trial
 function Trial.open(index, name, timeout)
   local link = timeout and require("gpuexec.measure.worker").link(index, name, timeout) or local_link(index, name)
-  return setmetatable({ link = link, numbers = {}, changing = 0, evicted_bytes = 0 }, Trial)
+  return setmetatable({ link = link, numbers = {}, reads = {}, changing = 0, evicted_bytes = 0 }, Trial)
 end
 
 function Trial:__close()
@@ -117,6 +120,43 @@ function Trial:start(plan, evicted_bytes)
   self.changing = string.unpack("i8", self:ask("run", "", not plan.library and 1 or nil))
 end
 
+---A sweep's check mostly reads the same scattered elements at every point, and each would be a round trip.
+---@type { reads: string[], sizes: string }
+local last_check = { reads = {}, sizes = "" }
+
+---@param self gpuexec.Trial
+---@return string
+local function buffer_sizes(self)
+  local sizes = {}
+  for buffer, number in pairs(self.numbers) do
+    sizes[number + 1] = buffer.bytes
+  end
+  return table.concat(sizes, " ")
+end
+
+---A check that starts as the last one did gets all of that one's reads in one request.
+---@param self gpuexec.Trial
+---@param range string
+---@return string
+local function read_small(self, range)
+  if not self.reads[1] and range == last_check.reads[1] and buffer_sizes(self) == last_check.sizes then
+    local all, at = self:ask("read", table.concat(last_check.reads)), 1
+    self.foreseen = {}
+    for _, each in ipairs(last_check.reads) do
+      local size = string.unpack("i8", each, -8)
+      self.foreseen[each], at = all:sub(at, at + size - 1), at + size
+    end
+  end
+  self.reads[#self.reads + 1] = #self.reads < MOST_SMALL_READS and range or nil
+  return self.foreseen and self.foreseen[range] or self:ask("read", range)
+end
+
+---Later reads are of later launches.
+function Trial:end_check()
+  last_check = self.reads[1] and { reads = self.reads, sizes = buffer_sizes(self) } or last_check
+  self.reads, self.foreseen = nil, nil
+end
+
 ---What the latest launch left in the trial's copy of a buffer.
 ---@param buffer gpuexec.Buffer
 ---@return gpuexec.View
@@ -128,6 +168,8 @@ function Trial:view(buffer)
   return view.new(buffer.type, buffer.count, function(_, offset, size)
     if not self.link then
       check.fail "what a measured launch left can be read only inside its check"
+    elseif self.reads and size <= SMALL_READ_BYTES then
+      return read_small(self, string.pack("i8i8i8", number, offset, size))
     end
     local parts = {}
     for start = offset, offset + size - 1, READ_AT_ONCE do

@@ -3,6 +3,7 @@ local check = require "gpuexec.check"
 local core = require "gpuexec.core"
 local failure = require "gpuexec.failure"
 local locale = require "gpuexec.locale"
+local turns = require "gpuexec.measure.turns"
 
 local worker = {}
 
@@ -22,6 +23,12 @@ function worker.path()
     return chosen
   end
   return (core.system.module_path() or ""):match "^(.-)[^/]*$" .. "gpuexec-worker"
+end
+
+---Starts a card's worker now, so that it has its context by the time that it is needed. A failure shows then.
+---@param index integer
+function worker.start(index)
+  idle[index] = idle[index] or core.cuda.start_worker(worker.path(), index)
 end
 
 ---The process id of a card's idle worker.
@@ -57,7 +64,7 @@ end
 local function answers_within(process, seconds)
   while seconds > 0 do
     local start = core.system.now()
-    if process:is_ready(math.max(0.001, math.min(WAIT_SLICE_SECONDS, seconds))) then
+    if turns.wait(math.max(0.001, math.min(WAIT_SLICE_SECONDS, seconds)), process) then
       return true
     end
     -- A longer gap is time for which the job was suspended, the worker with it.

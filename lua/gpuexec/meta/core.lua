@@ -12,6 +12,7 @@
 ---@field occupancy gpuexec.core.occupancy
 ---@field sass gpuexec.core.sass
 ---@field system gpuexec.core.system
+---@field threads gpuexec.core.threads
 local core = {}
 
 return core

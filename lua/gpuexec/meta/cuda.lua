@@ -48,9 +48,14 @@ function cuda.properties(index) end
 function cuda.open(index) end
 
 ---@param path string
----@param index integer
+---@param task integer|string the index of the card to measure on, or "compile" and the path of NVRTC
 ---@return gpuexec.core.Worker?, string?, integer?
-function cuda.start_worker(path, index) end
+function cuda.start_worker(path, task) end
+
+---Waits until one of them has something to receive.
+---@param workers gpuexec.core.Worker[]
+---@param seconds number
+function cuda.await_workers(workers, seconds) end
 
 ---@class gpuexec.core.Context
 ---@field wait fun(self): true?, string?, integer?

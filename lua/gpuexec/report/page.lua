@@ -41,7 +41,7 @@ end
 local function sweep_tiles(t)
   local failed, best, summary = 0, t:best(), t:model_error()
   for _, row in ipairs(t.rows) do
-    failed = failed + (row.status == "ok" and 0 or 1)
+    failed = failed + ((row.status == "ok" or row.status == "skipped") and 0 or 1)
   end
   local tiles = { { "Points", format.count(#t.rows), (failed > 0 and format.count(failed) or "none") .. " failed" } }
   if best then
@@ -107,11 +107,10 @@ end
 ---@param write gpuexec.PageWriter
 ---@param t gpuexec.Sweep
 local function write_rows(write, t)
-  local shown, best = t, t:best()
+  local shown, best = tables.listed(t), t:best()
   write "<h2>All points</h2>"
-  if #t.rows > most_rows then
-    shown = t:filter(function() return true end):sort()
-    shown.rows = table.move(shown.rows, 1, most_rows, 1, {})
+  if #shown.rows > most_rows then
+    shown.rows = table.move(shown:sort().rows, 1, most_rows, 1, {})
     write("<p>The best %s of %s. CSV and JSON hold them all.</p>", format.count(most_rows), format.count(#t.rows))
   end
   local grid = tables.grid(t, shown.rows, true)

@@ -40,6 +40,13 @@ end
 ---@field align string "l" or "r" for each column
 ---@field cells string[][]
 
+---The rows that people are shown: all but those that a search passed over.
+---@param t gpuexec.Sweep
+---@return gpuexec.Sweep
+function tables.listed(t)
+  return t:filter(function(row) return row.status ~= "skipped" end)
+end
+
 ---The table that people read: rounded, with units.
 ---@param t gpuexec.Sweep
 ---@param rows gpuexec.SweepRow[] those to list; the columns are the whole sweep's
@@ -114,11 +121,15 @@ function tables.provenance(t)
   elseif counts.predicted and not counts.measured then
     text = text .. "; nothing was measured"
   end
-  failures.ok, parts = nil, {}
+  local skipped = failures.skipped
+  failures.ok, failures.skipped, parts = nil, nil, {}
   for index, status in ipairs(locale.sorted_keys(failures)) do
     parts[index] = ("%s %s"):format(format.count(failures[status]), status)
   end
   text = text .. "." .. (#parts > 0 and " Failed: " .. table.concat(parts, ", ") .. "." or "")
+  if skipped then
+    text = text .. (" Skipped by the search: %s."):format(format.count(skipped))
+  end
   if t.reused > 0 then
     text = text .. (" From the journal: %s."):format(format.count(t.reused))
   end
@@ -176,7 +187,7 @@ end
 ---@param shown? gpuexec.Sweep the rows to list, if not all
 ---@return string
 function tables.text(t, shown)
-  local grid, lines = tables.grid(t, (shown or t).rows), { t.title and format.printable(t.title) }
+  local grid, lines = tables.grid(t, tables.listed(shown or t).rows), { t.title and format.printable(t.title) }
   lines[#lines + 1] = format.table(grid.cells, { header = grid.header, align = grid.align })
   for _, note in ipairs(tables.notes(t)) do
     lines[#lines + 1] = format.printable(note)
@@ -197,7 +208,7 @@ end
 ---@param t gpuexec.Sweep
 ---@return string
 function tables.md(t)
-  local grid, lines = tables.grid(t, t.rows), t.title and { "# " .. markdown_text(t.title), "" } or {}
+  local grid, lines = tables.grid(t, tables.listed(t).rows), t.title and { "# " .. markdown_text(t.title), "" } or {}
 
   ---@param cells string[]
   local function add_row(cells)

@@ -130,7 +130,7 @@ function columns.of(t)
   if has_device and not taken.device then
     add(column("device", "device", "text", columns.device), not devices_differ)
   end
-  local all_ok = not survey(t.rows, reason.get)
+  local all_ok = not survey(t.rows, function(row) return row.status ~= "skipped" and row.reason or nil end)
   add(status, all_ok)
   add(reason, all_ok)
   return list

@@ -48,7 +48,7 @@ function progress.new(label, total, wanted)
       if not reused then
         worked, spent = worked + 1, spent + now - last
       end
-      done, last = done + 1, now
+      done, last = math.min(done + 1, total), now
       if now - drawn >= redraw_seconds then
         draw()
       end

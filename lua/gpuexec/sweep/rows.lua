@@ -7,7 +7,7 @@ local space = require "gpuexec.sweep.space"
 ---@class gpuexec.SweepRow
 ---@field params table<string, any>
 ---@field index integer its place in the whole sweep, whatever the shard or the sorting
----@field status "ok"|"missing"|gpuexec.FailureStatus
+---@field status "ok"|"missing"|"skipped"|gpuexec.FailureStatus
 ---@field reason? string why the status isn't "ok"
 ---@field predicted? gpuexec.Result
 ---@field measured? gpuexec.Result
@@ -25,6 +25,7 @@ local space = require "gpuexec.sweep.space"
 ---@field damaged? integer lines of a loaded journal that were skipped
 ---@field stale? integer rows of a loaded journal that were left out, since a later run had outdated them
 ---@field absent? integer places in the sweep that loaded journals pass over, as when a shard is left out
+---@field unprepared? string why `experiment` couldn't be rehearsed on other cores
 ---@field recorded? string the journal that the measurements came from
 ---@field runner? gpuexec.SweepRunner lets a report ask for more about a row
 local Sweep = {}

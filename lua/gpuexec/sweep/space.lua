@@ -176,6 +176,7 @@ end
 ---@field count integer points in this shard
 ---@field point fun(position: integer): table, integer a fresh table of values, and its index in the whole sweep
 ---@field ordinal fun(position: integer): integer its position in the grid with no filter and no shards
+---@field at fun(ordinal: integer): table a fresh table of the values there
 ---@field variant fun(position: integer): string what its values' names leave unsaid; mostly nothing
 ---@field is_elsewhere fun(plain: table): boolean? whether a point is another shard's
 
@@ -229,6 +230,10 @@ function space.new(options)
   function self.ordinal(position)
     local index = shard + (position - 1) * shards
     return kept and kept[index] or index
+  end
+
+  function self.at(ordinal)
+    return at(ordinal, lists)
   end
 
   function self.point(position)
