@@ -42,7 +42,7 @@ run-only: all $(INTERPRETER)
 test-only check: all spec-modules $(INTERPRETER)
 	@GPUEXEC_CACHE=$(call quote,$(abspath $(BUILD))/cache) $(RUN_LUA) mk/busted.lua $(SPECS)
 
-bench-only: all $(INTERPRETER)
+bench-only: all spec-modules $(INTERPRETER)
 	@status=0; for bench in $(BENCHES); do echo "== $$bench"; $(RUN_LUA) "$$bench" || status=1; done; exit $$status
 
 sanitize:

@@ -206,3 +206,22 @@ describe("a long Lua array", function()
     assert.is_true((b:compare(0)))
   end)
 end)
+
+describe("elements set one by one", function()
+  it("are seen by every reader at once, in any order and across pages", function()
+    local count = 70000
+    local b = gx.buffer("i32", count, { fill = "random", seed = 1 })
+    local expected = b:read()
+    local before = b:recipe()
+    math.randomseed(1)
+    for turn = 1, 40000 do
+      local index = turn % 2 == 0 and turn or math.random(count)
+      b[index], expected[index] = b[index] // 2, expected[index] // 2
+    end
+    assert.not_equal(before, b:recipe())
+    b[count], expected[count] = 7, 7
+    assert.is_true((b:compare(expected)))
+    b[1] = 5
+    assert.equal(0, b:fill(0)[1])
+  end)
+end)

@@ -56,7 +56,8 @@ describe("a sweep on many cores gives the rows of a plain loop", function()
     for _, jobs in ipairs { 1, 3 } do
       local salt = fresh_salt()
       local t = assert_as_a_loop(function()
-        return { params = { a = { 3, 0, 1, 2, 2, 5, 0, 4 } }, experiment = function(p) return launch(p.a, filled(7), salt) end }
+        local function experiment(p) return launch(p.a, filled(7), salt) end
+        return { params = { a = { 3, 0, 1, 2, 2, 5, 0, 4 } }, experiment = experiment }
       end, jobs)
       assert.same({ "compile" }, { t.rows[2].status, t.unprepared })
     end
@@ -130,7 +131,8 @@ describe("a sweep on many cores gives the rows of a plain loop", function()
     end
     local what_if = gx.device { base = "H100", sms = 7, timing = { fp32_latency = 9 } }
     local options = { exact = true, timeline = 20 }
-    local t = gx.sweep { params = { a = gx.range(1, 24) }, experiment = workload, device = what_if, predict = options, jobs = 3 }
+    local t = gx.sweep { params = { a = gx.range(1, 24) }, experiment = workload, device = what_if, predict = options,
+      jobs = 3 }
     assert.is_nil(t.unprepared)
     for _, row in ipairs(t.rows) do
       local predicted = workload(row.params):predict(what_if, options)
@@ -166,7 +168,8 @@ describe("a sweep on many cores", function()
         %s
         return kernel:configure { grid = 1, block = 32, args = { gx.buffer("i32", 1), gx.buffer("f32", 32) } }
       end }
-      io.stderr:write(#t:filter(function(row) return row.predicted end).rows, " rows, ", here, " here, ", tostring(t.unprepared))
+      local predicted = t:filter(function(row) return row.predicted end)
+      io.stderr:write(#predicted.rows, " rows, ", here, " here, ", tostring(t.unprepared))
     ]]):format(options or "", source, extra or ""), { cwd = dir.path, env = env })
   end
 
@@ -181,7 +184,8 @@ describe("a sweep on many cores", function()
   end)
 
   it("shows each point's printing, logging and commands once", function()
-    local run = child [[print(p.a); io.write "x\n"; log:write(p.a, "\n"):flush(); io.open("more", "a"):write "\n":close()]]
+    local run = child [[print(p.a); io.write "x\n"; log:write(p.a, "\n"):flush(); io.open("more",
+      "a"):write "\n":close()]]
     assert.matches("^24 rows, 1 here, nil$", run.stderr)
     assert.same({ 48, 24, 24 }, { select(2, run.stdout:gsub("\n", "")), lines "log", lines "more" })
     run = child [[os.execute "echo >>commands"; io.open("whole", "w"):write(p.a):close()]]
@@ -204,7 +208,8 @@ describe("a sweep on many cores", function()
   it("leaves no process behind after Ctrl-C or a kill, and resumes", function()
     for _, signal in ipairs { "INT", "KILL" } do
       local run = child(("if p.a == 12 then os.execute 'cat /proc/$PPID/task/*/children >children' "
-        .. "; Signal = io.popen 'kill -%s $PPID'; repeat until os.clock() > 100 end"):format(signal), "journal = 'j',",
+          .. "; Signal = io.popen 'kill -%s $PPID'; repeat until os.clock() > 100 end"):format(signal),
+        "journal = 'j',",
         { GPUEXEC_CACHE = dir.path .. "/" .. signal })
       assert.is_false(run.ok)
       os.execute "sleep 1"
@@ -221,8 +226,10 @@ describe("a sweep on many cores", function()
     support.need "nvdisasm"
     support.succeeded(support.lua(([[require "spec.threads" (%q)]]):format(([[
       local gx = require "gpuexec"
-      local t = gx.sweep { params = { U = { 1, 2, 3 }, SALT = { %d } }, device = "H200", jobs = 2, experiment = function(p)
-        return gx.kernel { source = %q, defines = p }:configure { grid = 1, block = 1, args = { gx.buffer("i32", 1), gx.buffer("f32", 1) } }
+      local t = gx.sweep { params = { U = { 1, 2, 3 }, SALT = { %d } }, device = "H200", jobs = 2,
+        experiment = function(p)
+        return gx.kernel { source = %q, defines = p }:configure { grid = 1, block = 1,
+          args = { gx.buffer("i32", 1), gx.buffer("f32", 1) } }
       end }
       assert(t.rows[3].predicted and not t.unprepared, t.unprepared)]]):format(fresh_salt(), source))))
   end)

@@ -1,31 +1,16 @@
 -- Launching and measuring against spec/native/mock_driver.c: the protocol, error paths and leaks, never a figure.
 local cases = require "spec.support.runtime_cases"
-local lfs = require "lfs"
 local support = require "spec.support"
 
 describe("against a mock driver, gpuexec", function()
-  local libraries
-
   local function run(script, env)
     support.need "toolkit"
-    if not libraries then
-      libraries = support.scratch()
-      for _, name in ipairs { "libcuda.so.1", "libnvidia-ml.so.1" } do
-        assert(lfs.link(support.build .. "/spec/mock_driver.so", libraries.path .. "/" .. name, true))
-      end
-    end
-    local environment = { LD_LIBRARY_PATH = libraries.path }
-    for name, value in pairs(env or {}) do
-      environment[name] = value
-    end
-    return support.lua(script, { env = environment, timeout = 60 })
+    return support.lua(script, { env = support.with_mock_driver(env), timeout = 60 })
   end
 
   local function case(title, body, env)
     it(title, function() support.succeeded(run(cases.script(body), env)) end)
   end
-
-  teardown(function() return libraries and libraries:remove() end)
 
   for _, shared in ipairs(cases) do
     it(shared.title, function() support.succeeded(run(shared.script, shared.env)) end)
@@ -130,6 +115,14 @@ describe("against a mock driver, gpuexec", function()
     local good = live.saxpy(10)
     assert.matches("cannot start the worker /nowhere", select(2, live.failure(good.measure, good, { isolate = true })))
   ]], { GPUEXEC_WORKER = "/nowhere" })
+
+  it("runs the benchmark of launches, whose native part `make bench` builds", function()
+    local dir <close> = support.scratch()
+    assert.matches("ratio", run { support.root .. "/spec/bench/launch.lua" }.stdout)
+    local plan = support.run({ "env", "-u", "MAKEFLAGS", "make", "--dry-run", "bench-only", "BUILD=" .. dir.path },
+      { cwd = support.root })
+    assert.matches(dir.path .. "/spec/plain_launch.so", plan.stdout, 1, true)
+  end)
 
   it("takes the worker along when it is killed in the middle of a kernel", function()
     local killed = run(cases.script [[

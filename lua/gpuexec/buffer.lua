@@ -9,6 +9,7 @@ local buffer = {}
 
 local PAGE = 1 << 16
 local PAGES_FETCHED_AT_ONCE = 64
+local MOST_LOOSE = 1 << 14
 local MAX_BYTES = 1 << 40
 -- A fill such as "zero" is a mistake, even where it has as many letters as the buffer has bytes.
 local LONGEST_WORD = 8
@@ -32,6 +33,8 @@ local LONGEST_WORD = 8
 ---@field closed boolean
 ---@field package base gpuexec.Recipe the fill alone
 ---@field package pages table<integer, string> by byte offset
+---@field package loose? table<integer, string> elements set one by one, by index, that are not yet in their pages
+---@field package loose_count integer
 ---@field package cached? gpuexec.Recipe
 ---@field package memory? gpuexec.core.Memory the copy on a card, which is ahead of the recipe once a launch has used it
 ---@field package card? gpuexec.Card
@@ -46,7 +49,7 @@ function buffer.is(value)
 end
 
 ---@param self gpuexec.Buffer
-local function check_open(self)
+local function check_buffer(self)
   if not buffer.is(self) then
     check.fail("expected a buffer, not %s: call its methods with a colon", check.show(self))
   elseif self.closed then
@@ -121,6 +124,36 @@ local function write_recipe(self, offset, pieces)
   self.cached = nil
 end
 
+---Setting one element would copy its whole page, so those that a script sets are gathered until it does anything else.
+---@param self gpuexec.Buffer
+local function settle(self)
+  local loose, size, indices = self.loose or {}, element.traits[self.type].size, {}
+  for index in pairs(loose) do
+    indices[#indices + 1] = index
+  end
+  table.sort(indices)
+  local next_one = 1
+  while indices[next_one] do
+    local start, parts, done = (indices[next_one] - 1) * size // PAGE * PAGE, {}, 0
+    local page = read_recipe(self, start, math.min(PAGE, self.bytes - start))
+    while indices[next_one] and (indices[next_one] - 1) * size < start + PAGE do
+      local at = (indices[next_one] - 1) * size - start
+      parts[#parts + 1] = page:sub(done + 1, at) .. loose[indices[next_one]]
+      done, next_one = at + size, next_one + 1
+    end
+    write_recipe(self, start, { table.concat(parts) .. page:sub(done + 1) })
+  end
+  self.loose, self.loose_count = nil, 0
+end
+
+---@param self gpuexec.Buffer
+local function check_open(self)
+  check_buffer(self)
+  if self.loose then
+    settle(self)
+  end
+end
+
 ---@param self gpuexec.Buffer
 local function leave_card(self)
   if self.memory then
@@ -181,10 +214,21 @@ function Buffer:fetch(offset, size)
   return read_recipe(self, offset, size)
 end
 
+---@param index integer from 1
+---@return number
+function Buffer:get(index)
+  check_buffer(self)
+  if self.memory then
+    return view.methods.get(self, index)
+  end
+  local size, at = element.traits[self.type].size, check.integer(index, "index", 1, self.count)
+  return cuda.decode(self.type, self.loose and self.loose[at] or read_recipe(self, (at - 1) * size, size))[1]
+end
+
 ---@package
 ---@return integer
 function Buffer:bytes_at_once()
-  return self.memory and view.methods.bytes_at_once() or PAGE
+  return self.memory and view.TRANSFERRED_AT_ONCE or PAGE
 end
 
 ---What the buffer holds now, as plain data. The same table comes back until the contents change: don't alter it.
@@ -274,14 +318,14 @@ function Buffer:fill(fill, options)
   check_open(self)
   options = check.options(options, "fill's options", { "seed", "min", "max" })
   local base = { type = self.type, count = self.count, fill = element.check(self.type, 0, "fill"), patches = {} }
-  local pieces, bytes = {}, nil
+  local pieces = {}
   if fill == "random" then
     set_random(base, options)
   elseif type(fill) == "number" then
     base.fill = element.check(self.type, fill, "fill")
   elseif type(fill) == "table" and not view.is(fill) then
-    pieces, bytes = cut_at_pages(self, fill, 0, "fill")
-    if bytes ~= self.bytes then
+    pieces = cut_at_pages(self, fill, 0, "fill")
+    if #fill ~= self.count then
       check.fail("fill has %d values, but the buffer has %d elements: write() takes a part", #fill, self.count)
     end
   elseif type(fill) == "string" and #fill == self.bytes and not (#fill <= LONGEST_WORD and fill:find "^%l+$") then
@@ -302,7 +346,7 @@ end
 ---Frees the memory now rather than at a later collection. Closing twice is harmless.
 function Buffer:close()
   leave_card(self)
-  self.closed, self.pages, self.cached = true, {}, nil
+  self.closed, self.pages, self.cached, self.loose = true, {}, nil, nil
 end
 
 metatable.__close = Buffer.close
@@ -311,12 +355,13 @@ metatable.__close = Buffer.close
 ---@param self gpuexec.Buffer
 ---@return table
 function metatable.__portable(self)
-  if self.memory then
+  if self.memory or self.loose then
     self:recipe()
   end
   return {
-    type = self.type, count = self.count, bytes = self.bytes, closed = self.closed, base = self.base, pages = self.pages,
-    pool = self.pool,
+    type = self.type, count = self.count, bytes = self.bytes, closed = self.closed, base = self.base,
+    pages = self.pages,
+    pool = self.pool, loose_count = 0,
   }
 end
 
@@ -324,10 +369,18 @@ end
 ---@param key any
 ---@param value any
 function metatable.__newindex(self, key, value)
-  if type(key) == "number" then
-    self:write({ element.check(self.type, value, "the value") }, check.integer(key, "index", 1, self.count))
-  else
+  if type(key) ~= "number" then
     rawset(self, key, value)
+    return
+  end
+  check_buffer(self)
+  local values, index = { element.check(self.type, value, "the value") }, check.integer(key, "index", 1, self.count)
+  if self.memory or self.loose_count >= MOST_LOOSE then
+    self:write(values, index)
+  else
+    self:claim_seed()
+    self.loose, self.loose_count = self.loose or {}, self.loose_count + 1
+    self.loose[index] = element.encode(self.type, values, 1, 1, "the value")
   end
 end
 
@@ -351,7 +404,8 @@ function buffer.new(type, count, options)
   local size = element.traits[check.choice(type, "type", element.names)].size
   count = check.integer(count, "count", 0, MAX_BYTES // size)
   options = check.options(options, "buffer", { "fill", "seed", "min", "max" })
-  local self = setmetatable({ type = type, count = count, bytes = count * size, closed = false }, metatable)
+  local self = setmetatable({ type = type, count = count, bytes = count * size, closed = false, loose_count = 0 },
+    metatable)
   return self:fill(check.default(options.fill, 0), { seed = options.seed, min = options.min, max = options.max })
 end
 

@@ -133,7 +133,8 @@ end
 ---@type (fun(missing: string?))[]
 local observers = {}
 
----Until the value is closed, `fetch` tells this function of each use, with the key of an entry that it is about to make.
+---Until the value is closed, `fetch` tells this function of each use, with the key of an entry that it is about to
+---make.
 ---@param observe fun(missing: string?)
 ---@return table
 function cache.observe(observe)

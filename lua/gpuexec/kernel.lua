@@ -254,6 +254,12 @@ function Kernel:constants()
   return self.declared.constants, false
 end
 
+---Its file, or a name in angle brackets.
+---@return string
+function Kernel:_path()
+  return self.input.path
+end
+
 ---@param spec gpuexec.LaunchSpec
 ---@return gpuexec.Run
 function Kernel:configure(spec)

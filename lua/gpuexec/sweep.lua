@@ -43,7 +43,8 @@ local types = {
   retry = "boolean", recorded = "string", title = "string", progress = "boolean",
 }
 local labels = {
-  predict = "predicting", search = "predicting", measure = "measuring", compare = "comparing", occupancy = "calculating",
+  predict = "predicting", search = "predicting", measure = "measuring", compare = "comparing",
+  occupancy = "calculating",
 }
 
 ---@param options gpuexec.SweepOptions

@@ -129,6 +129,23 @@ function support.succeeded(run)
   return run.stdout
 end
 
+local mock_libraries
+
+-- An environment for `run` in which spec/native/mock_driver.c stands for the driver.
+function support.with_mock_driver(env)
+  if not mock_libraries then
+    mock_libraries = support.scratch()
+    for _, name in ipairs { "libcuda.so.1", "libnvidia-ml.so.1" } do
+      assert(lfs.link(support.build .. "/spec/mock_driver.so", mock_libraries.path .. "/" .. name, true))
+    end
+  end
+  local environment = { LD_LIBRARY_PATH = mock_libraries.path }
+  for name, value in pairs(env or {}) do
+    environment[name] = value
+  end
+  return environment
+end
+
 local function on_path(program)
   return os.execute("command -v " .. support.quote(program) .. " >/dev/null")
 end

@@ -221,7 +221,9 @@ local SWEEP = [[
       if p.a == 5 then return live.single "trap" end
       return gx.kernel { source = live.source, name = "saxpy", defines = { VARIANT = p.a } }:configure {
         grid = 16, block = 256, args = { p.a == 3 and 1 or 2, x, y, 4096 },
-        check = function(read) return read(y)[1] == expected and read(y)[7] == expected + 100 and read(y)[4096] == expected end,
+        check = function(read)
+          return read(y)[1] == expected and read(y)[7] == expected + 100 and read(y)[4096] == expected
+        end,
       }
     end,
     derive = { expected = function() return expected end },
@@ -233,7 +235,8 @@ local SWEEP = [[
       if row.status == "ok" then
         assert.same({ 2 * a, true }, { row.derived.expected, row.measured.checked })
         local conditions = { clock_mhz = row.measured.clock_mhz }
-        assert.same(t.mode == "compare" and options.experiment(row.params):predict(gx.gpu(), conditions) or nil, row.predicted)
+        assert.same(t.mode == "compare" and options.experiment(row.params):predict(gx.gpu(), conditions) or nil,
+          row.predicted)
       end
     end
     turns = {}
@@ -265,7 +268,9 @@ case("gives each check what its own launch left, though it reads as the last one
     local x, y = gx.buffer("f32", 64, { fill = { table.unpack(gx.range(1, 64)) } }), gx.buffer("f32", 64)
     assert(live.kernel "saxpy":configure { grid = 1, block = 64, args = { scale, x, y, 64 } }:measure {
       isolate = true,
-      check = function(read) return read(y)[5] == 5 * scale and read(x)[9] == 9 and read(y)[20 + scale] == (20 + scale) * scale end,
+      check = function(read)
+        return read(y)[5] == 5 * scale and read(x)[9] == 9 and read(y)[20 + scale] == (20 + scale) * scale
+      end,
     }.checked)
   end
 ]])

@@ -184,7 +184,11 @@ static int uniform_type(lua_State *L) {
 }
 
 void gx_open_arrays(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"length", length}, {"encode", encode}, {"compare_bytes", compare_bytes}, {"compare_array", compare_array}, {"uniform_type", uniform_type}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"length", length},
+                                       {"encode", encode},
+                                       {"compare_bytes", compare_bytes},
+                                       {"compare_array", compare_array},
+                                       {"uniform_type", uniform_type},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
 }

@@ -112,7 +112,10 @@ static int join_cubins(lua_State *L) {
 }
 
 void gx_add_cubin_functions(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"read_cubin", read_cubin}, {"read_kernel", read_kernel}, {"read_section", read_section}, {"join_cubins", join_cubins}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"read_cubin", read_cubin},
+                                       {"read_kernel", read_kernel},
+                                       {"read_section", read_section},
+                                       {"join_cubins", join_cubins},
+                                       {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

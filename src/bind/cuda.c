@@ -27,7 +27,7 @@ void gx_open_cuda(lua_State *L) {
                                        {"properties", LIVE(gx_lua_properties)},
                                        {"open", LIVE(gx_lua_open)},
                                        {"start_worker", LIVE(gx_lua_start_worker)},
-{"await_workers", LIVE(gx_lua_await_workers)},
+                                       {"await_workers", LIVE(gx_lua_await_workers)},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
   gx_add_recipe_functions(L);

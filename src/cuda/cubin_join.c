@@ -89,7 +89,7 @@ static void add_symbols(joined *j, const member *m) {
 
 static void add_relocations(gx_writer *to, const gx_cubin_section *section, const member *m, size_t moved_by) {
   size_t size = section->type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
-  for (size_t at = 0; at + size <= section->size; at += size) {
+  for (size_t at = 0; section->data && at + size <= section->size; at += size) {
     Elf64_Rela entry;
     memcpy(&entry, section->data + at, size);
     entry.r_offset += moved_by;
@@ -106,7 +106,8 @@ static void add_own_section(joined *j, const member *m, const gx_cubin_section *
   bool is_code = section->flags & SHF_EXECINSTR;
   if (!is_code) header.sh_info = (Elf64_Word)mapped(m, section->info);
   if (is_code && section->info & SYMBOL_IN_INFO) header.sh_info += m->first_symbol;
-  header.sh_offset = append_aligned(j->file, section->data, section->data && !is_relocation(section) ? section->size : 0);
+  header.sh_offset =
+      append_aligned(j->file, section->data, section->data && !is_relocation(section) ? section->size : 0);
   if (is_relocation(section)) add_relocations(j->file, section, m, 0);
   gx_write_raw(&j->headers, &header, sizeof header);
 }
@@ -126,9 +127,8 @@ static void add_member(joined *j, member *m) {
 }
 
 static void add_section_table(joined *j, const gx_cubin *first) {
-  static const char *const names[COMMON_SECTIONS] = {"",           ".shstrtab",       ".strtab",
-                                                     ".symtab",    ".debug_line",     ".debug_str",
-                                                     ".rel.debug_line", ".rela.debug_line"};
+  static const char *const names[COMMON_SECTIONS] = {
+      "", ".shstrtab", ".strtab", ".symtab", ".debug_line", ".debug_str", ".rel.debug_line", ".rela.debug_line"};
   Elf64_Word symbols = (Elf64_Word)(j->common[SYMBOLS].size / sizeof(Elf64_Sym));
   Elf64_Shdr common[COMMON_SECTIONS] = {
       [SECTION_NAMES] = {.sh_type = SHT_STRTAB},

@@ -4,8 +4,8 @@
 #include "cuda/cubin.h"
 #include "cuda/message.h"
 
-/* Makes one file of several cubins for the same target, for nvdisasm alone: it takes one file, and needs 0.3 s to start.
- * The names of each cubin's sections and symbols end in `tag`, its number from 1, and "_". */
+/* Makes one file of several cubins for the same target, for nvdisasm alone: it takes one file, and needs 0.3 s to
+ * start. The names of each cubin's sections and symbols end in `tag`, its number from 1, and "_". */
 bool gx_cubin_join(const gx_cubin *cubins, size_t count, const char *tag, gx_writer *file, gx_error *error);
 
 #endif

@@ -38,7 +38,8 @@ element.traits.u64.min, element.traits.u64.max = math.mininteger, math.maxintege
 local function refuse(type, value, field)
   local traits = element.traits[type]
   local allowed = traits.float and "a number from %g to %g" or "an integer from %d to %d"
-  check.fail("%s must be %s for %s, not %s", field, locale.format(allowed, traits.min, traits.max), type, check.show(value))
+  check.fail("%s must be %s for %s, not %s", field, locale.format(allowed, traits.min, traits.max), type,
+    check.show(value))
 end
 
 ---@param type gpuexec.ElementType

@@ -7,7 +7,7 @@ local locale = require "gpuexec.locale"
 
 local view = {}
 
-local TRANSFERRED_AT_ONCE = 1 << 21
+view.TRANSFERRED_AT_ONCE = 1 << 21
 local MAX_ARRAY = 1 << 28
 
 ---@class gpuexec.View
@@ -63,7 +63,7 @@ end
 ---@package
 ---@return integer
 function View.bytes_at_once()
-  return TRANSFERRED_AT_ONCE
+  return view.TRANSFERRED_AT_ONCE
 end
 
 ---@param value any
@@ -147,7 +147,8 @@ function View:compare(reference, options)
   local at_once = self:bytes_at_once() // element.traits[self.type].size
   for done = 0, count - 1, at_once do
     local upto = math.min(done + at_once, count)
-    local ours, mismatches, at, largest = self:read_bytes(first + done, first + upto - 1), nil, nil, nil
+    local ours = self:read_bytes(first + done, first + upto - 1)
+    local mismatches, at, largest
     if view.is(other) then
       local theirs = other:read_bytes(done + 1, upto)
       mismatches, at, largest = arrays.compare_bytes(self.type, ours, absolute, relative, other.type, theirs)

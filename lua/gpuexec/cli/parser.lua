@@ -95,7 +95,8 @@ local function add_verb(root, name, summary, extra)
   option(command, "-b --block", "SHAPE", "Threads in a block: 256 or 16x16.", values.shape)
   option(command, "-s --shared", "BYTES", "Dynamic shared memory: 4096 or 48K.", values.size)
   option(command, "-a --args --arg", "LIST", "The kernel's arguments in order: numbers, true, false, null, and "
-    .. "buffers as TYPE:COUNT (zeros), TYPE:COUNT:NUMBER, TYPE:COUNT:random or TYPE:COUNT:random:MIN:MAX. May be repeated.",
+    .. "buffers as TYPE:COUNT (zeros), TYPE:COUNT:NUMBER, TYPE:COUNT:random or TYPE:COUNT:random:MIN:MAX. "
+    .. "May be repeated.",
     values.arguments):count "*"
   option(command, "--cache", "STATE", "The L2 cache at launch: cold (the default) or warm.")
   if name == "predict" then

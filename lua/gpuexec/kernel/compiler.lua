@@ -122,7 +122,8 @@ local function compile_source(input, job)
     local second = backends.nvcc(job)
     if second.code or first_error(second.log):find(backends.NAME_LOOKUP, 1, true) then
       output, chosen = second, "nvcc"
-    elseif log:find "not allowed in JIT mode" or log:find "cannot open source file" or log:find "unrecognized option" then
+    elseif log:find "not allowed in JIT mode" or log:find "cannot open source file"
+      or log:find "unrecognized option" then
       output.log = second.log:find(input.path, 1, true) and second.log or log .. second.log
     end
   end
@@ -235,7 +236,8 @@ function compiler.cubin(input, target)
       return string.pack("<s4s4s4s4", build.code, build.entry or "", build.log, build.compiler)
     end)
     local code, entry, log, made_by = string.unpack("<s4s4s4s4", stored)
-    return { code = code, entries = entries_of(code), entry = entry ~= "" and entry or nil, log = log, compiler = made_by }
+    return { code = code, entries = entries_of(code), entry = entry ~= "" and entry or nil, log = log,
+      compiler = made_by }
   end)
 end
 

@@ -117,7 +117,7 @@ local function take_declarations(code)
   ---@param last integer
   local function add(kind, head_last, last)
     list[#list + 1] = {
-      first = first, last = last, kind = kind, head = code:sub(first, head_last), scope = scopes[#scopes],
+      first = first, last = last, kind = kind, head = code:sub(first or 0, head_last), scope = scopes[#scopes],
       body = kind == "function" and code:sub(head_last + 1, last) or nil,
     }
     first = code:find("%S", last + 1)
@@ -125,9 +125,9 @@ local function take_declarations(code)
 
   while first do
     local found = code:find("[;{}(]", at) or #code
-    local mark, head = code:sub(found, found), nil
+    local mark = code:sub(found, found)
     local last = (mark == "(" or mark == "{") and select(2, code:find(mark == "(" and "^%b()" or "^%b{}", found))
-    head = mark == "{" and code:sub(first, found - 1) or ""
+    local head = mark == "{" and code:sub(first, found - 1) or ""
     if last == nil or mark == "}" and #scopes == 1 then
       return nil
     elseif head:find "^[%w%s]-%f[%w_]namespace%f[^%w_][%w_:%s]*$" or head:find '^extern%s*" *"%s*$' then

@@ -66,7 +66,8 @@ function names.matching(name, symbols)
   name = name:gsub("%s*([<>,:])%s*", "%1"):gsub("^::", "")
   for _, symbol in ipairs(symbols) do
     local plain = name:find "<" and (instance(symbol) or "") or names.plain(symbol)
-    local rank = symbol == name and 1 or plain == name and 2 or not name:find "<" and plain:sub(- #name - 2) == "::" .. name and 3
+    local rank = symbol == name and 1 or plain == name and 2 or not name:find "<" and plain:sub(- #name - 2) == "::"
+      .. name and 3
     if rank then
       table.insert(by_rank[rank], symbol)
     end

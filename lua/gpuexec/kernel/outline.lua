@@ -33,7 +33,9 @@ local LIGHT_HEADERS = { { "half", "cuda_fp16.h" }, { "bfloat16", "cuda_bf16.h" }
 local FLAGS_WITHOUT_BEARING = { "^%-O%d", "^%-+maxrregcount", "^%-Xptxas", "^%-%-ptxas%-options", "^%-+use_fast_math" }
 -- A compiler describes what a pointer points to only if some code needs its size.
 local POINTER_USE = [[
-template <class Gx> __device__ auto gpuexec_use(Gx *gx, int) -> decltype(void(sizeof(Gx))) { Gx *volatile gx1 = gx + 1; }
+template <class Gx> __device__ auto gpuexec_use(Gx *gx, int) -> decltype(void(sizeof(Gx))) {
+  Gx *volatile gx_next = gx + 1;
+}
 template <class Gx> __device__ void gpuexec_use(const Gx &, long) {}
 ]]
 local LAUNCH_ATTRIBUTES = { "__launch_bounds__", "__maxnreg__", "__cluster_dims__" }
@@ -336,7 +338,8 @@ function outline.of(input, with_system)
   local definitions = definitions_of(settings)
   local name_words = (input.name or ""):match "<.*" or ""
   name_words = name_words:gsub("%f[%w_]%d%w*", "")
-  local key = cache.key { snapshot.digest, snapshot.path, cache.key(snapshot.headers), name_words, tostring(with_system),
+  local key = cache.key { snapshot.digest, snapshot.path, cache.key(snapshot.headers), name_words,
+    tostring(with_system),
     table.unpack(definitions) }
   local cut = made(key, snapshot, definitions, name_words, with_system)
   if not cut then

@@ -1,4 +1,5 @@
 -- Turns Lua values into the bytes of C types, refusing any value that the type can't hold.
+local arrays = require("gpuexec.core").arrays
 local buffer = require "gpuexec.buffer"
 local check = require "gpuexec.check"
 local element = require "gpuexec.buffer.element"
@@ -127,8 +128,9 @@ function packers.array(c, value, field, at, pointers)
     check.fail("%s must be a list of %d values, not %s", field, c.count,
       is_plain_table(value) and "of " .. #value or show(value))
   end
-  local parts = {}
-  for i = 1, c.count do
+  local is_plain_number = c.of.kind == "number" and c.of.element ~= "u64"
+  local parts = { is_plain_number and arrays.encode(c.of.element, value, 1, c.count) or nil }
+  for i = 1, parts[1] and 0 or c.count do
     parts[i] = pack.value(c.of, value[i], ("%s[%d]"):format(field, i), at + (i - 1) * c.of.size, pointers)
   end
   return table.concat(parts)

@@ -80,15 +80,14 @@ local function locate(name, first_folder, folders)
 end
 
 ---Whether an #include is spelled in a way that `link` doesn't find: across lines, around a comment, with a digraph.
----@param text string
----@return boolean
-local function hides_include(text)
+---@type fun(text: string): boolean
+local hides_include = cache.memoized(function(text)
   local function count(lines)
     return select(2, ("\n" .. lines):gsub("\n[ \t]*#[ \t]*include", ""))
   end
   local spelled_out = text:gsub("\\[ \t]*\n", ""):gsub("%%:", "#"):gsub("[\f\v]", " "):gsub("#[ \t]*/%*.-%*/", "#")
   return count(spelled_out) > count(text)
-end
+end)
 
 ---Conditions are ignored, so this finds every header that any target could include.
 ---@param snapshot gpuexec.Source

@@ -63,7 +63,8 @@ end
 ---@return integer launches
 ---@return boolean steady
 function sampling.warm_up(take, limits, elapsed)
-  local times, clocks, steady = {}, {}, false
+  local times, clocks = {}, {}
+  local steady
   repeat
     local count = #times + 1
     times[count], clocks[count] = take()

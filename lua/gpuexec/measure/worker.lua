@@ -85,7 +85,8 @@ function Link:ask(request, launches)
     if not launches then
       check.fail("the worker process gave no answer in %d s while setting up %s", seconds, self.name)
     end
-    failure.raise("timeout", locale.format("%s was stopped after %g s; raise `timeout` to allow more", self.name, seconds))
+    failure.raise("timeout", locale.format("%s was stopped after %g s; raise `timeout` to allow more", self.name,
+      seconds))
   end
   local reply = sent and self.process:receive() or report_death(self, launches ~= nil)
   self.spent = false

@@ -1,5 +1,5 @@
--- Threads that work beside a script. A job is a call, copied as it stands; the crew sends it again until it has all that
--- it needs, and gathers the cubins that jobs want disassembled, so that one start of nvdisasm serves many.
+-- Threads that work beside a script. A job is a call, copied as it stands; the crew sends it again until it has all
+-- that it needs, and gathers the cubins that jobs want disassembled, so that one start of nvdisasm serves many.
 local core = require "gpuexec.core"
 local failure = require "gpuexec.failure"
 local library = require "gpuexec.parallel.library"
@@ -39,20 +39,18 @@ local MOST_COPIED_BYTES = 2 << 30
 local Crew = {}
 Crew.__index = Crew
 
----@param path string
----@return number
----@return number
-local function read_quota(path)
-  local first, second = (core.system.read_file(path) or ""):match "^(%d*) ?(%d*)"
-  return tonumber(first) or math.huge, tonumber(second) or 1
+---@param path string below the root of control groups
+---@return string
+local function control_file(path)
+  return core.system.read_file("/sys/fs/cgroup/" .. path) or ""
 end
 
 ---The cores that the process may use: those of its affinity mask, within its container's quota.
 ---@return integer
 function Crew.cores()
-  local quota, period = read_quota "/sys/fs/cgroup/cpu.max"
-  local old_quota, old_period = read_quota "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", read_quota "/sys/fs/cgroup/cpu/cpu.cfs_period_us"
-  return math.ceil(math.min(core.threads.cores(), quota / period, old_quota < math.huge and old_quota / old_period or math.huge))
+  local limit = control_file "cpu.max" .. control_file "cpu/cpu.cfs_quota_us" .. control_file "cpu/cpu.cfs_period_us"
+  local quota, period = limit:match "^(%d+)%s+(%d+)"
+  return math.min(core.threads.cores(), quota and math.ceil(quota / period) or math.maxinteger)
 end
 
 ---@return table<string, table>

@@ -10,10 +10,11 @@ local library = require "gpuexec.parallel.library"
 local portable = {}
 
 local LONG_STRING = 1024
+local CONSTANTS = { ["1"] = true, ["0"] = false, ["-"] = nil }
 
 ---@alias gpuexec.Portable string[]
 
----@class gpuexec.Packer
+---@class gpuexec.Packing
 ---@field out string[] the parts of the first string
 ---@field pieces gpuexec.Portable
 ---@field numbers table<any, integer> of the tables, functions and upvalues so far
@@ -22,10 +23,10 @@ local LONG_STRING = 1024
 ---@field globals table<table, table<string, true>> those copied so far, by environment
 ---@field lenient? boolean
 
----@type fun(self: gpuexec.Packer, value: any)
+---@type fun(self: gpuexec.Packing, value: any)
 local put
 
----@param self gpuexec.Packer
+---@param self gpuexec.Packing
 ---@param object any
 ---@param tag string
 local function number(self, object, tag)
@@ -34,7 +35,7 @@ local function number(self, object, tag)
 end
 
 ---Of an environment, only the globals that a function mentions are copied.
----@param self gpuexec.Packer
+---@param self gpuexec.Packing
 ---@param environment table
 ---@param code string
 local function put_globals(self, environment, code)
@@ -51,7 +52,7 @@ local function put_globals(self, environment, code)
   put(self, nil)
 end
 
----@param self gpuexec.Packer
+---@param self gpuexec.Packing
 ---@param closure function
 local function put_closure(self, closure)
   local code = string.dump(closure)
@@ -82,7 +83,7 @@ end
 ---@type table<gpuexec.Figures, string>
 local packed_figures = setmetatable({}, { __mode = "k" })
 
----@param self gpuexec.Packer
+---@param self gpuexec.Packing
 ---@param value table
 local function put_table(self, value)
   local figures, metatable = device.figures(value), debug.getmetatable(value)
@@ -181,7 +182,11 @@ function portable.unpack(pieces)
   ---@return any
   local function get()
     at = at + 1
-    return readers[text:sub(at - 1, at - 1)]()
+    local tag = text:sub(at - 1, at - 1)
+    if readers[tag] then
+      return readers[tag]()
+    end
+    return CONSTANTS[tag]
   end
 
   ---@param object any
@@ -203,17 +208,26 @@ function portable.unpack(pieces)
   end
 
   function readers.s() return read "s2" end
+
   function readers.i() return read "j" end
+
   function readers.f() return read "n" end
+
   function readers.r() return objects[read "j"] end
+
   function readers.n() return find(read "s2") end
+
   function readers.e() return keep {} end
+
   function readers.o() return keep(portable.sink()) end
+
   function readers.x() return keep(setmetatable({}, stand_in)) end
+
   function readers.d() return keep(unpack_device(get())) end
+
   function readers.a() return keep(cuda.decode(get(), get())) end
+
   function readers.t() return debug.setmetatable(fill(keep {}), get()) end
-  readers["1"], readers["0"], readers["-"] = function() return true end, function() return false end, function() return nil end
 
   function readers.l()
     taken = taken + 1

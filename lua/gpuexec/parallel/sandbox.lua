@@ -1,5 +1,5 @@
--- Makes the state of a thread safe for a copy of the user's script: it can read, compile and predict, and what it prints
--- or logs is dropped. Anything else that would show outside raises an error.
+-- Makes the state of a thread safe for a copy of the user's script: it can read, compile and predict, and what it
+-- prints or logs is dropped. Anything else that would show outside raises an error.
 local cache = require "gpuexec.cache"
 local core = require "gpuexec.core"
 local library = require "gpuexec.parallel.library"

@@ -64,7 +64,7 @@ return function(pieces, claim)
     local _ <close> = buffer.seed_scope()
     local _ <close> = setmetatable({}, { __close = sandbox.tidy })
     local call = portable.unpack(task.call)
-    answer.ok, answer.value = pcall(call[1] or setup.rehearse, table.unpack(call, 2))
+    answer.ok, answer.value = pcall(call[1] or assert(setup.rehearse), table.unpack(call, 2))
     if answer.value == setup then
       answer.ok, answer.value = true, nil
     end

@@ -2,7 +2,6 @@
 local format = require "gpuexec.format"
 local gnuplot = require "gpuexec.report.gnuplot"
 local locale = require "gpuexec.locale"
-local space = require "gpuexec.sweep.space"
 
 local charts = {}
 
@@ -39,7 +38,9 @@ function charts.bars_of(fractions)
   for name, fraction in pairs(fractions) do
     names[#names + 1] = fraction >= 0.0005 and name or nil
   end
-  table.sort(names, function(a, b) return fractions[a] > fractions[b] or fractions[a] == fractions[b] and locale.precedes(a, b) end)
+  table.sort(names, function(a, b)
+    return fractions[a] > fractions[b] or fractions[a] == fractions[b] and locale.precedes(a, b)
+  end)
   return names
 end
 

@@ -144,7 +144,7 @@ function charts.layout(t, options, single)
     layout.quantity, scale = #drawn > 1 and "cycles" or drawn[1].heading, 1
   end
   -- A derived column has no better or worse of its own, so its cell shows the fastest point's value.
-  local main = (kind == "number" or kind == "error" or kind == "count") and columns.main(columns.of(t))
+  local main = (kind == "number" or kind == "error" or kind == "count") and columns.main(t)
   for index, column in ipairs(drawn) do
     local cells, scores, judge = {}, {}, #drawn == 1 and main or column
     for _, row in ipairs(t.rows) do

@@ -15,9 +15,9 @@ local longest_reason = 70
 ---@return number per_second
 ---@return integer decimals four digits of the least time
 function tables.time_unit(t)
-  local least = math.huge
+  local least, sides = math.huge, { "predicted", "measured" }
   for _, row in ipairs(t.rows) do
-    for _, side in ipairs { "predicted", "measured" } do
+    for _, side in ipairs(sides) do
       local seconds = row[side] and row[side].seconds or 0
       least = seconds > 0 and math.min(least, seconds) or least
     end
@@ -100,7 +100,8 @@ function tables.provenance(t)
   for _, row in ipairs(t.rows) do
     for side, names in pairs(devices) do
       if row[side] then
-        names[space.label(row[side].device or "")], counts[side] = true, (counts[side] or 0) + 1
+        local device = row[side].device or ""
+        names[names[device] and device or space.label(device)], counts[side] = true, (counts[side] or 0) + 1
       end
     end
     failures[row.status] = (failures[row.status] or 0) + 1

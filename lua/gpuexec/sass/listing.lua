@@ -1,4 +1,5 @@
--- nvdisasm's listings of cubins: code and data alone, and the same whether a cubin was disassembled alone or with others.
+-- nvdisasm's listings of cubins: code and data alone, and the same whether a cubin was disassembled alone or with
+-- others.
 local cache = require "gpuexec.cache"
 local core = require "gpuexec.core"
 local failure = require "gpuexec.failure"
@@ -133,7 +134,10 @@ end
 function listing.of(cubin)
   return cache.fetch("sass", key_parts(cubin), function()
     local output, message = disassemble(cubin)
-    return output and split(output)[1] or failure.raise("unsupported", message --[[@as string]])
+    if not output then
+      failure.raise("unsupported", message --[[@as string]])
+    end
+    return split(output --[[@as string]])[1]
   end)
 end
 
@@ -149,7 +153,8 @@ end
 function listing.make_all(cubins)
   local groups = {}
   for _, cubin in ipairs(cubins) do
-    local target = table.concat({ HEADER_PARTS:unpack(cubin) }) .. (core.compiler.read_section(cubin, ".nv.compat") or "")
+    local target = table.concat({ HEADER_PARTS:unpack(cubin) })
+      .. (core.compiler.read_section(cubin, ".nv.compat") or "")
     groups[target] = groups[target] or {}
     table.insert(groups[target], cubin)
   end

@@ -68,8 +68,8 @@ function Belief.new(rows, names, prior, covariance, own)
   return setmetatable({ open = open, pending = {}, covariance = covariance, columns = 0 }, Belief)
 end
 
----A point is as promising as its expected time less one standard deviation. Before any is chosen, all the doubt is about
----scale, which says nothing about order.
+---A point is as promising as its expected time less one standard deviation. Before any is chosen, all the doubt is
+---about scale, which says nothing about order.
 ---@param candidate gpuexec.Candidate
 ---@return number
 local function promise(candidate)

@@ -63,7 +63,8 @@ local function describe_table(value, walk)
   local others = {}
   for key in next, value do
     if math.type(key) ~= "integer" or key < 1 or key > count then
-      others[#others + 1] = { name = describe(key, { seen = {}, tables = walk.tables, ignored = walk.ignored }), key = key }
+      others[#others + 1] = { name = describe(key, { seen = {}, tables = walk.tables, ignored = walk.ignored }),
+        key = key }
     end
   end
   table.sort(others, function(a, b) return locale.precedes(a.name, b.name) end)
@@ -122,6 +123,8 @@ function describe(value, walk)
   walk.tables[value] = (getmetatable(value) or is_module(value)) and "object" or describe_table(value, walk)
   return walk.tables[value]
 end
+
+fingerprint.text_of = text_of
 
 ---@param verify function
 ---@return string

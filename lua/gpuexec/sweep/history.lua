@@ -24,7 +24,8 @@ function History.outcome(record)
   local predicted, measured = record.predicted, record.measured
   return json.encode {
     record.params, record.device or false, record.index, record.keys, record.status,
-    predicted and predicted.seconds or false, measured and measured.seconds or false, record.experiment or record.reason,
+    predicted and predicted.seconds or false, measured and measured.seconds or false, record.experiment
+  or record.reason,
   }
 end
 

@@ -95,7 +95,7 @@ end
 ---@return gpuexec.Pipeline pipeline to be closed
 function Pipeline.new(runner, points, jobs, derive)
   local self = setmetatable({
-    runner = runner, points = points, jobs = jobs, derive = derive, window = 16 + 4 * jobs,
+    runner = runner, points = points, jobs = jobs, derive = derive, window = 32 + 4 * jobs,
     items = {}, first = 1, begun = 0, last = 0, cards = {}, timed = { count = 0, seconds = 0 },
   }, Pipeline)
   -- Any kind of experiment shows here that it compiles.
@@ -229,13 +229,13 @@ local function shared_state(self)
   return self.shared
 end
 
----The first row finishes alone if it has columns to derive, to show what they do to the script's state.
+---The first row finishes alone if deriving it may change the script's state, so that no turn need be taken back.
 ---@param self gpuexec.Pipeline
 ---@return boolean
 local function may_begin_next(self)
   local item, previous = self.items[self.begun + 1], self.items[self.begun]
   local overlaps = not previous or previous.image and not previous.problem
-    and (self.first > 1 or not next(self.runner.options.derive or {}))
+    and (self.first > 1 or not self.shared.may_be_written)
   return item and overlaps and (not item.rehearsal or item.rehearsal.done)
     and (item.verbs == "predict" or not self.runner.gpus[2] or free_card(self)) and true or false
 end

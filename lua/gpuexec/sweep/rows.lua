@@ -71,8 +71,7 @@ local function ordering(t, by, order)
   if type(by) == "function" then
     return by, descending
   end
-  local list, names = columns.of(t), {}
-  local main = columns.main(list)
+  local list, names = by ~= nil and columns.of(t) or {}, {}
   for index, column in ipairs(list) do
     if column.name == by then
       return column.get, descending
@@ -82,6 +81,7 @@ local function ordering(t, by, order)
   if by ~= nil and by ~= "seconds" and #t.rows > 0 then
     check.choice(by, "the column", names)
   end
+  local main = columns.main(t)
   return main and main.get or function() end, descending or order == nil and main ~= nil and main.kind == "percent"
 end
 
@@ -92,23 +92,26 @@ end
 ---@return gpuexec.Sweep self
 function Sweep:sort(by, order)
   local get, descending = ordering(self, by, order)
-  local values, places = {}, {}
-  for place, row in ipairs(self.rows) do
+  local rows, values, order_of, missing, numeric = self.rows, {}, {}, {}, true
+  for place, row in ipairs(rows) do
     local value = get(row)
-    places[row] = place
-    if value == value then
-      values[row] = value
+    if value == nil or value ~= value then
+      missing[#missing + 1] = row
+    else
+      order_of[#order_of + 1], values[place], numeric = place, value, numeric and type(value) == "number"
     end
   end
-  table.sort(self.rows, function(a, b)
+  table.sort(order_of, function(a, b)
     local first, second = values[a], values[b]
-    if (first == nil) ~= (second == nil) then
-      return second == nil
-    elseif first ~= second and less(first, second) ~= less(second, first) then
-      return less(first, second) ~= descending
+    if first == second or not numeric and less(first, second) == less(second, first) then
+      return a < b
     end
-    return places[a] < places[b]
+    return (numeric and first < second or not numeric and less(first, second)) ~= descending
   end)
+  for index, place in ipairs(order_of) do
+    order_of[index] = rows[place]
+  end
+  table.move(missing, 1, #missing, #order_of + 1, table.move(order_of, 1, #order_of, 1, rows))
   return self
 end
 

@@ -185,7 +185,7 @@ function Runner:rehearsal(point_at)
   local measure_options = self.gpus[1] and { gpu = self.gpus[1], isolate = true }
   return function(ordinal, verbs)
     local params = point_at(ordinal)
-    local built = build(copy(params))
+    local built = assert(build)(copy(params))
     if verbs ~= "predict" and measure_options then
       pcall(built.measure, built, measure_options)
     end
@@ -278,7 +278,8 @@ function Runner:measure(visit, pipeline)
     local conditions = self:measure_conditions(experiment)
     entry.keys.measured = json.digest { entry.experiment, self.card, require("gpuexec").version, conditions }
     local earlier = self.store.find(entry.keys.measured)
-    entry.card, entry.date = self.card, earlier and earlier.measured and earlier.date or os.date "!%Y-%m-%d" --[[@as string]]
+    entry.card, entry.date = self.card, earlier and earlier.measured and earlier.date
+      or os.date "!%Y-%m-%d" --[[@as string]]
   end
   if not self:reuse(visit, "measured") then
     pipeline:expect_work(visit)
@@ -292,7 +293,7 @@ end
 ---Puts a finished verb's result or failure in the row.
 ---@param visit gpuexec.Visit
 local function take_outcome(visit)
-  local row, side, outcome = visit.row, visit.side, visit.outcome --[[@as gpuexec.Outcome]]
+  local row, side, outcome = visit.row, assert(visit.side), assert(visit.outcome)
   local ok, value = outcome.ok, outcome.value
   if not ok and outcome.again and not failure.status(value) then
     ok, value = outcome.again()
@@ -367,7 +368,7 @@ function Runner:new_entry(visit, position)
   if experiment then
     -- A check bears only on the measurement, whose key has a steadier fingerprint of it.
     local description = copy(experiment:describe(), type(rawget(experiment, "check")) == "function" and "check" or nil)
-    local path = visit.is_kernel and experiment.kernel.input.path
+    local path = visit.is_kernel and (experiment --[[@as gpuexec.Run]]).kernel:_path()
     local file = path and path:match "^/.-([^/]*)$"
     entry.experiment, visit.kind = json.digest { entry.params, description }, description.kind
     entry.source = file and ("%s %s"):format(file, description.kernel.digest:sub(1, SHORT_DIGEST)) or nil

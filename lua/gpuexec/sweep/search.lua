@@ -35,8 +35,8 @@ end
 
 local OWN_PREDICTION, OWN_ERROR = 0.05, 0.02
 
----Has `count` of the rows predicted, not counting those that fail: first spread over the space, then where those say that
----it is quick. The first row is asked for first.
+---Has `count` of the rows predicted, not counting those that fail: first spread over the space, then where those say
+---that it is quick. The first row is asked for first.
 ---@param rows gpuexec.SweepRow[]
 ---@param names string[]
 ---@param count integer

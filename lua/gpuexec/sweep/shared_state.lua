@@ -1,11 +1,12 @@
 -- The variables and tables that a sweep's `derive` shares with its `experiment`. A row may finish after later points
 -- were built, and must then be derived with those as they were at its own turn.
 local element = require "gpuexec.buffer.element"
+local fingerprint = require "gpuexec.sweep.fingerprint"
 local library = require "gpuexec.parallel.library"
 
 local LARGEST_IMAGE = 10000
 
----@alias gpuexec.Variable { closure: function, index: integer }|{ environment: table, name: string }
+---@alias gpuexec.Variable { name: string, closure: function?, index: integer?, environment: table? }
 
 ---@class gpuexec.StateImage
 ---@field values any[] of the variables
@@ -13,6 +14,7 @@ local LARGEST_IMAGE = 10000
 ---@field size integer
 
 ---@class gpuexec.SharedState
+---@field may_be_written boolean by the late functions, as far as their text shows
 ---@field package variables gpuexec.Variable[]
 ---@field package tables table[]
 local SharedState = {}
@@ -53,7 +55,8 @@ local function reach(roots)
             waiting[#waiting + 1] = rawget(holder, word)
           end
         else
-          variables[debug.upvalueid(value, index)], waiting[#waiting + 1] = { closure = value, index = index }, held
+          variables[debug.upvalueid(value, index)], waiting[#waiting + 1] = { name = name, closure = value,
+            index = index }, held
         end
       end
     end
@@ -63,7 +66,7 @@ local function reach(roots)
 end
 
 ---@param late function[] called when a row finishes
----@param early function[] called at its turn
+---@param early any[] what is used at its turn
 ---@return gpuexec.SharedState
 function SharedState.new(late, early)
   local self = setmetatable({ variables = {}, tables = {} }, SharedState)
@@ -73,8 +76,14 @@ function SharedState.new(late, early)
     self.variables[#self.variables + 1] = early_variables[id] and variable
   end
   for object in pairs(late_objects) do
+    local text = type(object) == "function" and fingerprint.text_of(object) or ""
+    for _, variable in ipairs(self.variables) do
+      local assignment = "%f[%w_]" .. variable.name:gsub("%W", ".") .. "%f[^%w_][%w_, ]*=[^=]"
+      self.may_be_written = self.may_be_written or text:find(assignment) ~= nil
+    end
     self.tables[#self.tables + 1] = early_objects[object] and type(object) == "table" and object or nil
   end
+  self.may_be_written = self.may_be_written or self.tables[1] ~= nil
   return self
 end
 

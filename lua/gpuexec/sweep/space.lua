@@ -36,7 +36,8 @@ function space.range(first, last, step)
       values[#values + 1] = whole_first + #values * whole_step
     else
       local value = first + (index - 1) * step
-      values[#values + 1] = math.abs(value) < math.abs(step) * 1e-9 and 0.0 or tonumber(locale.format("%.15g", value)) + 0.0
+      values[#values + 1] = math.abs(value) < math.abs(step) * 1e-9 and 0.0
+        or tonumber(locale.format("%.15g", value)) + 0.0
     end
   end
   return values

@@ -3,7 +3,7 @@
 local staleness = {}
 
 ---@class gpuexec.Evidence
----@field origins table<string, boolean> for each origin that a visited point has had, whether a result has changed since
+---@field origins table<string, boolean> for each that a visited point has had, whether a result has changed since
 ---@field last_changed integer the newest run with a changed result that its origin doesn't explain
 ---@field devices table<string, true>
 ---@field sources table<string, true> as in records
