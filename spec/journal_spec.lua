@@ -265,6 +265,12 @@ describe("a journal", function()
     assert.same({ 0, 0 }, { toy.calls.predict, gx.load_journal(path).damaged })
   end)
 
+  it("reads the same after a tool has written its whole numbers with a point", function()
+    sweep(path)
+    dir:write("a sweep.jsonl", (support.read(path):gsub('("run":%d+)', "%1.0"):gsub('("index":%d+)', "%1.0")))
+    assert.same({ 6, 6 }, { #gx.load_journal(path).rows, sweep(path).reused })
+  end)
+
   it("skips a line that was edited into nonsense, says so, and does that point again", function()
     local whole = sweep(path):render "json"
     dir:write("a sweep.jsonl", (support.read(path):gsub('"seconds":[^,}]*', '"seconds":"N/A"', 1)))

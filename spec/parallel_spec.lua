@@ -269,19 +269,22 @@ describe("a portable copy", function()
 end)
 
 describe("a pool of threads", function()
-  it("answers each task, gives an error for one that fails, and stops one that would never end", function()
-    local pool <close> = threads.pool({ [[
+  it("answers each task, gives an error for one that fails or is too large, and stops one that would never end",
+    function()
+      local pool <close> = threads.pool({ [[
       local setup = ...
       return function(task)
         while task[1] == "forever" do os.clock() end
+        local _ = ("x"):rep(tonumber(task[2]) or 0)
         return { setup[2] .. assert(task[1], "empty"), "" }
-      end]], "a\0" }, 2, 0)
-    assert.equal(2, pool:grow(9))
-    for id, task in ipairs { { "forever" }, { "b" }, {} } do
-      pool:send(id, task)
-    end
-    assert.same({ 2, { "a\0b", "" } }, { pool:receive(60) })
-    assert.same({ 3, nil, "thread:4: empty" }, { pool:receive(60) })
-    assert.is_nil((pool:receive(0.01)))
-  end)
+      end]], "a\0" }, 2, 0, 50 << 20)
+      assert.equal(2, pool:grow(9))
+      for id, task in ipairs { { "forever" }, { "b", "9000000" }, {}, { "c", "90000000" } } do
+        pool:send(id, task)
+      end
+      assert.same({ 2, { "a\0b", "" } }, { pool:receive(60) })
+      assert.same({ 3, nil, "thread:5: empty" }, { pool:receive(60) })
+      assert.same({ 4, nil, "not enough memory" }, { pool:receive(60) })
+      assert.is_nil((pool:receive(0.01)))
+    end)
 end)

@@ -242,7 +242,7 @@ describe("a search", function()
     assert.same({ a = 7, b = 4, c = 4 }, t:best().params)
     local skipped = #t:filter(function(row) return row.status == "skipped" end).rows
     assert.equal(320 - toy.calls.predict, skipped)
-    assert.matches(("Failed: %%d+ unfit%%. Skipped by the search: %d%%."):format(skipped), tostring(t))
+    assert.matches(("Failed: %%d+ unfit%%.\nSkipped by the search: %d points"):format(skipped), tostring(t))
     assert.not_matches("expected it to be slow", tostring(t) .. t:render "md")
   end)
 

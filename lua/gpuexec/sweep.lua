@@ -1,5 +1,4 @@
 -- gx.sweep: one experiment over a grid of parameters.
-local Pipeline = require "gpuexec.sweep.pipeline"
 local Runner = require "gpuexec.sweep.runner"
 local Sweep = require "gpuexec.sweep.rows"
 local check = require "gpuexec.check"
@@ -210,9 +209,10 @@ function sweep.run(options)
   end
   local runner <close> = Runner.new(options, mode, points)
   local jobs = math.tointeger(options.jobs) or require("gpuexec.parallel.crew").cores()
-  local pipeline <close> = Pipeline.new(runner, points, math.min(jobs, MOST_JOBS), function(row)
-    derive_row(row, t, options)
-  end)
+  local pipeline <close> = require("gpuexec.sweep.pipeline").new(runner, points, math.min(jobs, MOST_JOBS),
+    function(row)
+      derive_row(row, t, options)
+    end)
   local run = { t = t, options = options, points = points, pipeline = pipeline }
   if mode == "search" then
     search_for_best(run)

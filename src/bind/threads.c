@@ -21,6 +21,7 @@
 #define POOL "gpuexec.pool"
 
 enum { STACK_BYTES = 16 << 20, MOST_THREADS = 1024, MOST_CORES = 8192, CLAIM_BYTES = 64, SETUP = 0 };
+enum { CHARGED_AT_ONCE = 1 << 20 };
 
 typedef struct {
   const char *start;
@@ -48,12 +49,14 @@ typedef struct {
   pthread_t thread;
   task *task;
   char claim[CLAIM_BYTES + 1];
+  long long uncharged_bytes;
 } member;
 
 struct pool {
   bool open;
   atomic_bool stopping;
   int niceness;
+  atomic_llong bytes_left; /* for all its states together */
   const task *setup;
   pthread_mutex_t lock;
   pthread_cond_t has_task, has_answer;
@@ -82,6 +85,19 @@ static task *dequeue(queue *q) {
 
 static member *member_of(lua_State *L) {
   return *(member **)lua_getextraspace(L);
+}
+
+/* Many copies of a script could take all the memory where one has room, so they fail first. */
+static void *allocate(void *owner, void *block, size_t old_size, size_t size) {
+  member *self = owner;
+  long long growth = (long long)size - (long long)(block ? old_size : 0), charge = self->uncharged_bytes + growth;
+  if (charge > CHARGED_AT_ONCE && growth > 0 && charge > self->pool->bytes_left) return NULL;
+  void *moved = size ? realloc(block, size) : NULL;
+  if (size && !moved) return NULL;
+  if (!size) free(block);
+  self->uncharged_bytes = llabs(charge) > CHARGED_AT_ONCE ? 0 : charge;
+  if (charge != self->uncharged_bytes) self->pool->bytes_left -= charge;
+  return moved;
 }
 
 static void stop_if_asked(lua_State *L, lua_Debug *unused) {
@@ -155,7 +171,7 @@ static void *serve(void *argument) {
   member *self = argument;
   id_t thread = (id_t)syscall(SYS_gettid); /* on Linux a thread has its own priority, which its children inherit */
   setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + self->pool->niceness);
-  lua_State *L = luaL_newstate();
+  lua_State *L = lua_newstate(allocate, self);
   bool booted = false;
   if (L) {
     *(member **)lua_getextraspace(L) = self;
@@ -309,11 +325,11 @@ static int close_pool(lua_State *L) {
   return 0;
 }
 
-/* pool(setup, size, niceness) has no threads until it is grown. */
+/* pool(setup, size, niceness, most_bytes) has no threads until it is grown. */
 static int new_pool(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"close", close_pool}, {"grow", grow}, {"send", send_task}, {"receive", receive}, {NULL, NULL}};
-  lua_Integer size = luaL_checkinteger(L, 2), niceness = luaL_checkinteger(L, 3);
+  lua_Integer size = luaL_checkinteger(L, 2), niceness = luaL_checkinteger(L, 3), bytes = luaL_checkinteger(L, 4);
   luaL_argcheck(L, lua_istable(L, 1) && lua_rawlen(L, 1) > 0, 1, "needs a chunk");
   luaL_argcheck(L, size >= 1 && size <= MOST_THREADS, 2, "out of range");
   luaL_argcheck(L, niceness >= 0 && niceness < 20, 3, "out of range");
@@ -323,6 +339,7 @@ static int new_pool(lua_State *L) {
   p->setup = new_task(L, lua_gettop(L), SETUP, 1);
   p->size = (size_t)size;
   p->niceness = (int)niceness;
+  p->bytes_left = bytes;
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);
   pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -341,7 +358,13 @@ static int count_cores(lua_State *L) {
   return 1;
 }
 
+static int count_memory(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return 1;
+}
+
 void gx_open_threads(lua_State *L) {
-  static const luaL_Reg functions[] = {{"pool", new_pool}, {"cores", count_cores}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"pool", new_pool}, {"cores", count_cores}, {"memory", count_memory}, {NULL, NULL}};
   luaL_newlib(L, functions);
 }

@@ -8,13 +8,18 @@ local threads = {}
 ---@return integer
 function threads.cores() end
 
+---The machine's bytes of memory.
+---@return integer
+function threads.memory() end
+
 ---The setup's first string is a chunk that each thread runs, with the whole list and a `claim`. It returns the function
 ---that answers a task. `claim(key)` gives the id of another task in hand that has claimed the key, or else claims it.
 ---@param setup string[]
 ---@param size integer the most threads
 ---@param niceness integer
+---@param most_bytes integer for all their states together
 ---@return gpuexec.core.Pool
-function threads.pool(setup, size, niceness) end
+function threads.pool(setup, size, niceness, most_bytes) end
 
 ---@class gpuexec.core.Pool
 ---@field grow fun(self, count: integer): integer starts threads up to that many, and gives how many there are

@@ -14,8 +14,9 @@ return require "gpuexec.parallel.thread" (pieces, claim)
 ]]
 
 local SMALLEST_BATCH, LARGEST_BATCH = 4, 16
--- Each thread holds a copy of all that the script's functions use, and for a while its packed form too.
-local MOST_COPIED_BYTES = 2 << 30
+local SHARE_OF_MEMORY = 4
+-- A thread's copy of the script's data takes about this many times its packed size.
+local UNPACKED_SIZE = 4
 
 ---@class gpuexec.Job
 ---@field done? boolean
@@ -53,6 +54,12 @@ function Crew.cores()
   return math.min(core.threads.cores(), quota and math.ceil(quota / period) or math.maxinteger)
 end
 
+---@return integer
+local function memory_for_threads()
+  local limit = (control_file "memory.max" .. control_file "memory/memory.limit_in_bytes"):match "^%d+"
+  return math.min(core.threads.memory(), math.tointeger(limit) or math.maxinteger) // SHARE_OF_MEMORY
+end
+
 ---@return table<string, table>
 local function library_additions()
   local additions = {}
@@ -81,10 +88,11 @@ end
 ---@return gpuexec.Crew crew to be closed
 function Crew.new(options)
   local setup = portable.pack({ rehearse = options.rehearse, additions = library_additions() }, true)
-  local size = math.max(1, math.min(options.size, MOST_COPIED_BYTES // portable.bytes(setup)))
+  local memory = memory_for_threads()
+  local size = math.max(1, math.min(options.size, memory // (UNPACKED_SIZE * portable.bytes(setup))))
   setup = table.move(setup, 1, #setup, 4, { BOOT, package.path, package.cpath })
   setup[#setup + 1] = portable.pack(options.cards)[1]
-  local pool = core.threads.pool(setup, size, options.niceness)
+  local pool = core.threads.pool(setup, size, options.niceness, memory)
   assert(pool:grow(1) > 0, "no thread can be started")
   return setmetatable({
     pool = pool, size = size, running = {}, sent = 0, busy = 0, compiling = 0, batch = new_batch(), batches = {},

@@ -7,6 +7,9 @@ local portable = require "gpuexec.parallel.portable"
 local program = require "gpuexec.sass.program"
 local sandbox = require "gpuexec.parallel.sandbox"
 
+-- Garbage beyond this would keep the other threads from memory that they share.
+local LARGE_KIBIBYTES = 64 << 10
+
 ---@class gpuexec.ThreadSetup
 ---@field cards table<integer, gpuexec.GpuProperties>
 ---@field rehearse? function called by tasks that name no function of their own
@@ -67,6 +70,9 @@ return function(pieces, claim)
     answer.ok, answer.value = pcall(call[1] or assert(setup.rehearse), table.unpack(call, 2))
     if answer.value == setup then
       answer.ok, answer.value = true, nil
+    end
+    if collectgarbage "count" > LARGE_KIBIBYTES then
+      collectgarbage()
     end
     return portable.pack(answer)
   end

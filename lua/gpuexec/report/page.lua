@@ -110,7 +110,8 @@ local function write_rows(write, t)
   local shown, best = tables.listed(t), t:best()
   write "<h2>All points</h2>"
   if #shown.rows > most_rows then
-    shown.rows = table.move(shown:sort().rows, 1, most_rows, 1, {})
+    shown = shown:filter(function() return true end):sort()
+    shown.rows = table.move(shown.rows, 1, most_rows, 1, {})
     write("<p>The best %s of %s. CSV and JSON hold them all.</p>", format.count(most_rows), format.count(#t.rows))
   end
   local grid = tables.grid(t, shown.rows, true)

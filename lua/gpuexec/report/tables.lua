@@ -44,7 +44,7 @@ end
 ---@param t gpuexec.Sweep
 ---@return gpuexec.Sweep
 function tables.listed(t)
-  return t:filter(function(row) return row.status ~= "skipped" end)
+  return t.mode == "search" and t:filter(function(row) return row.status ~= "skipped" end) or t
 end
 
 ---The table that people read: rounded, with units.
@@ -122,15 +122,11 @@ function tables.provenance(t)
   elseif counts.predicted and not counts.measured then
     text = text .. "; nothing was measured"
   end
-  local skipped = failures.skipped
   failures.ok, failures.skipped, parts = nil, nil, {}
   for index, status in ipairs(locale.sorted_keys(failures)) do
     parts[index] = ("%s %s"):format(format.count(failures[status]), status)
   end
   text = text .. "." .. (#parts > 0 and " Failed: " .. table.concat(parts, ", ") .. "." or "")
-  if skipped then
-    text = text .. (" Skipped by the search: %s."):format(format.count(skipped))
-  end
   if t.reused > 0 then
     text = text .. (" From the journal: %s."):format(format.count(t.reused))
   end
@@ -161,6 +157,10 @@ end
 ---@return string[]
 function tables.notes(t)
   local notes, best = { tables.provenance(t) }, t:best()
+  local skipped = #t.rows - #tables.listed(t).rows
+  if skipped > 0 then
+    notes[#notes + 1] = ("Skipped by the search: %s."):format(counted(skipped, "point"))
+  end
   if best and #t.rows > 1 then
     notes[#notes + 1] = ("Best: %s (%s)."):format(space.describe(best.params), tables.score(best))
   end

@@ -65,7 +65,9 @@ end
 ---@param value any
 ---@return boolean
 local function is_record(value)
-  if not journal.is_row(value) or type(value.keys) ~= "table" or math.type(value.run or 0) ~= "integer" then
+  if not journal.is_row(value) or type(value.keys) ~= "table" or not math.tointeger(value.run or 0) then
+    return false
+  elseif type(value.origin or "") ~= "string" or type(value.source or "") ~= "string" then
     return false
   end
   for side in pairs(value.keys) do
@@ -119,7 +121,7 @@ local function read_header(contents, line, path)
       path, check.show(line.version), version)
   end
   for _, point in ipairs(type(line.retired) == "table" and line.retired or {}) do
-    contents.retired[#contents.retired + 1] = type(point) == "table" and math.type(point.run) and point or nil
+    contents.retired[#contents.retired + 1] = type(point) == "table" and type(point.run) == "number" and point or nil
   end
 end
 
@@ -137,7 +139,7 @@ local function read_lines(contents, file, path)
       read_header(contents, value, path)
       newest = value.retired and newest or 0
     elseif is_record(value) then
-      value.run = value.run or newest -- what release 0.1.0 added is as new as the lines before it
+      value.run = math.tointeger(value.run) or newest -- what release 0.1.0 added is as new as the lines before it
       records[#records + 1], newest = value, math.max(newest, value.run)
       if collect and #records == RECORDS_BETWEEN_COLLECTIONS then
         batches[#batches + 1], records = records, {}

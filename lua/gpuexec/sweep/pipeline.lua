@@ -15,8 +15,8 @@ local turns = require "gpuexec.measure.turns"
 local WAIT_SLICE_SECONDS, SHARED_WAIT_SECONDS = 0.05, 0.002
 -- Copying a prediction to a thread and back costs about a quarter of this.
 local WORTH_A_THREAD_SECONDS, TIMED_PREDICTIONS = 0.001, 4
--- The threads give way to the script and the worker that measure.
-local NICENESS_BESIDE_A_CARD = 5
+-- The threads give way to the script and the worker that measure, and leave them cores where there are enough.
+local NICENESS_BESIDE_A_CARD, CORES_THAT_MEASURE = 5, 2
 
 ---@class gpuexec.PipelineItem
 ---@field row gpuexec.SweepRow
@@ -72,9 +72,10 @@ end
 local function start_crew(self, rehearses)
   local verbs = self.items[self.begun].verbs
   local measures = verbs ~= "predict" and self.runner.gpus[1]
-  -- With one job, a thread works only while the script waits for it.
-  local size = measures and self.jobs - 1 or (rehearses or self.jobs > 1) and self.jobs or 0
-  if self.crew ~= nil or size == 0 or self.begun >= self.points.count or verbs == "refine" then
+  local size = self.jobs - (measures and math.min(self.jobs // 4, CORES_THAT_MEASURE) or 0)
+  -- With one job, a thread is only for gathering listings, while the script waits for it.
+  local is_serial = self.jobs == 1 and (measures or not rehearses)
+  if self.crew ~= nil or is_serial or self.begun >= self.points.count or verbs == "refine" then
     return
   end
   local ok, crew = pcall(Crew.new, {

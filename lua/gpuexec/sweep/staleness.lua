@@ -56,7 +56,8 @@ end
 ---@param origin string
 ---@return boolean
 local function is_stale(record, evidence, origin)
-  local edited = record.source and evidence.files[record.source:match "^(.*) "] and not evidence.sources[record.source]
+  local edited = record.source and evidence.files[record.source:match "^(.*) " or ""]
+    and not evidence.sources[record.source]
   if edited or record.run <= evidence.last_changed or evidence.origins[record.origin] then
     return true
   end
