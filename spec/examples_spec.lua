@@ -34,7 +34,7 @@ function answers.explain_kernel(output)
 end
 
 function answers.faults(output)
-  assert.matches("^Nothing was run: no GPU", output)
+  assert.matches("^Nothing was run: " .. (support.toolkit and "no GPU" or ".* without the CUDA toolkit"), output)
 end
 
 function answers.issue_rules(output)

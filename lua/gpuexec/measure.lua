@@ -68,6 +68,7 @@ end
 ---@param name string
 ---@param verify function
 local function run_check(trial, name, verify)
+  local _ <close> = trial:checking()
   local ran, passed, message = pcall(verify, function(buffer) return trial:view(buffer) end)
   failure.pass_interrupt(passed)
   if not ran and (failure.status(passed) or trial.broken) then
@@ -91,7 +92,6 @@ function measure.run(plan, options, hooks)
   if hooks.check then
     run_check(trial, name, hooks.check)
   end
-  trial:end_check()
   turns.release()
   local fields = time_launches(trial, settings, hooks)
   if settings.counters then

@@ -19,7 +19,7 @@ local REPLAYS_FOR_COUNTERS = 64
 ---@field package link? gpuexec.Link
 ---@field package numbers table<gpuexec.Buffer, integer>
 ---@field package changing integer
----@field package reads? string[] the small ones that its check has made, each as a request; nil once that is over
+---@field package reads? string[] the small ones that its check has made, each as a request; nil outside it
 ---@field package foreseen? table<string, string> their bytes
 ---@field broken? boolean the latest request failed
 ---@field evicted_bytes integer read before each launch, to empty L2
@@ -46,7 +46,7 @@ end
 ---@return gpuexec.Trial
 function Trial.open(index, name, timeout)
   local link = timeout and require("gpuexec.measure.worker").link(index, name, timeout) or local_link(index, name)
-  return setmetatable({ link = link, numbers = {}, reads = {}, changing = 0, evicted_bytes = 0 }, Trial)
+  return setmetatable({ link = link, numbers = {}, changing = 0, evicted_bytes = 0 }, Trial)
 end
 
 function Trial:__close()
@@ -151,10 +151,16 @@ local function read_small(self, range)
   return self.foreseen and self.foreseen[range] or self:ask("read", range)
 end
 
----Later reads are of later launches.
-function Trial:end_check()
-  last_check = self.reads[1] and { reads = self.reads, sizes = buffer_sizes(self) } or last_check
-  self.reads, self.foreseen = nil, nil
+---Until the value is closed, nothing is launched, so what is read may have been fetched beforehand.
+---@return table
+function Trial:checking()
+  self.reads = {}
+  return setmetatable({}, {
+    __close = function()
+      last_check = self.reads[1] and { reads = self.reads, sizes = buffer_sizes(self) } or last_check
+      self.reads, self.foreseen = nil, nil
+    end,
+  })
 end
 
 ---What the latest launch left in the trial's copy of a buffer.
