@@ -55,12 +55,14 @@ describe("JSON", function()
 
   it("reads many lines as it reads each alone, and shares only what is equal", function()
     local decode, values = json.sharing_decoder(), {}
-    for index, inner in ipairs { '{"x":2,"s":"}{"}', '{"x":2.0,"s":"}{"}', '{"x":2,"s":"}{"}', '{"y":{"z":-1.5}}' } do
+    for index, inner in ipairs {
+      '{"x":2,"s":"}{"}', '{"x":2,"s":"}{"}', '{"x":2.0,"s":"}{"}', '{"x":2,"s":"}{"}', '{"y":{"z":-1.5}}',
+    } do
       local line = ('{"a":{"b":[%s,-3],"c":0.5}}'):format(inner)
       values[index] = decode(line)
       assert.equal(json.encode((json.decode(line))), json.encode(values[index]))
     end
-    assert.equal(values[1].a.b[1], values[3].a.b[1])
+    assert.equal(values[2].a.b[1], values[4].a.b[1])
     assert.is_nil(decode '{"a":{"b":{"c":')
     assert.is_nil(decode '{"a":{"b":{"c":x}}}')
   end)

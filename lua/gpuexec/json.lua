@@ -63,12 +63,12 @@ end
 ---A json.decode for many similar texts. Equal objects that lie within two others may come out as one table.
 ---@return fun(text: string): any, string?
 function json.sharing_decoder()
-  local aside, recent, remembered = {}, {}, 0
+  local aside, sightings, recent, remembered = {}, core.sightings(), {}, 0
 
   ---@param text string
   ---@return any
   local function read(text)
-    local outer, count = core.set_aside(text, aside, true)
+    local outer, count = core.set_aside(text, aside, sightings)
     for index = 1, count do
       local inner = aside[index]
       if type(inner) == "string" then

@@ -1,14 +1,19 @@
 /* Keeps numbers exact on their way through lua-cjson, which reads each as a double. A short whole number survives that.
- * Any other is set aside, read by Lua, and stands in the text as the negative of its place in a list. Inner objects
- * can be set aside in the same way, as text, so that one which many lines repeat is parsed once. */
+ * Any other is set aside, read by Lua, and stands in the text as the negative of its place in a list. An inner object
+ * that has come before can be set aside in the same way, as text, so that what many lines repeat is parsed once. */
 #include "bind/json.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
+#include "bind/fields.h"
 #include "bind/topics.h"
 
-enum { EXACT_DIGITS = 15, LONGEST_NUMBER = 200, INNER_DEPTH = 2, TEXT = 1, ASIDE = 2, WITH_OBJECTS = 3 };
+enum { EXACT_DIGITS = 15, LONGEST_NUMBER = 200, INNER_DEPTH = 2, TEXT = 1, ASIDE = 2, SIGHTINGS = 3 };
+enum { SIGHTING_BITS = 12 };
+
+#define SIGHTINGS_TYPE "gpuexec.json_sightings"
 
 static bool is_digit(char c) {
   return c >= '0' && c <= '9';
@@ -28,6 +33,25 @@ static const char *after_object(const char *at, const char *end) {
     at = *at == '"' ? after_string(at, end) : at + 1;
   } while (depth > 0 && at < end);
   return at;
+}
+
+/* Whether a text has probably been seen lately; from now on it has. */
+static bool is_repeat(uint64_t *sightings, const char *text, size_t size) {
+  uint64_t hash = size, word = 0;
+  for (size_t at = 0; at + sizeof word <= size; at += sizeof word) {
+    memcpy(&word, text + at, sizeof word);
+    hash = ((hash << 23 | hash >> 41) ^ word) * 0x9e3779b97f4a7c15;
+  }
+  uint64_t *slot = &sightings[hash >> (64 - SIGHTING_BITS)], before = *slot;
+  *slot = hash;
+  return before == hash;
+}
+
+static int new_sightings(lua_State *L) {
+  gx_push_scratch(L, 1 << SIGHTING_BITS, sizeof(uint64_t));
+  luaL_newmetatable(L, SIGHTINGS_TYPE);
+  lua_setmetatable(L, -2);
+  return 1;
 }
 
 static const char *after_number(const char *at, bool *survives) {
@@ -53,12 +77,12 @@ static void add_place(luaL_Buffer *out, lua_Integer place) {
   luaL_addstring(out, gx_integer_text(-place, text));
 }
 
-/* set_aside(text, list, with_objects) gives the text for the parser, and how much of the list it filled. */
+/* set_aside(text, list, sightings) gives the text for the parser, and how much of the list it filled. */
 static int set_aside(lua_State *L) {
   size_t size = 0;
   const char *at = luaL_checklstring(L, TEXT, &size), *end = at + size, *copied = at;
   luaL_checktype(L, ASIDE, LUA_TTABLE);
-  bool with_objects = lua_toboolean(L, WITH_OBJECTS);
+  uint64_t *sightings = luaL_testudata(L, SIGHTINGS, SIGHTINGS_TYPE);
   lua_Integer count = 0, depth = 0;
   luaL_Buffer out;
   luaL_buffinit(L, &out);
@@ -69,9 +93,11 @@ static int set_aside(lua_State *L) {
       at = after_string(at, end);
     } else if (*at == '-' || is_digit(*at)) {
       at = after_number(at, &stays);
-    } else if (*at == '{' && with_objects && depth == INNER_DEPTH) {
+    } else if (*at == '{' && sightings && depth == INNER_DEPTH) {
       at = after_object(at, end);
-      stays = false;
+      stays = !is_repeat(sightings, start, (size_t)(at - start));
+      depth += stays;
+      at = stays ? start + 1 : at;
     } else {
       depth += (*at == '{') - (*at == '}');
       at++;
@@ -130,7 +156,7 @@ static int put_back(lua_State *L) {
 
 void gx_open_json(lua_State *L) {
   static const luaL_Reg functions[] = {{"set_aside", set_aside},
-                                       {"put_back", put_back},
+                                       {"put_back", put_back}, {"sightings", new_sightings},
                                        {"write", gx_lua_write_json},
                                        {"exact_text", gx_lua_exact_text},
                                        {NULL, NULL}};

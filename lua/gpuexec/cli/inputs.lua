@@ -86,7 +86,7 @@ end
 ---@param t gpuexec.Sweep
 ---@return string? failure
 function inputs.no_good_point(t)
-  if #t.rows == 0 or t:best() then
+  if #t.rows == 0 or t.rows[1].status == "ok" and t.mode ~= "search" or t:best() then
     return nil
   end
   for _, row in ipairs(t.rows) do

@@ -73,7 +73,7 @@ local function table_options(command)
   option(command, "--title", "TEXT", "The heading of tables and reports.")
   option(command, "--chart", "KIND",
     "For .svg and .png: effects, lines, heatmap, accuracy, errors, occupancy, pipes, stalls or timeline.",
-    values.one_of(require("gpuexec.report.pictures").names))
+    function(text) return values.one_of(require("gpuexec.report.pictures").names)(text) end)
   option(command, "--x", "PARAMETER", "The horizontal axis of pictures.")
   option(command, "--y", "COLUMN", "What pictures draw; the time by default.")
   option(command, "--series", "PARAMETER", "A line, or a row of the heat map, for each of its values.")

@@ -7,10 +7,13 @@ local json = {}
 ---The text for the parser, in which the numbers that it would spoil are places in `aside`.
 ---@param text string
 ---@param aside any[] is filled
----@param with_objects? boolean also sets aside the text of each object that lies within two others
+---@param sightings? userdata also sets aside the text of each object within two others that these have seen
 ---@return string
 ---@return integer count
-function json.set_aside(text, aside, with_objects) end
+function json.set_aside(text, aside, sightings) end
+
+---@return userdata
+function json.sightings() end
 
 ---@param parsed any
 ---@param aside any[]

@@ -172,7 +172,7 @@ function tables.notes(t)
   if first then
     notes[#notes + 1] = ("The model made assumptions at %s, such as: %s"):format(counted(assuming, "point"), first)
   end
-  for _, field in ipairs { "seconds", "cycles" } do
+  for _, field in ipairs(t.mode ~= "predict" and { "seconds", "cycles" } or {}) do
     local summary = t:model_error(field)
     if summary and summary.points > 1 then
       notes[#notes + 1] = ("Model error in %s over %s: mean %s, nine in ten within %s, worst %s, bias %s."):format(

@@ -103,7 +103,11 @@ end
 ---@return gpuexec.History
 function History.new(journals)
   local self = setmetatable({ points = {}, latest = {}, earlier = {}, retired = {}, newest = 0 }, History)
-  tell_old_twins_apart(journals)
+  local has_old = false
+  for _, contents in ipairs(journals) do
+    has_old = has_old or contents.has_old_records
+  end
+  tell_old_twins_apart(has_old and journals or {})
   for _, contents in ipairs(journals) do
     for _, record in ipairs(contents.records) do
       self:add(record, History.point(record))
@@ -113,7 +117,9 @@ function History.new(journals)
       self.retired[point] = math.max(self.retired[point] or 0, retirement.run)
     end
   end
-  replace_old_variants(self)
+  if has_old then
+    replace_old_variants(self)
+  end
   return self
 end
 
@@ -143,9 +149,9 @@ function History:rows(with_stale)
   local rows, stale = {}, 0
   for _, point in ipairs(self.points) do
     local record = self.latest[point]
-    if record and (with_stale or self:current(point)) then
+    if record and (with_stale or not self.retired[point] or self:current(point)) then
       rows[#rows + 1] = record
-      if record.status == "ok" and not record.measured then
+      if self.earlier[record] and record.status == "ok" and not record.measured then
         add_last_measurement(self, record)
       end
     elseif record then

@@ -94,6 +94,7 @@ end
 ---@class gpuexec.JournalContents
 ---@field records gpuexec.JournalRecord[] oldest first
 ---@field retired gpuexec.Retirement[]
+---@field has_old_records? boolean of release 0.1.0
 ---@field damaged integer lines that were cut short or aren't records
 ---@field repair string what must be appended before the next line
 
@@ -140,6 +141,7 @@ local function read_lines(contents, file, path)
       newest = value.retired and newest or 0
     elseif is_record(value) then
       value.run = math.tointeger(value.run) or newest -- what release 0.1.0 added is as new as the lines before it
+      contents.has_old_records = contents.has_old_records or not value.origin
       records[#records + 1], newest = value, math.max(newest, value.run)
       if collect and #records == RECORDS_BETWEEN_COLLECTIONS then
         batches[#batches + 1], records = records, {}

@@ -139,6 +139,7 @@ function load.merge(paths, into)
   local writer <close>, journals = journal.writer(into, target.repair), { target }
   for _, source in ipairs(sources) do
     local added = { records = new_records(source.records), retired = new_retirements(source.retired), damaged = 0 }
+    added.has_old_records = source.has_old_records
     for _, record in ipairs(added.records) do
       writer.append(record)
     end

@@ -13,8 +13,8 @@ local portable = require "gpuexec.parallel.portable"
 local turns = require "gpuexec.measure.turns"
 
 local WAIT_SLICE_SECONDS, SHARED_WAIT_SECONDS = 0.05, 0.002
--- Copying a prediction to a thread and back costs about a quarter of this.
-local WORTH_A_THREAD_SECONDS, TIMED_PREDICTIONS = 0.001, 4
+-- Threads help once predictions have taken this long each, beyond what starting them takes.
+local WORTH_A_THREAD_SECONDS, STARTING_SECONDS = 0.002, 0.03
 -- The threads give way to the script and the worker that measure, and leave them cores where there are enough.
 local NICENESS_BESIDE_A_CARD, CORES_THAT_MEASURE = 5, 2
 
@@ -115,7 +115,7 @@ function Pipeline:expect_work(visit)
   self.working = true
   if visit.is_kernel then
     start_crew(self, true)
-  elseif timed.seconds > WORTH_A_THREAD_SECONDS * (timed.count + TIMED_PREDICTIONS) then
+  elseif timed.seconds > WORTH_A_THREAD_SECONDS * timed.count + STARTING_SECONDS then
     start_crew(self, visit.verbs ~= "predict")
   end
 end
