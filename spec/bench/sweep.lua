@@ -15,9 +15,9 @@ local function time(kind, points, target)
 end
 
 print "CPU time"
+time("workloads", 1000)
+time("workloads", 10000, 10)
 time("occupancies", 10000)
 time("occupancies", 100000, 2)
 time("occupancies", 1000000)
-time("workloads", 1000)
-time("workloads", 10000, 10)
 bench.finish()

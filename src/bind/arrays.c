@@ -35,8 +35,8 @@ static int refuse(lua_State *L, lua_Integer index) {
   return 2;
 }
 
-/* Floats may round, but not to infinity. */
-static bool store_float(gx_element_type type, double value, char *to, size_t size) {
+/* Floats may round, but not to infinity. `safe` is the largest size that is known not to. */
+static bool store_float(gx_element_type type, double value, char *to, size_t size, double *safe) {
   if (type == GX_TYPE_F64) return memcpy(to, &value, sizeof value) != NULL;
   if (type == GX_TYPE_F32) {
     float single = (float)value;
@@ -45,7 +45,9 @@ static bool store_float(gx_element_type type, double value, char *to, size_t siz
   }
   uint64_t bits = gx_element_from_double(type, value);
   gx_element_store(to, size, bits);
-  return !isfinite(value) || isfinite(gx_element_to_double(type, bits));
+  if (fabs(value) <= *safe || !isfinite(value)) return true;
+  *safe = fabs(value);
+  return isfinite(gx_element_to_double(type, bits));
 }
 
 /* encode(type, values, first, last) gives their bytes, or nil and the index of one that the type can't hold. */
@@ -58,11 +60,12 @@ static int encode(lua_State *L) {
   luaL_Buffer out;
   char *to = luaL_buffinitsize(L, &out, bytes);
   int top = lua_gettop(L);
+  double safe = 0;
   luaL_checkstack(L, POPPED_AT_ONCE + 2, NULL);
   for (lua_Integer i = first; i <= last; i++, to += size) {
     int fits = lua_geti(L, 2, i) == LUA_TNUMBER;
     if (fits && gx_element_is_float(type)) {
-      fits = store_float(type, lua_tonumber(L, -1), to, size);
+      fits = store_float(type, lua_tonumber(L, -1), to, size, &safe);
     } else if (fits) {
       lua_Integer value = lua_tointegerx(L, -1, &fits);
       fits = fits && gx_element_to_integer(type, (uint64_t)value) == value;
