@@ -155,10 +155,8 @@ static int put_back(lua_State *L) {
 }
 
 void gx_open_json(lua_State *L) {
-  static const luaL_Reg functions[] = {{"set_aside", set_aside},
-                                       {"put_back", put_back}, {"sightings", new_sightings},
-                                       {"write", gx_lua_write_json},
-                                       {"exact_text", gx_lua_exact_text},
-                                       {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"set_aside", set_aside},          {"put_back", put_back},
+                                       {"sightings", new_sightings},      {"write", gx_lua_write_json},
+                                       {"exact_text", gx_lua_exact_text}, {NULL, NULL}};
   luaL_newlib(L, functions);
 }

@@ -105,7 +105,7 @@ function History.new(journals)
   local self = setmetatable({ points = {}, latest = {}, earlier = {}, retired = {}, newest = 0 }, History)
   local has_old = false
   for _, contents in ipairs(journals) do
-    has_old = has_old or contents.has_old_records
+    has_old = has_old or contents.has_old_records == true
   end
   tell_old_twins_apart(has_old and journals or {})
   for _, contents in ipairs(journals) do
