@@ -40,9 +40,9 @@ SPEC_MODULES := $(if $(TOOLKIT),$(patsubst spec/native/%.c,$(BUILD)/spec/%.so,$(
 all: $(PRODUCTS)
 spec-modules: $(SPEC_MODULES)
 
-$(BUILD)/gpuexec/core.so: $(CORE_OBJECTS) $(BUILD)/link-settings
+$(BUILD)/gpuexec/core.so: $(CORE_OBJECTS) mk/exports.map $(BUILD)/link-settings
 	@mkdir -p $(@D)
-	$(call say,link)$(LINK) -shared -o $@ $(CORE_OBJECTS) $(LIBRARIES)
+	$(call say,link)$(LINK) -shared -Wl,--version-script=mk/exports.map -o $@ $(CORE_OBJECTS) $(LIBRARIES)
 
 $(BUILD)/gpuexec/gpuexec-worker: $(WORKER_OBJECTS) $(BUILD)/link-settings
 	@mkdir -p $(@D)

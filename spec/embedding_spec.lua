@@ -52,7 +52,8 @@ describe("as a guest in a program", function()
     return set
   end
 
-  local from_the_runtime = set_of "completed.0 completed.1 __dso_handle __TMC_END__"
+  -- The last two say which vector instructions the processor has, and are written once, as the library loads.
+  local from_the_runtime = set_of "completed.0 completed.1 __dso_handle __TMC_END__ __cpu_model __cpu_features2"
   local rude_calls = set_of [[
     exit _exit _Exit quick_exit abort __assert_fail err errx
     stdout stderr printf vprintf __printf_chk __vprintf_chk puts putchar perror

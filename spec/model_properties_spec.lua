@@ -1,7 +1,9 @@
 -- What must hold for every workload, checked on seeded random ones over several generations.
 local core = require("gpuexec.core").model
 local gx = require "gpuexec"
+local assert_shares = require("spec.support.launches").assert_shares
 local random = require "spec.workloads.random"
+local streams = require "spec.support.streams"
 local timing = require "gpuexec.timing"
 
 local sluggish = {
@@ -27,7 +29,7 @@ local devices = {
   { "an H200 with the longest queues", { base = "H200", timing = deep }, 9 },
 }
 
--- The simulator's own figures, which a prediction only shows as shares.
+-- The simulator's own figures, which a prediction only shows as shares. The prediction is among them.
 local function simulation(workload, device, options)
   local simulate, figures = core.workload, nil
   core.workload = function(...)
@@ -35,9 +37,33 @@ local function simulation(workload, device, options)
     figures, problem = simulate(...)
     return figures, problem
   end
-  local ok, problem = pcall(workload.predict, workload, device, options)
+  local ok, predicted = pcall(workload.predict, workload, device, options)
   core.workload = simulate
-  return ok and figures or nil, problem
+  if not ok then
+    return nil, predicted
+  end
+  figures.predicted = predicted
+  return figures
+end
+
+local function uses_global_memory(description)
+  for _, role in ipairs(description.roles) do
+    for _, entry in ipairs(role.body) do
+      if entry[1]:find "^global" then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+local function shortcuts_error(case)
+  return math.abs(case.default.timed_cycles / case.exact.timed_cycles - 1)
+end
+
+-- Where SMs meet in L2 and DRAM, a few of them stand for all. Elsewhere only steady stretches are skipped.
+local function tolerance(case)
+  return uses_global_memory(case.description) and 0.1 or 0.02
 end
 
 local function warp_count(role)
@@ -45,7 +71,7 @@ local function warp_count(role)
 end
 
 -- The seeds' workloads that the device can run, with a few blocks for each SM at most.
-local function cases_for(device, seeds, stretch)
+local function cases_for(device, seeds, stretch, is_left_out)
   local cases = {}
   for seed = 1, seeds do
     local description = random.workload(seed)
@@ -55,7 +81,9 @@ local function cases_for(device, seeds, stretch)
     end
     local built, workload = pcall(gx.workload, description)
     local figures, problem = nil, workload
-    if built then
+    if is_left_out and is_left_out(description) then
+      problem = "left out"
+    elseif built then
       figures, problem = simulation(workload, device, { exact = true })
     end
     assert(figures or not problem:find "never reach", problem)
@@ -127,7 +155,8 @@ for _, target in ipairs(devices) do
       for _, case in ipairs(cases) do
         local least = least_cycles(case.description, device)
         for _, figures in ipairs { case.exact, case.default } do
-          assert(figures.cycles >= least, ("%s: %.0f cycles, below %.0f"):format(case.name, figures.cycles, least))
+          local cycles = figures.timed_cycles
+          assert(cycles >= least, ("%s: %.0f cycles, below %.0f"):format(case.name, cycles, least))
         end
       end
     end)
@@ -139,7 +168,7 @@ for _, target in ipairs(devices) do
           for state, cycles in pairs(figures.states) do
             assert(cycles >= 0, case.name .. ": " .. state)
           end
-          if not case.description.blocks then
+          if not case.description.blocks and figures.sampled.sms == 1 then
             assert.equal(figures.warp_cycles, sum(figures.warps, "cycles"), case.name)
           end
         end
@@ -156,20 +185,28 @@ for _, target in ipairs(devices) do
     it("extrapolates to the same instructions and nearly the same cycles", function()
       for _, case in ipairs(cases) do
         assert.equal(case.exact.instructions, case.default.instructions, case.name)
-        assert.near(1, case.default.cycles / case.exact.cycles, 0.02, case.name)
+        assert.near(0, shortcuts_error(case), tolerance(case), case.name)
+      end
+    end)
+
+    it("gives no share above the whole", function()
+      for _, case in ipairs(cases) do
+        for _, figures in ipairs { case.exact, case.default } do
+          assert_shares(figures.predicted, case.name)
+        end
       end
     end)
   end)
 end
 
 describe("long runs", function()
-  it("are extrapolated to within 0.5% nearly always, and 2% always", function()
-    local cases, misses, saved = cases_for(gx.device "H200", 25, 8), 0, 0
+  it("with no global memory are extrapolated to within 0.5% nearly always, and 2% always", function()
+    local cases, misses, saved = cases_for(gx.device "H200", 25, 8, uses_global_memory), 0, 0
     for _, case in ipairs(cases) do
-      local off = math.abs(case.default.cycles / case.exact.cycles - 1)
+      local off = shortcuts_error(case)
       assert(off <= 0.02, case.name)
       misses = misses + (off > 0.005 and 1 or 0)
-      saved = saved + 1 - case.default.simulated_instructions / case.exact.simulated_instructions
+      saved = saved + 1 - case.default.sampled.instructions / case.exact.sampled.instructions
     end
     assert.is_true(misses <= 1)
     assert.is_true(saved / #cases > 0.5)
@@ -197,20 +234,21 @@ describe("long runs", function()
       shared = 200000,
     }
     local figures = assert(simulation(gx.workload(description), device))
-    local slowness = figures.cycles / least_cycles(description, device)
+    local slowness = figures.timed_cycles / least_cycles(description, device)
     assert(slowness >= 1 and slowness < 5, slowness)
-    assert.is_true(figures.simulated_instructions < 2e7)
+    assert.is_true(figures.sampled.instructions < 2e7)
   end)
 end)
 
 describe("a timeline", function()
-  local operations = { "fp32", "int32", "alu", "fp64", "sfu", "constant", "branch", "shared_load", "global_store" }
+  local operations = { "fp32", "int32", "alu", "fp64", "sfu", "constant", "branch", "shared_load", "shared_store" }
 
-  local function random_stream()
+  local function random_stream(with_global)
     local stream = { { "loop_begin", trips = 3 } }
     for _ = 1, math.random(12) do
+      local operation = operations[math.random(#operations)]
       stream[#stream + 1] = {
-        operations[math.random(#operations)], stall = math.random(0, 3), yields = math.random(4) == 1,
+        with_global and operation:gsub("shared", "global") or operation, stall = math.random(0, 3), yields = math.random(4) == 1,
         a = math.random(0, 7), b = math.random(0, 7), c = math.random(0, 7), reuse = math.random(0, 7),
         write_scoreboard = math.random(0, 7), wait_mask = math.random(0, 63) & math.random(0, 63) & math.random(0, 63),
         wavefronts = 1 << math.random(0, 3), work = math.random(2),
@@ -222,13 +260,18 @@ describe("a timeline", function()
   end
 
   it("shows each warp's cycles without a gap, in the states that were counted", function()
+    local lone_sms = {}
+    for index, target in ipairs(devices) do
+      lone_sms[index] = gx.device { base = gx.device(target[2]), sms = 1 }
+    end
     for seed = 1, 120 do
       math.randomseed(seed)
+      local with_global = seed % 5 == 0
       local input = { exact = true, timeline = 1000000, blocks = math.random(3), resident_blocks = math.random(2) }
       for id = 1, math.random(12) do
-        input[id] = random_stream()
+        input[id] = random_stream(with_global)
       end
-      local figures = assert(core.streams(timing.machine(gx.device(devices[seed % #devices + 1][2])), input))
+      local figures = assert(streams.simulate(lone_sms[seed % #devices + 1], input))
       local reached, states = {}, {}
       for _, span in ipairs(figures.spans) do
         local is_paired = span.state == "selected" and reached[span.warp] == span.to
@@ -236,8 +279,10 @@ describe("a timeline", function()
         states[span.state] = (states[span.state] or 0) + (is_paired and 0 or span.to - span.from)
         reached[span.warp] = span.to
       end
+      -- A timeline is a run of its own, whose requests find the queues beyond the SM at other moments.
+      local slack = with_global and 0.1 * figures.warp_cycles or 0
       for state, cycles in pairs(figures.states) do
-        assert.equal(cycles, states[state] or 0, ("seed %d: %s"):format(seed, state))
+        assert.near(cycles, states[state] or 0, slack, ("seed %d: %s"):format(seed, state))
       end
     end
   end)

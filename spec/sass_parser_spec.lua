@@ -1,38 +1,11 @@
 local core = require "gpuexec.core"
-local gx = require "gpuexec"
+local listings = require "spec.support.listings"
 local support = require "spec.support"
-local wording = require "gpuexec.sass.wording"
 
-local function control(stall, keeps, write, read, wait)
-  return (stall | keeps << 4 | write << 5 | read << 8 | wait << 11) << 41
-end
-
--- Each entry is a line of its own, an instruction's text, or { text, control bits }.
-local function listing(entries)
-  local lines, offset = { "\t.target\tsm_90", '\t.section\t.text.k,"ax",@progbits', "k:" }, 0
-  for _, entry in ipairs(entries) do
-    local text, bits = entry[1] or entry, entry[2] or control(1, 1, 7, 7, 0)
-    if text:find "^//" or text:find ":$" then
-      lines[#lines + 1] = text
-    else
-      lines[#lines + 1] = ("  /*%04x*/  %s ;  /* 0x%016x */\n  /* 0x%016x */"):format(offset, text, 0, bits)
-      offset = offset + 16
-    end
-  end
-  return table.concat(lines, "\n")
-end
+local control, listing = listings.control, listings.text
 
 local function model(entries)
-  local code = assert(core.sass.read(listing(entries), "k"))
-  local result, problem = code:model({
-    grid = { 1, 1, 1 }, block = { 32, 1, 1 }, buffers = {}, pointers = {}, constants = {}, parameters = "",
-    parameter_base = 0x210, shared_base = 0, static_shared = 1024, dynamic_shared = 0, budget = 1000, clock_mhz = 1000,
-    sms = 1, resident_blocks = 1, l1_bytes = 65536, l2_bytes = 1 << 20,
-  }, require("gpuexec.timing").machine(gx.device "H200"))
-  if not result then
-    wording.raise(problem, { name = "k" }, code, {})
-  end
-  return wording.assumptions(result.assumed, code)
+  return (select(2, listings.run(entries)))
 end
 
 describe("the disassembly's parser", function()

@@ -1,29 +1,22 @@
-local failure = require "gpuexec.failure"
 local gx = require "gpuexec"
+local launches = require "spec.support.launches"
 local steering = require "spec.support.steering"
 local support = require "spec.support"
+
+local floats, small = launches.floats, launches.small
+local assert_close, assert_below = launches.assert_close, launches.assert_below
+
+-- Instructions: more than the default simulates of any one loop or grid.
+local FEW = 1e6
 
 local function predict(name, launch, options, device)
   support.need("toolkit", "nvdisasm")
   launch.grid, launch.block = launch.grid or 1, launch.block or 32
-  return steering.kernel(name, device):configure(launch):predict(device or "H200", options)
+  return steering.kernel(name, device ~= small and device or nil):configure(launch):predict(device or "H200", options)
 end
 
-local function floats(count)
-  return gx.buffer("f32", count)
-end
-
-local function refusal(...)
-  local ok, err = pcall(...)
-  assert.is_false(ok)
-  return failure.status(err)
-end
-
-local function assert_refused(expected_status, pattern, ...)
-  support.need("toolkit", "nvdisasm")
-  local status, message = refusal(predict, ...)
-  assert.equal(expected_status, status)
-  assert.matches(pattern, message)
+local function assert_refused(status, pattern, ...)
+  launches.assert_refused(status, pattern, predict, ...)
 end
 
 local function assert_assumes(pattern, result)
@@ -38,7 +31,7 @@ describe("predicting from machine code", function()
           support.need("toolkit", "nvdisasm")
           assert.is_true(steering.self_checking(name, device):predict(device).instructions > 0)
           local wrong = steering.self_checking(name, device, 45)
-          assert.matches("thread 45 of block", select(2, refusal(wrong.predict, wrong, device)))
+          launches.assert_refused("fault", "thread 45 of block", wrong.predict, wrong, device)
         end)
       end
     end
@@ -57,6 +50,7 @@ describe("predicting from machine code", function()
     end)
   end)
 
+  -- What is skipped has the traffic of the stretch that was timed, which need not be a whole number of trips.
   describe("finds the trip count", function()
     for _, name in ipairs { "upwards", "unrolled", "downwards", "by_pointer", "wide_index", "wrapping" } do
       it("of the loop in " .. name, function()
@@ -67,47 +61,65 @@ describe("predicting from machine code", function()
           assert.equal(whole.instructions, skipping.instructions)
         end
         for _, device in ipairs { "H200", "sm_75", "sm_120" } do
-          local n = 50000017
-          local long = predict(name, { args = { floats(name == "wrapping" and 3200 or 32 * n), n } }, nil, device)
-          assert.equal(n, long.memory.global_requests)
-          assert.is_true(long.sampled.instructions < 10000)
+          local function trips(n, exact)
+            return predict(name, { args = { floats(name == "wrapping" and 3200 or 32 * n), n } }, { exact = exact }, device)
+          end
+          -- Every unrolled form of these loops has a period that divides 1,600.
+          local n, few, more = 50000017, trips(1617, true).instructions, trips(3217, true).instructions
+          local long = trips(n, false)
+          assert.equal(few + (n - 1617) // 1600 * (more - few), long.instructions)
+          assert_close(n, long.memory.global_requests, 0.001)
+          assert_below(FEW, long.sampled.instructions)
         end
       end)
     end
 
-    it("of nested, triangular and ragged loops", function()
+    it("of a nest of two", function()
       local n = 3000
-      assert.equal(2 * n * n,
-        predict("nested", { block = 64, args = { floats(64 * n * n), n } }).memory.global_requests)
-      local triangle = predict("triangle", { args = { floats(32 * n * n), n } })
-      assert.near(1, triangle.memory.global_requests / (n * (n - 1) / 2), 0.005)
-      assert_assumes("long loop stand for the rest %(steering.cu:%d+%)", triangle)
-      local ragged = predict("ragged", { args = { floats(96 * n), n } })
-      assert.equal(3 * n, ragged.memory.global_requests)
-      assert.is_true(ragged.sampled.instructions < 5000)
+      local nested = predict("nested", { block = 64, args = { floats(64 * n * n), n } })
+      assert_close(2 * n * n, nested.memory.global_requests, 0.001)
+      assert_below(FEW, nested.sampled.instructions)
     end)
 
-    it("of a nest of three, and beside a random generator", function()
-      assert.equal(1001 ^ 3, predict("cube", { args = { floats(96 * 1001), 1001 } }).memory.global_requests)
+    it("of a nest of three", function()
+      assert_close(301 ^ 3, predict("cube", { args = { floats(96 * 301), 301 } }).memory.global_requests, 0.001)
+    end)
+
+    it("of a triangular nest", function()
+      local n = 3000
+      local triangle = predict("triangle", { args = { floats(32 * n * n), n } })
+      assert_close(n * (n - 1) / 2, triangle.memory.global_requests, 0.005)
+    end)
+
+    it("of a loop that lanes leave at different times", function()
+      local n = 3000000
+      local ragged = predict("ragged", { args = { floats(96 * n), n } })
+      assert.equal(3 * n, ragged.memory.global_requests)
+      assert_below(FEW, ragged.sampled.instructions)
+    end)
+
+    it("beside a random generator, which it says that it has left behind", function()
       local scattering = predict("scattering", { args = { floats(1 << 20), 10000000 } })
       assert.equal(10000000, scattering.memory.global_requests)
-      assert_assumes("long loop", scattering)
+      assert_assumes("long loop .*%(steering.cu:%d+%)", scattering)
     end)
 
     it("that a buffer holds", function()
-      local lengths = gx.buffer("i32", 3, { fill = { 5, 0, 70000 } })
-      local result = predict("rows", { grid = 3, args = { lengths, floats(32 * 70000) } })
-      assert.is_true(result.memory.global_sectors >= 4 * 70005 and result.memory.global_sectors <= 5 * 70005 + 3)
-      assert.is_true(result.sampled.instructions < 5000)
+      local n = 7000000
+      local result = predict("rows", { grid = 3, args = { gx.buffer("i32", 3, { fill = { 5, 0, n } }), floats(32 * n) } })
+      -- The length is read again in each trip, since the store may have changed it.
+      assert_close(2 * n, result.memory.global_requests, 0.001)
+      assert_below(FEW, result.sampled.instructions)
     end)
   end)
 
   describe("samples", function()
-    it("a few blocks of an even grid, whatever its size", function()
+    it("a small part of an even grid, whatever its size", function()
       local result = predict("image",
         { grid = { 40000, 60000 }, args = { floats(32 * 40000 * 60000), 32 * 40000, 60000 } })
       assert.equal(40000 * 60000, result.memory.global_requests)
-      assert.is_true(result.sampled.blocks <= 32)
+      assert_below(FEW, result.sampled.instructions)
+      assert_below(FEW, result.sampled.counted + result.sampled.surveyed)
     end)
 
     it("the edges", function()
@@ -126,32 +138,47 @@ describe("predicting from machine code", function()
       assert.near(1, result.memory.global_requests / (16384 * 25), 0.001)
     end)
 
-    it("blocks whose work grows", function()
-      local result = predict("growing", { grid = 5000, args = { floats(32 * 15000), 3 } })
-      assert.near(1, result.memory.global_requests / (3 * 5000 * 4999 / 2), 0.01)
-      assert_assumes("Blocks differ", result)
+    it("blocks whose work grows, and says so where it hasn't counted them all", function()
+      for grid, is_counted in pairs { [500] = true, [50000] = false } do
+        local result = predict("growing", { grid = grid, args = { floats(32 * grid), 1 } }, nil, small)
+        assert_close(grid * (grid - 1) / 2, result.memory.global_requests, 0.01)
+        assert.equal(is_counted, result.sampled.counted == grid)
+        assert.equal(is_counted, not table.concat(result.assumptions):find "Blocks differ")
+      end
+    end)
+
+    it("nothing in an exact run", function()
+      local sampled = predict("growing", { grid = 300, args = { floats(32 * 300), 1 } }, { exact = true }).sampled
+      assert.same({ 132, 300, 0, true }, { sampled.sms, sampled.blocks, sampled.surveyed, sampled.uneven })
+    end)
+
+    it("and reports that under the first release's names too", function()
+      local even = predict("upwards", { grid = 50, args = { floats(320), 10 } })
+      assert.same({ 1, even.instructions }, { even.sampled.kinds, even.sampled.simulated })
+      assert.is_true(predict("alternating", { grid = 50, args = { floats(32 * 40) } }).sampled.kinds > 1)
     end)
   end)
 
   describe("gives a time", function()
-    local function uneven(grid, together, alone, options)
+    local function uneven(grid, together, alone, options, device)
       local args = { floats(grid * 256 * together), floats(grid * 256), together, alone }
-      return predict("uneven", { grid = grid, block = 256, args = args }, options)
+      return predict("uneven", { grid = grid, block = 256, args = args }, options, device)
     end
 
-    it("close to that of executing and simulating everything", function()
-      for _, sizes in ipairs { { 528, 4000, 0 }, { 1, 1, 400000 }, { 60000, 8, 10 } } do
-        local exact = uneven(sizes[1], sizes[2], sizes[3], { exact = true })
-        local quick = uneven(table.unpack(sizes))
-        assert.near(1, quick.seconds / exact.seconds, 0.03)
-        assert.is_true(quick.sampled.simulated < exact.sampled.simulated / 2)
-      end
-    end)
+    for _, sizes in ipairs { { 32, 1500, 0 }, { 1, 1, 1600000 }, { 3000, 8, 10 } } do
+      it("close to that of simulating everything, for " .. table.concat(sizes, ", "), function()
+        local exact = uneven(sizes[1], sizes[2], sizes[3], { exact = true }, small)
+        local quick = uneven(sizes[1], sizes[2], sizes[3], nil, small)
+        assert_close(exact.seconds, quick.seconds)
+        assert_below(exact.sampled.instructions / 2, quick.sampled.instructions)
+      end)
+    end
 
     it("that keeps a costly ending apart from a long loop", function()
-      local launch = { grid = 528, block = 256, args = { floats(528 * 256 * 64), 20000 } }
-      local quick, exact = predict("ending", launch), predict("ending", launch, { exact = true })
-      assert.near(1, quick.seconds / exact.seconds, 0.03)
+      local launch = { grid = 32, block = 256, args = { floats(32 * 256 * 64), 20000 } }
+      local quick, exact = predict("ending", launch, nil, small), predict("ending", launch, { exact = true }, small)
+      assert_close(exact.seconds, quick.seconds)
+      assert_close(exact.memory.global_requests, quick.memory.global_requests)
     end)
 
     it("that follows the clock, and the cache's state", function()
@@ -191,20 +218,36 @@ describe("predicting from machine code", function()
   end)
 
   describe("lists what it assumes:", function()
-    it("a wait for another block", function()
-      assert_assumes("wait for another block", predict("chained", { grid = 100, args = { gx.buffer("i32", 100) } }))
+    it("nothing of blocks that wait for each other, where it has run them all", function()
+      for _, name in ipairs { "chained", "looking_back" } do
+        local result = predict(name, { grid = 100, args = { gx.buffer("i32", 100) } })
+        assert.same({ 100, {} }, { result.sampled.blocks, result.assumptions })
+      end
     end)
 
-    it("a queue of work", function()
+    it("nothing of a queue of work", function()
       local result = predict("queue", { grid = 100, args = { gx.buffer("i32", 1), floats(32 * 5000), 5000 } })
-      assert_assumes("shared evenly", result)
-      assert.equal(5000 + 5100, result.memory.global_requests)
+      assert.same({ 5000 + 5100, {} }, { result.memory.global_requests, result.assumptions })
     end)
 
-    it("a counter that tells the last block", function()
-      local result = predict("last_finishes", { grid = 1000, args = { gx.buffer("u32", 1), floats(32 * 5000) } })
-      assert_assumes("earlier block", result)
-      assert.equal(1000 + 5000, result.memory.global_requests)
+    it("a counter that tells the last block, once there are too many to run", function()
+      local function finish(grid)
+        return predict("last_finishes", { grid = grid, args = { gx.buffer("u32", 1), floats(32 * 5000) } }, nil, small)
+      end
+      local whole = finish(1000)
+      assert.same({ 1000 + 5000, {} }, { whole.memory.global_requests, whole.assumptions })
+      assert_assumes("memory that it also writes, and only some of its blocks", finish(200000))
+    end)
+
+    it("the number of an SM, unless all were simulated", function()
+      local launch = { grid = 16, block = 256, args = { floats(32), 20000 } }
+      assert_assumes("number of its SM", predict("placed", launch, nil, small))
+      assert.same({}, predict("placed", launch, { exact = true }, small).assumptions)
+    end)
+
+    it("the same with a timeline as without", function()
+      local launch = { grid = 40, args = { 1 } }
+      assert.same(predict("checked", launch).assumptions, predict("checked", launch, { timeline = 1 }).assumptions)
     end)
 
     it("printf, and memory that nothing wrote", function()
@@ -233,15 +276,17 @@ describe("predicting from machine code", function()
       assert_refused("fault", "traps", "checked", { args = { 3 } })
     end)
 
-    it("to blame a kernel for what follows a wait that was given up", function()
-      assert_refused("unsupported", "waits there for another block", "looking_back",
-        { grid = 100, args = { gx.buffer("i32", 100) } })
-    end)
-
     it("a kernel that outruns the budget", function()
       local launch = { args = { gx.buffer("i32", 1), gx.buffer("i32", 1) } }
-      assert_refused("timeout", "budget of 3,000,000 warp instructions", "endless", launch)
-      assert_refused("timeout", "budget of 500 warp instructions", "endless", launch, { budget = 500 })
+      for _, exact in ipairs { false, true } do
+        assert_refused("timeout", "budget of 5,000 warp instructions, at `.*steering.cu:%d+", "endless", launch,
+          { budget = 5000, exact = exact })
+      end
+    end)
+
+    it("an exact run of many hours", function()
+      assert_refused("unfit", "limited to 1.5 billion .* leave `exact` out", "upwards",
+        { args = { floats(32 * 10 ^ 9), 10 ^ 9 } }, { exact = true })
     end)
 
     it("to let an unknown value decide an address", function()

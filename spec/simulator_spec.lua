@@ -1,13 +1,14 @@
 -- The simulator's mechanisms, one at a time, on streams written out by hand.
-local core = require("gpuexec.core").model
 local gx = require "gpuexec"
+local streams = require "spec.support.streams"
 local timing = require "gpuexec.timing"
 
-local hopper = gx.device "H200"
+local hopper = gx.device { base = "H200", sms = 1 }
 local constants = timing.constants(hopper)
+local repeated = streams.repeated
 
 local function simulate(warps, device)
-  return core.streams(timing.machine(device or hopper), warps)
+  return streams.simulate(device or hopper, warps)
 end
 
 local function run(warps, device)
@@ -15,15 +16,9 @@ local function run(warps, device)
   return assert(simulate(warps, device))
 end
 
-local function repeated(trips, ...)
-  local stream = { { "loop_begin", trips = trips }, ... }
-  stream[#stream + 1] = { "loop_end" }
-  return stream
-end
-
 -- Cycles for each trip once the loops are under way.
 local function pace(build, device)
-  return (run(build(300), device).cycles - run(build(100), device).cycles) / 200
+  return (run(build(300), device).timed_cycles - run(build(100), device).timed_cycles) / 200
 end
 
 local function alone(...)
@@ -41,6 +36,7 @@ end
 local letters = {
   selected = "#", not_selected = "n", wait = ".", math_pipe_throttle = "p", short_scoreboard = "s",
   long_scoreboard = "l", barrier = "b", mio_throttle = "m", dispatch_stall = "d", branch_resolving = "r",
+  gmma = "t",
 }
 
 -- A row for each warp that runs, with a letter for each cycle. A pair of instructions shows as 2.
@@ -106,7 +102,7 @@ describe("a scheduler", function()
     local stream = repeated(100, { "fp64" })
     local result = run({ stream, stream, stream, stream }, gx.device "RTX 4090")
     for _, warp in ipairs(result.warps) do
-      assert.near(result.cycles, warp.cycles, 0.01 * result.cycles)
+      assert.near(result.timed_cycles, warp.cycles, 0.01 * result.timed_cycles)
     end
   end)
 end)
@@ -165,11 +161,12 @@ describe("a scoreboard", function()
   end)
 
   it("is long for global memory, and longer for each level", function()
-    local l2 = latency { "global_load", l2_sectors = 4 }
+    local l2 = latency { "global_load", uses_l1 = false }
     assert.is_true(l2 > 3 * constants.l1_latency)
-    assert.is_true(latency { "global_load", l2_sectors = 4, dram_sectors = 4 } > 1.5 * l2)
+    assert.is_true(latency { "global_load", slice_rows = 1 << 20 } > 1.5 * l2)
     local states = run({ { { "global_load", write_scoreboard = 0 }, { "nop", wait_mask = 1 } } }).states
-    assert.same({ constants.l1_latency - 1, 0 }, { states.long_scoreboard, states.short_scoreboard })
+    assert.is_true(states.long_scoreboard > l2)
+    assert.equal(0, states.short_scoreboard)
   end)
 
   it("waits for each address of a constant load", function()
@@ -200,14 +197,26 @@ describe("asynchronous work", function()
   it("lets a warp go on until it waits for its wgmma", function()
     local wgmma = { "wgmma", work = 256, commits = true }
     assert.same({ "##" }, picture { { wgmma, nop } })
-    assert.equal(64 + constants.wgmma_latency + 1, run({ { wgmma, { "wgmma_wait", work = 0 } } }).cycles)
-    assert.equal(2, run({ { wgmma, { "wgmma_wait", work = 1 } } }).cycles)
+    assert.equal(64 + constants.wgmma_latency + 1, run({ { wgmma, { "wgmma_wait", work = 0 } } }).timed_cycles)
+    assert.equal(2, run({ { wgmma, { "wgmma_wait", work = 1 } } }).timed_cycles)
+  end)
+
+  it("holds the four warps of a wgmma group until the last has come, and no others", function()
+    local punctual, late = { { "wgmma_fence" }, nop }, { { "nop", stall = 5 }, { "wgmma_fence" }, nop }
+    local rows = picture { punctual, punctual, punctual, late, punctual, punctual, punctual, punctual }
+    local lates_fence = rows[4]:find("#", rows[4]:find "%.")
+    for warp = 1, 3 do
+      assert.equal(lates_fence, rows[warp]:match "t()#$" - 1)
+    end
+    for warp = 5, 8 do
+      assert.is_true(#rows[warp] < lates_fence)
+    end
   end)
 
   it("waits only for the copy groups that it must", function()
     local function cycles(pending)
-      local copy = { "async_copy", l2_sectors = 4 }
-      return run({ { copy, { "copy_commit" }, { "copy_wait", work = pending } } }).cycles
+      local copy = { "async_copy" }
+      return run({ { copy, { "copy_commit" }, { "copy_wait", work = pending } } }).timed_cycles
     end
     assert.is_true(cycles(0) > 100 and cycles(1) < 10)
   end)
@@ -223,7 +232,7 @@ describe("a barrier", function()
   end)
 
   it("doesn't wait for warps that have exited", function()
-    assert.is_true(run({ { sync, nop }, { { "nop", stall = 5 }, nop } }).cycles <= 2 + release)
+    assert.is_true(run({ { sync, nop }, { { "nop", stall = 5 }, nop } }).timed_cycles <= 2 + release)
   end)
 
   it("doesn't hold a warp that only arrives", function()
@@ -239,14 +248,14 @@ describe("a barrier", function()
   it("that can't complete is reported", function()
     local result, problem = simulate { { { "barrier", work = 2 } }, { nop } }
     assert.is_nil(result)
-    assert.matches("barrier", problem)
+    assert.same({ "deadlock", "barrier" }, { problem.kind, problem.message:match "barrier" })
   end)
 end)
 
 describe("blocks", function()
   it("beyond the resident ones wait for a place", function()
     local function cycles(resident)
-      return run({ repeated(1000, { "nop", stall = 10 }), blocks = 4, resident_blocks = resident }).cycles
+      return run({ repeated(1000, { "nop", stall = 10 }), blocks = 4, resident_blocks = resident }).timed_cycles
     end
     assert.near(2, cycles(1) / cycles(2), 0.1)
   end)
@@ -256,15 +265,15 @@ describe("extrapolation", function()
   it("is exact for a loop that repeats, at any depth and length", function()
     local inner = repeated(1 << 20, { "fp32", stall = 3 })
     local result = assert(simulate { repeated(1000000000, nop, table.unpack(inner)) })
-    assert.equal(1e9 * (1 + 3 * 2 ^ 20), result.cycles)
+    assert.equal(1e9 * (1 + 3 * 2 ^ 20), result.timed_cycles)
     assert.equal(1e9 * (1 + 2 ^ 20), result.instructions)
-    assert.is_true(result.simulated_instructions < 1e5)
+    assert.is_true(result.sampled.instructions < 1e5)
   end)
 
   it("counts more cycles than an integer holds", function()
     local blocks = (1 << 31) - 1
     local result = assert(simulate { repeated(1 << 50, { "fp32", stall = 4 }), blocks = blocks })
-    assert.near(1, result.cycles / (4 * 2 ^ 50 * blocks), 1e-6)
+    assert.near(1, result.timed_cycles / (4 * 2 ^ 50 * blocks), 1e-6)
   end)
 
   it("simulates schedulers with the same warps once, and reports them all", function()
@@ -290,7 +299,7 @@ describe("the simulator refuses", function()
     it(name, function()
       local result, problem = simulate(case[2])
       assert.is_nil(result)
-      assert.matches(case[1], problem, 1, true)
+      assert.matches(case[1], problem.message, 1, true)
     end)
   end
 end)

@@ -296,7 +296,7 @@ describe("a timeline", function()
     local folder <close> = support.scratch()
     timeline("3.5", 16):save(folder.path .. "/trace.json")
     local ends, issues = {}, 0
-    for _, event in ipairs(require("dkjson").decode(folder:read "trace.json").traceEvents) do
+    for _, event in ipairs(require("gpuexec.json").decode(folder:read "trace.json").traceEvents) do
       if event.ph == "X" then
         assert.is_true(event.ts >= (ends[event.tid] or 0) and event.dur > 0)
         ends[event.tid], issues = event.ts + event.dur, issues + (event.name == "fp32 + fp32" and 1 or 0)

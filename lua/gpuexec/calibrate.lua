@@ -2,22 +2,32 @@
 local check = require "gpuexec.check"
 local experiment = require "gpuexec.experiment"
 local format = require "gpuexec.format"
-local memory = require "gpuexec.calibrate.memory"
+local locale = require "gpuexec.locale"
+local probes = require "gpuexec.calibrate.probes"
 local profile = require "gpuexec.profile"
-local sm = require "gpuexec.calibrate.sm"
 
 local calibrate = {}
+
+---@param values table<string, any>
+---@param show fun(value: any): string
+---@return string
+local function by_name(values, show)
+  local rows = {}
+  for index, name in ipairs(locale.sorted_keys(values)) do
+    rows[index] = { name, show(values[name]) }
+  end
+  return format.table(rows, { indent = "  " })
+end
 
 local printable = {
   ---@param saved gpuexec.Profile
   __tostring = function(saved)
-    local rows = {}
-    for name, value in pairs(saved.timing) do
-      rows[#rows + 1] = { name, format.number(value) }
+    local text = ("Measured on %s with driver %s, and saved as %s:\n%s"):format(saved.card, saved.driver,
+      format.printable(saved.path), by_name(saved.timing, format.number))
+    if next(saved.kept) then
+      text = ("%s\nNot measured, so these keep their defaults:\n%s"):format(text, by_name(saved.kept, format.printable))
     end
-    table.sort(rows, function(a, b) return a[1] < b[1] end)
-    return ("Measured on %s with driver %s, and saved as %s:\n%s"):format(saved.card, saved.driver,
-      format.printable(saved.path), format.table(rows, { indent = "  " }))
+    return text
   end,
 }
 
@@ -27,17 +37,13 @@ function calibrate.run(options)
   options = check.options(options, "calibrate's options", { "path", "gpu" })
   local path = options.path ~= nil and check.type(options.path, "path", "string")
   local card = experiment.live_card { gpu = options.gpu }
-  path = path or card.name:lower():gsub("%W+", "-") .. ".json"
+  path = path or locale.lower(card.name):gsub("[^a-z0-9]+", "-") .. ".json"
   profile.check_target(path)
 
-  local found = {}
-  for name, value in pairs(memory.measure { gpu = card.index }) do
-    found[name] = tonumber(("%.3g"):format(value))
-  end
-  sm.calibrate(card, function(probe)
-    return probe:measure { gpu = card.index, cache = "warm", max_samples = 7 }
-  end, found)
-  local saved = profile.save(card, found, path)
+  -- Everything is timed before anything is fitted, so that the card has no pause in which to lower its clocks.
+  local list = probes.list(card)
+  local found, kept = probes.fit(list, probes.measure(list, card), card)
+  local saved = profile.save(card, found, kept, path)
   saved.path = path
   return setmetatable(saved, printable)
 end

@@ -1,5 +1,6 @@
 -- What all experiments share, whatever they are made of.
 local check = require "gpuexec.check"
+local locale = require "gpuexec.locale"
 local result = require "gpuexec.result"
 
 local experiment = {}
@@ -14,7 +15,7 @@ local experiment = {}
 ---@field clock_mhz? number the device's boost clock by default
 ---@field clock_given? boolean
 ---@field cache? "cold"|"warm"
----@field exact? boolean simulate every cycle
+---@field exact? boolean simulate every cycle of every block, on the whole chip
 ---@field timeline? integer record this many cycles
 
 ---Checks the options that every predict takes, and fills in their defaults.
@@ -66,8 +67,7 @@ function experiment.model_version()
     local function add(path)
       local names = path and system.list(path)
       if names then
-        table.sort(names)
-        for _, name in ipairs(names) do
+        for _, name in ipairs(locale.sort(names)) do
           add(path .. "/" .. name)
         end
       elseif path then

@@ -1,6 +1,7 @@
 -- Turns a simulation's counts into pipe use, stall reasons and a sentence that names the bottleneck.
 local check = require "gpuexec.check"
 local format = require "gpuexec.format"
+local states = require("gpuexec.core").sass.states
 
 local explain = {}
 
@@ -17,6 +18,17 @@ local pipe_titles = {
 }
 local pipe_order = { "tensor", "fp64", "sfu", "fp32", "int32", "alu" }
 
+-- What the whole chip shares.
+local shared_resources = {
+  { "dram", "DRAM bandwidth" },
+  { "dram_banks", "the rate at which DRAM opens pages" },
+  { "fabric", "the bandwidth between L2's two halves" },
+  { "slices", "L2 bandwidth" },
+  { "busiest_slice", "the atomics and stores at L2's busiest slice" },
+  { "translation", "address translation" },
+  { "dispatcher", "the rate at which blocks start" },
+}
+
 local waits = {
   wait = "Latency-bound: warps wait for the results of their own arithmetic",
   short_scoreboard = "Latency-bound: warps wait for shared memory, shuffles or special functions",
@@ -28,6 +40,11 @@ local waits = {
   lg_throttle = "Bound by the path to global memory: warps wait for a place in its queue",
   math_pipe_throttle = "Bound by arithmetic pipes that take turns: warps wait for one that is busy",
   dispatch_stall = "Bound by the register file: warps wait while operands are read",
+  membar = "Bound by fences: warps wait for their writes to arrive",
+  sleeping = "Bound by sleeps: warps wait for their timers",
+  drain = "Bound by the path to global memory: warps wait for their last stores to leave",
+  imc_miss = "Latency-bound: warps wait for constants that miss their cache",
+  no_instruction = "Bound by instruction fetch: the code outgrows its cache",
   not_selected = "Bound by issue: ready warps wait for their scheduler",
 }
 
@@ -74,31 +91,36 @@ local function find_busiest(simulation, device, cycles)
       title, use, where = name, share, scheduler
     end
   end
-  consider("DRAM bandwidth", simulation.dram_cycles / cycles)
-  consider("L2 bandwidth", simulation.l2_cycles / cycles)
+  for _, resource in ipairs(shared_resources) do
+    consider(resource[2], simulation.busy[resource[1]] / math.max(1, simulation.run_cycles))
+  end
   consider("the data path of shared memory and L1", pipes.load_store)
-  local busy_on = {}
+  local busy_on, frozen = {}, 0
   for index, busy in ipairs(simulation.schedulers) do
     busy_on[index] = unit_cycles(busy, device)
     for _, pipe in ipairs(pipe_order) do
       pipes[pipe] = (pipes[pipe] or 0) + busy_on[index][pipe] / cycles / device.schedulers
     end
     pipes.issue = pipes.issue + busy.issue / cycles / device.schedulers
+    frozen = frozen + busy.frozen / cycles / device.schedulers
+  end
+  local function consider_slots(fp64_and_tensor, issuing, reading, scheduler)
+    if device.major == 9 then
+      consider("the path common to FP64 and the tensor core", fp64_and_tensor, scheduler)
+    end
+    consider("the issue slots" .. (reading > 0.05 and " and register ports" or ""), issuing + reading, scheduler)
   end
   for _, pipe in ipairs(pipe_order) do
     consider(pipe_titles[pipe], pipes[pipe])
   end
+  consider_slots(pipes.fp64 + pipes.tensor, pipes.issue, frozen)
   for index, busy in ipairs(simulation.schedulers) do
     for _, pipe in ipairs(pipe_order) do
       if (device.units[pipe] or device.schedulers) == device.schedulers then
         consider(pipe_titles[pipe], busy_on[index][pipe] / cycles, index - 1)
       end
     end
-    if device.major == 9 then
-      consider("the path common to FP64 and the tensor core", (busy.fp64 + busy.tensor) / cycles, index - 1)
-    end
-    local ports = busy.frozen > 0.05 * cycles and " and register ports" or ""
-    consider("the issue slots" .. ports, (busy.issue + busy.frozen) / cycles, index - 1)
+    consider_slots((busy.fp64 + busy.tensor) / cycles, busy.issue / cycles, busy.frozen / cycles, index - 1)
   end
   return pipes, where and title .. " of " .. scheduler_title(simulation, where) or title, use
 end
@@ -113,17 +135,14 @@ end
 ---@param device gpuexec.Device
 ---@return gpuexec.Explanation
 function explain.simulation(simulation, device)
-  local cycles = math.max(1, simulation.total_cycles)
+  local cycles = math.max(1, simulation.active_cycles)
   local pipes, title, use = find_busiest(simulation, device, cycles)
   local stalls, worst = {}, "wait"
-  for state, spent in pairs(simulation.states) do
-    stalls[state] = spent / math.max(1, simulation.warp_cycles)
-    local more = spent - simulation.states[worst]
-    if waits[state] and (more > 0 or more == 0 and state < worst) then
-      worst = state
-    end
+  for _, state in ipairs(states) do
+    stalls[state] = simulation.states[state] / math.max(1, simulation.warp_cycles)
+    worst = waits[state] and simulation.states[state] > simulation.states[worst] and state or worst
   end
-  local busy = format.percent(math.min(1, use))
+  local busy = format.percent(use)
   local bottleneck = use >= BUSY and ("Bound by %s, in use for %s of the cycles."):format(title, busy)
     or ("%s (%s of their cycles); the busiest resource is %s, at %s."):format(waits[worst],
       format.percent(stalls[worst]), title, busy)
@@ -131,7 +150,7 @@ function explain.simulation(simulation, device)
     pipes = pipes,
     stalls = stalls,
     bottleneck = bottleneck,
-    achieved_occupancy = math.min(1, simulation.warp_cycles / cycles / device.max_warps_per_sm),
+    achieved_occupancy = simulation.warp_cycles / cycles / device.max_warps_per_sm,
   }
 end
 

@@ -2,10 +2,11 @@
 local check = require "gpuexec.check"
 local json = require "gpuexec.json"
 local system = require("gpuexec.core").system
+local version_1 = require "gpuexec.timing.version_1"
 
 local profile = {}
 
-local FORMAT, VERSION = "gpuexec profile", 1
+local FORMAT, VERSION = "gpuexec profile", 2
 local LARGEST_BYTES = 1 << 20
 
 local figures = { "base", "sms", "clock_mhz", "memory_gb_per_s", "l2_bytes" }
@@ -18,12 +19,14 @@ local figures = { "base", "sms", "clock_mhz", "memory_gb_per_s", "l2_bytes" }
 ---@field date string
 ---@field device { base: string, sms: integer, clock_mhz: number, memory_gb_per_s: number, l2_bytes: integer }
 ---@field timing table<string, number>
+---@field kept table<string, string> why each constant that a probe failed to measure keeps its default
+---@field version_1_timing? table<string, number> as it was stored, where `timing` has been converted from that
 ---@field path? string where calibrate saved it
 
 ---@param path string
 ---@return gpuexec.Profile? stored
 ---@return string? problem
-local function read(path)
+local function decode(path)
   local status, message = system.stat(path)
   if not status then
     return nil, message
@@ -36,23 +39,42 @@ local function read(path)
   return stored
 end
 
+---@param stored gpuexec.Profile
+local function upgrade_from_1(stored)
+  local card = require("gpuexec.device").resolve(stored.device)
+  stored.version, stored.kept = 2, {}
+  stored.timing, stored.version_1_timing = version_1.convert(stored.timing, card), stored.timing
+end
+
+---A profile of any version, in today's form. The file stays as it is.
 ---@param path string
----@return table what_if
-function profile.load(path)
-  local stored, problem = read(path)
+---@return gpuexec.Profile
+function profile.read(path)
+  local stored, problem = decode(path)
   if not stored then
     check.fail("can't load the profile: %s", problem)
   end
   ---@cast stored -?
-  if stored.version ~= VERSION then
-    check.fail("the profile %s has version %s, and this gpuexec reads version %d", path,
+  if stored.version ~= 1 and stored.version ~= VERSION then
+    check.fail("the profile %s has version %s, and this gpuexec reads versions 1 to %d", path,
       check.show(stored.version), VERSION)
   end
   local field = ("the profile %s: "):format(path)
-  local what_if = check.keys(stored.device, field .. "device", figures)
-  check.type(what_if.base, field .. "device.base", "string")
-  what_if.name = check.type(stored.card, field .. "card", "string") .. " (calibrated)"
-  what_if.timing = check.type(stored.timing, field .. "timing", "table")
+  check.type(check.keys(stored.device, field .. "device", figures).base, field .. "device.base", "string")
+  check.type(stored.card, field .. "card", "string")
+  check.type(stored.timing, field .. "timing", "table")
+  if stored.version == 1 then
+    upgrade_from_1(stored)
+  end
+  return stored
+end
+
+---@param path string
+---@return table what_if
+function profile.load(path)
+  local stored = profile.read(path)
+  local what_if = stored.device --[[@as table]]
+  what_if.name, what_if.timing = stored.card .. " (calibrated)", stored.timing
   return what_if
 end
 
@@ -62,16 +84,17 @@ function profile.check_target(path)
   local folder = system.stat(path:match "^(.*/)" or ".")
   if not folder or folder.kind ~= "folder" then
     check.fail("can't save the profile as %s: there is no such folder", path)
-  elseif system.stat(path) and not read(path) then
+  elseif system.stat(path) and not decode(path) then
     check.fail("%s exists and is not a profile, so it is left as it is; choose another path", path)
   end
 end
 
 ---@param card gpuexec.Device
 ---@param timing table<string, number>
+---@param kept table<string, string>
 ---@param path string
 ---@return gpuexec.Profile
-function profile.save(card, timing, path)
+function profile.save(card, timing, kept, path)
   local stored = {
     format = FORMAT,
     version = VERSION,
@@ -86,12 +109,14 @@ function profile.save(card, timing, path)
       l2_bytes = card.l2_bytes,
     },
     timing = timing,
+    kept = next(kept) and kept or json.empty_object,
   }
   local text = json.encode(stored, { indent = true })
   local saved, message = system.write_file(path, text .. "\n")
   if not saved then
     check.fail("can't save the profile: %s. Its text is:\n%s", message, text)
   end
+  stored.kept = kept
   return stored
 end
 

@@ -14,6 +14,7 @@ local result = {}
 ---@field validation? string
 ---@field assumptions? string[]
 ---@field timeline? gpuexec.Timeline
+---@field sampled? gpuexec.Sampled of a kernel's prediction
 ---@field occupancy? gpuexec.Occupancy
 ---@field warps? { block: integer, id: integer, role: string, scheduler: integer, cycles: integer, sm: integer? }[]
 ---@field [string] any

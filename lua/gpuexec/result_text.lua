@@ -1,6 +1,7 @@
 -- Results as text for a terminal.
 local check = require "gpuexec.check"
 local format = require "gpuexec.format"
+local locale = require "gpuexec.locale"
 
 local text = {}
 
@@ -24,7 +25,7 @@ local function largest_first(shares)
     names[#names + 1] = share >= WORTH_SHOWING and name or nil
   end
   ---@cast shares -?
-  table.sort(names, function(a, b) return shares[a] > shares[b] or shares[a] == shares[b] and a < b end)
+  table.sort(names, function(a, b) return shares[a] > shares[b] or shares[a] == shares[b] and locale.precedes(a, b) end)
   for index, name in ipairs(names) do
     names[index] = name .. " " .. format.percent(shares[name])
   end

@@ -1,6 +1,7 @@
 -- A prediction's first cycles, as text and as a Chrome trace.
 local check = require "gpuexec.check"
 local format = require "gpuexec.format"
+local locale = require "gpuexec.locale"
 
 ---@class gpuexec.Timeline
 ---@field cycles integer
@@ -22,6 +23,11 @@ local letters = {
   dispatch_stall = "d",
   branch_resolving = "r",
   gmma = "t",
+  membar = "f",
+  sleeping = "z",
+  drain = "e",
+  imc_miss = "c",
+  no_instruction = "i",
 }
 -- These work on a warp's lanes together, or on a tile.
 local whole_warp = { tensor = true, load_store = true, uniform = true }
@@ -48,8 +54,7 @@ local function unit_uses(spans)
       table.insert(uses[name], { span = span, from = from, to = from + span.unit_cycles })
     end
   end
-  table.sort(names)
-  return names, uses
+  return locale.sort(names), uses
 end
 
 ---@param use gpuexec.UnitUse
@@ -139,7 +144,7 @@ function Timeline:text(options)
   for state in pairs(seen) do
     legend[#legend + 1] = letters[state] .. " " .. state
   end
-  table.sort(legend)
+  locale.sort(legend)
   return ('%s\nModeled. "w1 8-15" is lanes 8 to 15 of warp 1. %s.'):format(format.table(rows, { header = header }),
     table.concat(legend, ", "))
 end
@@ -193,7 +198,7 @@ end
 ---@param path string
 function Timeline:save(path)
   check_self(self, "save")
-  local kind = check.type(path, "path", "string"):lower():match "%.(%a+)$"
+  local kind = locale.lower(check.type(path, "path", "string")):match "%.(%a+)$"
   if kind ~= "json" and kind ~= "txt" then
     check.fail("a timeline is saved as .json, for Perfetto, or as .txt, not as %s", check.show(path))
   end

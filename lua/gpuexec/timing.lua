@@ -1,8 +1,9 @@
 -- Joins a device's units to its generation's timing constants, as the machine that the simulator runs.
+local architectures = require "gpuexec.architectures"
 local check = require "gpuexec.check"
 local core = require("gpuexec.core").model
-local memory = require "gpuexec.timing.memory"
-local sm = require "gpuexec.timing.sm"
+local limits = require "gpuexec.timing.limits"
+local version_1 = require "gpuexec.timing.version_1"
 
 local timing = {}
 
@@ -15,22 +16,12 @@ local constants_of = setmetatable({}, { __mode = "k" })
 ---@type table<gpuexec.Device, { clock_mhz: number, machine: gpuexec.core.Machine }>
 local latest_machine = setmetatable({}, { __mode = "k" })
 
----@param device gpuexec.Device
----@return table<string, number>
-local function shipped_constants(device)
-  local constants = sm.constants(device)
-  for name, value in pairs(memory.constants(device)) do
-    constants[name] = value
-  end
-  return constants
-end
-
 ---The device's constants, with its own overrides. The table is shared: don't change it.
 ---@param device gpuexec.Device
 ---@return table<string, number>
 function timing.constants(device)
   if not constants_of[device] then
-    local constants = shipped_constants(device)
+    local constants = architectures.constants(device)
     for name, value in pairs(device.timing or {}) do
       constants[name] = value
     end
@@ -39,41 +30,17 @@ function timing.constants(device)
   return constants_of[device]
 end
 
-local counts = {
-  constant_cycles = { 0, 100 },
-  constant_replay_cycles = { 0, 1000 },
-  wide_multiply_freeze = { 0, 100 },
-  wgmma_drain = { 0, 1000 },
-  mma_switch_cycles = { 0, 100 },
-  first_block_delay = { 0, 100000 },
-  arrive_latency = { 0, 1000 },
-  l0_instructions = { 1, 1000000 },
-  memory_queue = { 1, 32 },
-  access_queue = { 1, 32 },
-  register_read_cycles = { 0, 100 },
-  warp_wavefront_cycles = { 0, 100 },
-  barrier_arrival_cycles = { 0, 100 },
-  fp64_after_mma = { 0, 100 },
-  wgmma_queue = { 1, 32 },
-  wgmma_slot_cycles = { 1, 16 },
-  wgmma_sfu_cycles = { 0, 100 },
-}
-
 ---Checks the `timing` table of a what-if device.
 ---@param overrides table
 function timing.check_overrides(overrides)
-  local names, on_chip = {}, sm.constants(require("gpuexec.device").resolve "9.0")
-  for name in pairs(shipped_constants(require("gpuexec.device").resolve "9.0")) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
-  for name, value in pairs(check.keys(overrides, "timing", names)) do
-    local range = counts[name] or on_chip[name] and name:find "_latency$" and { 1, name:find "branch" and 255 or 10000 }
-    if range then
-      check.integer(value, "timing." .. name, range[1], range[2])
-    else
-      check.number(value, "timing." .. name, (on_chip[name] or name == "dram_gb_per_s") and 0.01 or 0, 1e6)
+  for name in pairs(overrides) do
+    if version_1.successors[name] then
+      check.fail("timing.%s has been retired; its successor is timing.%s, whose values are not the same", name,
+        version_1.successors[name])
     end
+  end
+  for name, value in pairs(check.keys(overrides, "timing", limits.names)) do
+    limits.check(name, value)
   end
 end
 
@@ -152,13 +119,6 @@ function timing.machine(device, clock_mhz)
     latest_machine[device] = latest
   end
   return latest.machine
-end
-
----The clock while a kernel uses the tensor cores, for which an H200 lowers its own.
----@param device gpuexec.Device
----@return number
-function timing.tensor_clock(device)
-  return math.min(device.clock_mhz, timing.constants(device).tensor_clock_mhz)
 end
 
 ---How far predictions for the device have been checked against a card.

@@ -10,7 +10,7 @@ local WORKLOADS_A_FAMILY = 10
 local simulate, simulated = core.workload, 0
 function core.workload(...)
   local figures, problem = simulate(...)
-  simulated = figures and figures.simulated_instructions
+  simulated = figures and figures.sampled.instructions
   return figures, problem
 end
 

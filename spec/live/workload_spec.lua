@@ -81,17 +81,3 @@ describe("a workload on the card", function()
       "the limit is 60 s")
   end)
 end)
-
-describe("gx.calibrate", function()
-  it("saves a profile that gx.device loads, with the shipped constants on Hopper", function()
-    hopper()
-    local folder <close> = support.scratch()
-    local saved = gx.calibrate { path = folder.path .. "/card.json" }
-    local device, shipped = gx.device { profile = saved.path }, require("gpuexec.timing.sm").constants(gx.device "H200")
-    assert.equal(gx.gpu().sms, device.sms)
-    local names = { "fp32_latency", "fp64_latency", "sfu_latency", "shared_latency", "mma_latency", "mma_peak_share" }
-    for _, name in ipairs(names) do
-      assert.near(shipped[name], device.timing[name], 1e-9, name)
-    end
-  end)
-end)

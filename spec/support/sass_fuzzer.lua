@@ -61,6 +61,7 @@ end
 local RARE_MNEMONICS = {
   "HMMA.16816.F32", "DMMA.8x8x4", "IMMA.16832.U8.S8", "HGMMA.64x8x16.F32", "F2I.U64.F64", "I2F.S8", "HSET2.BF.GT.AND",
   "MUFU.RSQ64H", "VIMNMX3.S16x2", "IDP.2A.HI.S16.S8", "R2P", "P2R.B3", "STSM.16.MT88.4", "MOVM.16.MT88", "REDUX.MAX",
+  "R2UR.OR", "BRA.U.ANY", "LOP3.LUT", "STL.128", "LDL.64", "WARPGROUP.ARRIVE", "MEMBAR.SC.GPU", "CCTL.IVALL",
   "MATCH.ALL.U64", "DSETP.MIN.AND", "F2FP.BF16.F32.PACK_AB", "VABSDIFF4.U8", "BMSK", "SGXT", "DEPBAR.LE", "NEWOP",
 }
 
@@ -94,8 +95,8 @@ local function launch_for(specimen, recipe)
     parameters = string.pack("<i8i4i4i8", 0, pick { 1, 300, 100000 }, 2, 5), parameter_base = specimen.base,
     pointers = { { offset = 0, buffer = 1, byte_offset = 64 },
       second_is_pointer and { offset = 8, buffer = 1, byte_offset = 0 } or nil },
-    shared_base = 1024, static_shared = 4096, dynamic_shared = 0, budget = 5000, clock_mhz = 1000,
-    sms = 4, resident_blocks = 2, l1_bytes = 65536, l2_bytes = 1 << 20,
+    shared_base = 1024, static_shared = 4096, dynamic_shared = 0, budget = 5000,
+    resident_blocks = 2, l1_bytes = 65536, warm = math.random(8) == 1, timeline = math.random(16) == 1 and 300 or nil,
   }
 end
 
@@ -105,7 +106,7 @@ function fuzzer.run(seed, rounds)
   local all = specimens("H200", mnemonics)
   table.move(specimens("sm_120", mnemonics), 1, #all, #all + 1, all)
   local recipe = gx.buffer("i32", 1 << 30, { fill = "random", seed = 1, min = 0, max = 3 }):recipe()
-  local machine = require("gpuexec.timing").machine(gx.device "H200")
+  local machine = require("gpuexec.timing").machine(gx.device { base = "H200", sms = 4, l2_bytes = 1 << 20 })
   math.randomseed(seed)
   for _ = 1, rounds do
     local specimen = pick(all)

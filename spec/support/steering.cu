@@ -264,6 +264,15 @@ KERNEL queue(int *next, float *x, int n) {
   }
 }
 
+KERNEL placed(float *x, int n) {
+  unsigned sm;
+  asm("mov.u32 %0, %%smid;" : "=r"(sm));
+  float v = threadIdx.x;
+  for (int i = 0; i < n + sm; i++)
+    v = v * v + 1;
+  if (v == 3.5f) *x = v;
+}
+
 KERNEL endless(const int *links, int *end) {
   int at = 0;
   while (at >= 0)

@@ -61,11 +61,9 @@ void *gx_push_scratch(lua_State *L, size_t count, size_t size) {
 }
 
 void *gx_push_closable(lua_State *L, size_t size, const char *type, lua_CFunction close) {
+  const luaL_Reg events[] = {{"__gc", close}, {"__close", close}, {NULL, NULL}};
   void *object = gx_push_scratch(L, 1, size);
-  if (luaL_newmetatable(L, type)) {
-    lua_pushcfunction(L, close);
-    lua_setfield(L, -2, "__close");
-  }
+  if (luaL_newmetatable(L, type)) luaL_setfuncs(L, events, 0);
   lua_setmetatable(L, -2);
   lua_toclose(L, -1);
   return object;

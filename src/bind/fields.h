@@ -20,7 +20,7 @@ void gx_set_boolean(lua_State *L, const char *key, bool value);
 
 /* Pushes zeroed memory that the collector owns, so that raising an error can't leak it. */
 void *gx_push_scratch(lua_State *L, size_t count, size_t size);
-/* The same, given to `close` when the C function returns or raises. */
+/* The same, given to `close` when the C function returns or raises, and again when it is collected. */
 void *gx_push_closable(lua_State *L, size_t size, const char *type, lua_CFunction close);
 
 /* Pushes a zeroed userdata of two user values whose methods, __gc and __close come from `methods`, which has a

@@ -1,4 +1,4 @@
-/* A machine from Lua, and a simulation's result back to it. */
+/* A machine from Lua. */
 #include "bind/machine.h"
 
 #define MACHINE "gpuexec.machine"
@@ -47,7 +47,11 @@ static void read_constants(lua_State *L, gx_machine *machine) {
   gx_integer_field(L, table, "memory_queue", 1, GX_MAX_QUEUE);
   gx_integer_field(L, table, "wgmma_queue", 1, GX_MAX_QUEUE);
   gx_integer_field(L, table, "wgmma_slot_cycles", 1, 16);
-  gx_number_field(L, table, "dram_gb_per_s", 1e-3, 1e9);
+  const char *const divisors[] = {"dram_gb_per_s",        "l2_fabric_gb_per_s", "page_bytes",
+                                  "dram_page_bytes",      "code_line_bytes",    "constant_line_bytes",
+                                  "constant_fetch_bytes", "dram_refresh_cycles"};
+  for (size_t i = 0; i < sizeof divisors / sizeof *divisors; i++)
+    gx_number_field(L, table, divisors[i], 1e-3, 1e9);
   lua_pop(L, 1);
 }
 
@@ -62,7 +66,7 @@ int gx_lua_new_machine(lua_State *L) {
   machine->coalescing = (gx_coalescing)gx_integer_field(L, 1, "coalescing", 0, GX_COALESCE_SECTORS);
   machine->banking = (gx_banking)gx_integer_field(L, 1, "banking", 0, GX_BANKS_KEPLER_WIDE);
   machine->clock_mhz = gx_number_field(L, 1, "clock_mhz", 1, 1e6);
-  machine->memory.sms = (int)gx_integer_field(L, 1, "sms", 1, 1 << 20);
+  machine->sms = (int)gx_integer_field(L, 1, "sms", 1, 1 << 20);
   machine->memory.l2_bytes = gx_number_field(L, 1, "l2_bytes", 0, 1e15);
   read_units(L, machine);
   read_constants(L, machine);
@@ -73,56 +77,4 @@ int gx_lua_new_machine(lua_State *L) {
 
 const gx_machine *gx_check_machine(lua_State *L, int index) {
   return luaL_checkudata(L, index, MACHINE);
-}
-
-static void set_schedulers(lua_State *L, const gx_machine *machine, const gx_sim_counters *counters) {
-  lua_createtable(L, machine->schedulers, 0);
-  for (int index = 0; index < machine->schedulers; index++) {
-    lua_createtable(L, 0, GX_PIPE_COUNT + 2);
-    for (int pipe = 0; pipe < GX_PIPE_COUNT; pipe++) {
-      gx_set_number(L, gx_pipe_names[pipe], counters->pipe_cycles[index][pipe]);
-    }
-    gx_set_number(L, "issue", counters->issue_cycles[index]);
-    gx_set_number(L, "frozen", counters->frozen_cycles[index]);
-    lua_rawseti(L, -2, index + 1);
-  }
-  lua_setfield(L, -2, "schedulers");
-}
-
-static void set_warps(lua_State *L, const gx_sim_result *result) {
-  lua_createtable(L, result->warp_count, 0);
-  for (int i = 0; i < result->warp_count; i++) {
-    const gx_warp_span *warp = &result->warps[i];
-    lua_createtable(L, 0, 6);
-    gx_set_integer(L, "block", warp->block);
-    gx_set_integer(L, "id", warp->id);
-    gx_set_integer(L, "scheduler", warp->scheduler);
-    double cycles = warp->end - warp->start;
-    if (cycles < 0x1p63) {
-      gx_set_integer(L, "cycles", (lua_Integer)cycles);
-    } else {
-      gx_set_number(L, "cycles", cycles);
-    }
-    lua_rawseti(L, -2, i + 1);
-  }
-  lua_setfield(L, -2, "warps");
-}
-
-void gx_push_sim_result(lua_State *L, const gx_machine *machine, const gx_sim_result *result) {
-  const gx_sim_counters *counters = &result->counters;
-  lua_createtable(L, 0, 12);
-  gx_set_number(L, "cycles", result->cycles);
-  gx_set_number(L, "total_cycles", result->total_cycles);
-  gx_set_number(L, "instructions", counters->instructions);
-  gx_set_number(L, "simulated_instructions", result->simulated_instructions);
-  gx_set_number(L, "warp_cycles", counters->warp_cycles);
-  gx_set_number(L, "l1_cycles", counters->l1_cycles);
-  gx_set_number(L, "l2_cycles", counters->l2_cycles);
-  gx_set_number(L, "dram_cycles", counters->dram_cycles);
-  lua_createtable(L, 0, GX_STATE_COUNT);
-  for (int state = 0; state < GX_STATE_COUNT; state++)
-    gx_set_number(L, gx_state_names[state], counters->states[state]);
-  lua_setfield(L, -2, "states");
-  set_schedulers(L, machine, counters);
-  set_warps(L, result);
 }

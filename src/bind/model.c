@@ -2,24 +2,30 @@
 #include "bind/model.h"
 #include "bind/topics.h"
 
-enum { MOST_TIMELINE_CYCLES = 1000000 };
+#define STREAMS "gpuexec.streams"
 
-int gx_return_simulation(lua_State *L, const gx_machine *machine, gx_sim_input *input, int options) {
-  gx_sim_result *result = gx_push_scratch(L, 1, sizeof *result);
-  input->exact = gx_boolean_field(L, options, "exact");
-  bool has_timeline = lua_getfield(L, options, "timeline") != LUA_TNIL;
-  const char *problem = gx_simulate(machine, input, result);
-  if (problem) {
-    luaL_pushfail(L);
-    lua_pushstring(L, problem);
-    return 2;
-  }
-  gx_push_sim_result(L, machine, result);
-  if (has_timeline) {
-    gx_push_timeline(L, machine, input, gx_integer_field(L, options, "timeline", 1, MOST_TIMELINE_CYCLES));
-    lua_setfield(L, -2, "spans");
-  }
-  return 1;
+static int free_streams(lua_State *L) {
+  gx_free_streams(luaL_checkudata(L, 1, STREAMS));
+  return 0;
+}
+
+gx_streams *gx_push_streams(lua_State *L) {
+  return gx_push_closable(L, sizeof(gx_streams), STREAMS, free_streams);
+}
+
+int gx_return_streams(lua_State *L, gx_streams *streams, int warps) {
+  const gx_machine *machine = gx_check_machine(L, 1);
+  uint64_t blocks = (uint64_t)gx_integer_field(L, 2, "blocks", 1, INT32_MAX);
+  if (gx_finish_streams(streams, machine, warps, blocks) &&
+      gx_push_prediction(L, 2, machine, &streams->front_end, &streams->problem))
+    return 1;
+  return gx_return_problem(L, &streams->problem);
+}
+
+gx_stream_data gx_read_stream_data(lua_State *L) {
+  return (gx_stream_data){(uint64_t)gx_integer_field(L, -1, "slices", 1, INT64_C(1) << 50),
+                          (uint64_t)gx_integer_field(L, -1, "slice_rows", 1, INT64_C(1) << 50),
+                          gx_boolean_field(L, -1, "uses_l1")};
 }
 
 static double optional_number(lua_State *L, const char *key, double absent, double max) {
@@ -32,7 +38,7 @@ static uint8_t byte_field(lua_State *L, const char *key, int absent) {
   return (uint8_t)optional_number(L, key, absent, UINT8_MAX);
 }
 
-static gx_instruction read_instruction(lua_State *L) {
+static void read_instruction(lua_State *L, gx_streams *streams, int warp, int index) {
   static const char *const sources[GX_OPERANDS] = {"a", "b", "c"};
   static const char *const widths[GX_OPERANDS] = {"a_width", "b_width", "c_width"};
   luaL_checktype(L, -1, LUA_TTABLE);
@@ -53,34 +59,32 @@ static gx_instruction read_instruction(lua_State *L) {
     instruction.source[slot] = byte_field(L, sources[slot], GX_NO_REGISTER);
     instruction.width[slot] = byte_field(L, widths[slot], 1);
   }
-  instruction.traffic.wavefronts = (float)optional_number(L, "wavefronts", 0, 1e6);
-  instruction.traffic.l2_sectors = (float)optional_number(L, "l2_sectors", 0, 1e6);
-  instruction.traffic.dram_sectors = (float)optional_number(L, "dram_sectors", 0, 1e6);
-  if (instruction.op == GX_OP_LOOP_BEGIN) instruction.trips = gx_integer_field(L, -1, "trips", 1, LUA_MAXINTEGER);
-  return instruction;
+  instruction.wavefronts = (float)optional_number(L, "wavefronts", 0, 1e6);
+  if (gx_is(instruction.op, GX_CACHED))
+    instruction.origin =
+        gx_add_data(streams, 1U << warp, index, (int)optional_number(L, "stride", 4, 1 << 24), gx_read_stream_data(L));
+  if (instruction.op == GX_OP_LOOP_BEGIN) {
+    gx_open_loop(streams, gx_integer_field(L, -1, "trips", 1, LUA_MAXINTEGER));
+  } else {
+    gx_append_instruction(streams, instruction);
+  }
 }
 
 static int simulate_streams(lua_State *L) {
-  const gx_machine *machine = gx_check_machine(L, 1);
   luaL_checktype(L, 2, LUA_TTABLE);
-  gx_stream streams[GX_WARP_LANES];
-  gx_sim_input input = {.streams = streams, .block_kinds = 1, .active_sms = machine->memory.sms};
-  input.blocks = (int64_t)optional_number(L, "blocks", 1, INT32_MAX);
-  input.resident_blocks = (int)optional_number(L, "resident_blocks", 1, GX_MAX_RESIDENT_WARPS);
-  input.warps_per_block = (int)lua_rawlen(L, 2);
-  luaL_argcheck(L, input.warps_per_block <= GX_WARP_LANES, 2, "a block has at most 32 warps");
-  luaL_checkstack(L, 2 * GX_WARP_LANES + LUA_MINSTACK, NULL);
-  for (int id = 0; id < input.warps_per_block; id++) {
+  int warps = (int)lua_rawlen(L, 2);
+  luaL_argcheck(L, warps >= 1 && warps <= GX_BLOCK_WARPS, 2, "a block has 1 to 32 warps");
+  gx_streams *streams = gx_push_streams(L);
+  for (int id = 0; id < warps; id++, lua_pop(L, 1)) {
     luaL_argcheck(L, lua_rawgeti(L, 2, id + 1) == LUA_TTABLE, 2, "a warp must be a list of instructions");
-    size_t length = lua_rawlen(L, -1);
-    gx_instruction *instructions = gx_push_scratch(L, length, sizeof *instructions);
-    for (size_t i = 0; i < length; i++, lua_pop(L, 1)) {
-      lua_rawgeti(L, -2, (lua_Integer)i + 1);
-      instructions[i] = read_instruction(L);
+    size_t first = streams->instructions.count;
+    for (int i = 0; i < (int)lua_rawlen(L, -1); i++, lua_pop(L, 1)) {
+      lua_rawgeti(L, -1, i + 1);
+      read_instruction(L, streams, id, i);
     }
-    streams[id] = (gx_stream){instructions, length};
+    gx_end_stream(streams, first, 1U << id);
   }
-  return gx_return_simulation(L, machine, &input, 2);
+  return gx_return_streams(L, streams, warps);
 }
 
 void gx_open_model(lua_State *L) {

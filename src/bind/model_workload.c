@@ -1,10 +1,6 @@
-/* model.workload(machine, description): lowers a workload's roles and simulates its busiest SM. */
+/* model.workload(machine, description): lowers a workload's roles and predicts them. */
 #include "bind/model.h"
 #include "roles/workload.h"
-
-#include <stdlib.h>
-
-#define CODE "gpuexec.code"
 
 enum { MOST_ENTRIES = 1024, MOST_COUNT = 1 << 24 };
 
@@ -28,12 +24,8 @@ static void read_entry(lua_State *L, gx_entry *entry) {
   entry->stride = optional_integer(L, "stride", MOST_COUNT);
   entry->n = optional_integer(L, "n", 256);
   entry->work = optional_integer(L, "work", UINT16_MAX);
-  entry->barrier = optional_integer(L, "id", GX_BARRIERS - 1);
-  if (entry->op == GX_OP_GLOBAL_LOAD || entry->op == GX_OP_GLOBAL_STORE) {
-    entry->slices = gx_number_field(L, -1, "slices", 1, 1e15);
-    entry->slice_rows = gx_number_field(L, -1, "slice_rows", 1, 1e15);
-    entry->uses_l1 = gx_boolean_field(L, -1, "uses_l1");
-  }
+  entry->barrier = optional_integer(L, "id", GX_NAMED_BARRIERS - 1);
+  if (gx_is(entry->op, GX_CACHED)) entry->data = gx_read_stream_data(L);
 }
 
 /* Reads the list in a field of the table on top. Its memory is kept alive by the table at `keep`. */
@@ -57,9 +49,6 @@ static gx_body read_body(lua_State *L, const char *key, int keep) {
 static void read_workload(lua_State *L, int table, gx_workload *workload, gx_role roles[GX_BLOCK_WARPS]) {
   workload->warps_per_block = (int)gx_integer_field(L, table, "warps", 1, GX_BLOCK_WARPS);
   workload->blocks = gx_integer_field(L, table, "blocks", 1, INT32_MAX);
-  workload->resident_blocks = (int)gx_integer_field(L, table, "resident_blocks", 1, INT32_MAX);
-  workload->l1_bytes = gx_number_field(L, table, "l1_bytes", 0, 1e15);
-  workload->warm = gx_boolean_field(L, table, "warm");
   lua_newtable(L);
   int keep = lua_gettop(L), list = gx_table_field(L, table, "roles");
   luaL_argcheck(L, lua_rawlen(L, list) <= GX_BLOCK_WARPS, table, "too many roles");
@@ -77,22 +66,6 @@ static void read_workload(lua_State *L, int table, gx_workload *workload, gx_rol
   }
 }
 
-static int free_code(lua_State *L) {
-  gx_code_buffer *code = luaL_checkudata(L, 1, CODE);
-  free(code->instructions);
-  *code = (gx_code_buffer){0};
-  return 0;
-}
-
-static gx_code_buffer *push_code(lua_State *L) {
-  const luaL_Reg events[] = {{"__gc", free_code}, {"__close", free_code}, {NULL, NULL}};
-  gx_code_buffer *code = gx_push_scratch(L, 1, sizeof *code);
-  if (luaL_newmetatable(L, CODE)) luaL_setfuncs(L, events, 0);
-  lua_setmetatable(L, -2);
-  lua_toclose(L, -1);
-  return code;
-}
-
 int gx_lua_model_workload(lua_State *L) {
   const gx_machine *machine = gx_check_machine(L, 1);
   luaL_checktype(L, 2, LUA_TTABLE);
@@ -100,28 +73,8 @@ int gx_lua_model_workload(lua_State *L) {
   gx_role roles[GX_BLOCK_WARPS];
   read_workload(L, 2, &workload, roles);
 
-  gx_code_buffer *code = push_code(L);
-  size_t starts[GX_BLOCK_WARPS + 1] = {0};
-  for (int r = 0; r < workload.role_count; r++) {
-    gx_lower_role(machine, &workload, &roles[r], code);
-    starts[r + 1] = code->length;
-  }
-  if (code->failed) return luaL_error(L, "not enough memory");
-  gx_stream streams[GX_BLOCK_WARPS] = {0};
-  for (int r = 0; r < workload.role_count; r++) {
-    for (int id = 0; id < GX_BLOCK_WARPS; id++) {
-      if (roles[r].warps >> id & 1)
-        streams[id] = (gx_stream){code->instructions + starts[r], starts[r + 1] - starts[r]};
-    }
-  }
-  int sms = machine->memory.sms;
-  int64_t tail = (workload.blocks - 1) % ((int64_t)sms * workload.resident_blocks) + 1;
-  gx_sim_input input = {.streams = streams,
-                        .warps_per_block = workload.warps_per_block,
-                        .block_kinds = 1,
-                        .blocks = (workload.blocks + sms - 1) / sms,
-                        .spare_blocks = (int)(tail < workload.resident_blocks ? tail : workload.resident_blocks) - 1,
-                        .resident_blocks = workload.resident_blocks,
-                        .active_sms = workload.blocks < sms ? (int)workload.blocks : sms};
-  return gx_return_simulation(L, machine, &input, 2);
+  gx_streams *streams = gx_push_streams(L);
+  for (int r = 0; r < workload.role_count; r++)
+    gx_lower_role(machine, &workload, &roles[r], streams);
+  return gx_return_streams(L, streams, workload.warps_per_block);
 }

@@ -97,29 +97,6 @@ static int read_recipe(lua_State *L) {
   return 1;
 }
 
-static int encode(lua_State *L) {
-  gx_element_type type = check_type(L, 1);
-  luaL_checktype(L, 2, LUA_TTABLE);
-  lua_Integer count = luaL_checkinteger(L, 3);
-  luaL_argcheck(L, count >= 0 && count <= MAX_ELEMENTS, 3, "out of range");
-  size_t size = gx_element_size(type);
-  luaL_Buffer out;
-  char *bytes = luaL_buffinitsize(L, &out, (size_t)count * size);
-  for (lua_Integer i = 0; i < count; i++) {
-    uint64_t bits = 0;
-    lua_geti(L, 2, i + 1);
-    if (!to_element(L, -1, type, &bits)) {
-      lua_pushnil(L);
-      lua_pushinteger(L, i + 1);
-      return 2;
-    }
-    lua_pop(L, 1);
-    gx_element_store(bytes + (size_t)i * size, size, bits);
-  }
-  luaL_pushresultsize(&out, (size_t)count * size);
-  return 1;
-}
-
 static int decode(lua_State *L) {
   gx_element_type type = check_type(L, 1);
   size_t length = 0;
@@ -134,46 +111,8 @@ static int decode(lua_State *L) {
   return 1;
 }
 
-/* A long double holds every value of every type, so 64-bit integers compare exactly. */
-static long double exact_value(gx_element_type type, const char *bytes, size_t index) {
-  size_t size = gx_element_size(type);
-  uint64_t bits = gx_element_load(bytes + index * size, size);
-  if (gx_element_is_float(type)) return gx_element_to_double(type, bits);
-  return type == GX_TYPE_U64 ? (long double)bits : (long double)gx_element_to_integer(type, bits);
-}
-
-static int compare(lua_State *L) {
-  gx_element_type type = check_type(L, 1);
-  gx_element_type reference_type = check_type(L, 3);
-  size_t length = 0;
-  size_t reference_length = 0;
-  const char *bytes = luaL_checklstring(L, 2, &length);
-  const char *reference = luaL_checklstring(L, 4, &reference_length);
-  double absolute = luaL_checknumber(L, 5);
-  double relative = luaL_checknumber(L, 6);
-  size_t count = length / gx_element_size(type);
-  luaL_argcheck(L, reference_length == count * gx_element_size(reference_type), 4, "lengths differ");
-  lua_Integer mismatches = 0;
-  lua_Integer first = 0;
-  long double largest = 0;
-  for (size_t i = 0; i < count; i++) {
-    long double value = exact_value(type, bytes, i);
-    long double expected = exact_value(reference_type, reference, i);
-    if (value == expected) continue;
-    long double error = fabsl(value - expected);
-    if (isnan(error)) error = INFINITY;
-    if (error > largest) largest = error;
-    if (isfinite(error) && error <= absolute + relative * fabsl(expected)) continue;
-    if (mismatches++ == 0) first = (lua_Integer)i + 1;
-  }
-  lua_pushinteger(L, mismatches);
-  lua_pushinteger(L, first);
-  lua_pushnumber(L, (double)largest);
-  return 3;
-}
-
 void gx_add_recipe_functions(lua_State *L) {
-  static const luaL_Reg functions[] = {{"pack_fill", pack_fill}, {"read_recipe", read_recipe}, {"encode", encode},
-                                       {"decode", decode},       {"compare", compare},         {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"pack_fill", pack_fill}, {"read_recipe", read_recipe}, {"decode", decode}, {NULL, NULL}};
   luaL_setfuncs(L, functions, 0);
 }

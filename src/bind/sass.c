@@ -1,7 +1,6 @@
 /* gpuexec.core.sass: programs read from a disassembly. */
 #include "bind/sass.h"
 #include "bind/topics.h"
-#include "sm/sim.h"
 
 #define PROGRAM "gpuexec.sass.program"
 
@@ -9,29 +8,6 @@ gx_program *gx_check_program(lua_State *L, int index) {
   gx_program *program = luaL_checkudata(L, index, PROGRAM);
   luaL_argcheck(L, program->codes.count > 0, index, "the program has been freed");
   return program;
-}
-
-static void set_index(lua_State *L, const char *key, int32_t index) {
-  if (index != GX_NONE) gx_set_integer(L, key, index);
-}
-
-int gx_return_problem(lua_State *L, const gx_problem *problem) {
-  static const char *const kinds[] = {"none", "memory", "listing", "unsupported", "unknown", "fault", "budget"};
-  lua_pushnil(L);
-  lua_newtable(L);
-  gx_set_string(L, "kind", kinds[problem->kind]);
-  gx_set_string(L, "message", problem->message);
-  set_index(L, "instruction", problem->instruction);
-  set_index(L, "cause", problem->cause);
-  set_index(L, "buffer", problem->buffer);
-  gx_set_integer(L, "thread", problem->thread);
-  lua_createtable(L, 3, 0);
-  for (int axis = 0; axis < 3; axis++) {
-    lua_pushinteger(L, problem->block[axis]);
-    lua_rawseti(L, -2, axis + 1);
-  }
-  lua_setfield(L, -2, "block");
-  return 2;
 }
 
 static gx_text check_text(lua_State *L, int index) {
@@ -68,15 +44,6 @@ static int count_instructions(lua_State *L) {
   return 1;
 }
 
-static int has_tensor_instructions(lua_State *L) {
-  const gx_program *program = gx_check_program(L, 1);
-  bool found = false;
-  for (size_t i = 0; i < program->codes.count && !found; i++)
-    found = gx_is_product(&program->codes.items[i]);
-  lua_pushboolean(L, found);
-  return 1;
-}
-
 static int describe_instruction(lua_State *L) {
   const gx_program *program = gx_check_program(L, 1);
   lua_Integer index = luaL_checkinteger(L, 2);
@@ -84,7 +51,7 @@ static int describe_instruction(lua_State *L) {
   const gx_code *code = &program->codes.items[index];
   const gx_instruction *scheduling = &code->scheduling;
   lua_newtable(L);
-  gx_set_integer(L, "offset", index * GX_CODE_BYTES);
+  gx_set_integer(L, "offset", index * GX_INSTRUCTION_BYTES);
   set_text(L, "text", code->text);
   if (code->line > 0) set_text(L, "file", code->file);
   if (code->line > 0) gx_set_integer(L, "line", code->line);
@@ -102,10 +69,7 @@ static int describe_instruction(lua_State *L) {
 }
 
 void gx_open_sass(lua_State *L) {
-  const luaL_Reg methods[] = {{"instruction", describe_instruction},
-                              {"has_tensor_instructions", has_tensor_instructions},
-                              {"model", gx_lua_model_launch},
-                              {NULL, NULL}};
+  const luaL_Reg methods[] = {{"instruction", describe_instruction}, {"model", gx_lua_model_launch}, {NULL, NULL}};
   const luaL_Reg events[] = {{"__gc", free_program}, {"__len", count_instructions}, {NULL, NULL}};
   luaL_newmetatable(L, PROGRAM);
   luaL_setfuncs(L, events, 0);

@@ -1,16 +1,14 @@
-/* program:model(launch): executes a launch's sampled blocks and times them. */
-#include "bind/machine.h"
+/* program:model(launch): predicts a launch of the program. */
 #include "bind/recipe.h"
 #include "bind/sass.h"
-#include "launch/predict.h"
+#include "exec/kernel.h"
 
-#define MODEL "gpuexec.sass.model"
+#define KERNEL "gpuexec.sass.kernel"
 
 enum { MAX_BUFFERS = 8190, MAX_SHARED_BYTES = 1 << 22, MAX_PARAMETER_BASE = 1 << 16 };
 
 static const char *const assumption_names[GX_ASSUME_COUNT] = {
-    "unknown_opcode", "typical_iterations", "skipped_values", "other_block", "own_writes", "tickets", "earlier_blocks",
-    "uninitialised",  "fast_path",          "clock",          "placement",   "printf",     "sleep",   "mbarrier",
+    "unknown_opcode", "typical_iterations", "skipped_values", "other_writes", "placement", "uninitialised", "fast_path", "printf",
 };
 
 static void read_shape(lua_State *L, int table, const char *key, lua_Integer limit, uint32_t shape[3]) {
@@ -45,7 +43,7 @@ static void push_entry(lua_State *L, int list, size_t index) {
   if (lua_rawgeti(L, list, (lua_Integer)index + 1) != LUA_TTABLE) luaL_error(L, "a list's entries must be tables");
 }
 
-static void read_lists(lua_State *L, int table, gx_sass_launch *launch) {
+static void read_lists(lua_State *L, int table, gx_kernel_launch *launch) {
   gx_recipe *buffers = push_list(L, table, "buffers", sizeof *buffers, &launch->buffer_count);
   int list = lua_gettop(L) - 1;
   luaL_checkstack(L, 2 * (int)launch->buffer_count + LUA_MINSTACK, NULL);
@@ -72,75 +70,30 @@ static void read_lists(lua_State *L, int table, gx_sass_launch *launch) {
   launch->constants = constants;
 }
 
-static void read_launch(lua_State *L, int table, gx_sass_launch *launch, gx_traffic_launch *memory) {
-  enum { MAX_THREADS = GX_LANES * GX_MAX_WARPS };
+static void read_launch(lua_State *L, int table, gx_kernel_launch *launch) {
+  enum { MAX_THREADS = GX_WARP_LANES * GX_BLOCK_WARPS };
   read_shape(L, table, "grid", INT32_MAX, launch->grid);
   read_shape(L, table, "block", MAX_THREADS, launch->block);
   if (launch->grid[1] > UINT16_MAX || launch->grid[2] > UINT16_MAX) luaL_error(L, "a grid's y and z are at most 65535");
-  if (gx_warps_per_block(launch) > GX_MAX_WARPS) luaL_error(L, "a block can have at most %d threads", MAX_THREADS);
+  if (launch->block[0] * launch->block[1] * launch->block[2] > MAX_THREADS)
+    luaL_error(L, "a block can have at most %d threads", MAX_THREADS);
   launch->shared_base = (uint32_t)gx_integer_field(L, table, "shared_base", 0, MAX_SHARED_BYTES);
   launch->static_shared = (uint32_t)gx_integer_field(L, table, "static_shared", 0, MAX_SHARED_BYTES);
   launch->dynamic_shared = (uint32_t)gx_integer_field(L, table, "dynamic_shared", 0, MAX_SHARED_BYTES);
   launch->parameter_base = (uint32_t)gx_integer_field(L, table, "parameter_base", 0, MAX_PARAMETER_BASE);
   launch->parameters = text_field(L, table, "parameters");
-  launch->clock_mhz = gx_number_field(L, table, "clock_mhz", 1e-3, 1e9);
-  launch->budget = (uint64_t)gx_integer_field(L, table, "budget", 1, INT32_MAX);
-  launch->exact = gx_boolean_field(L, table, "exact");
-  memory->sms = launch->sms = (uint32_t)gx_integer_field(L, table, "sms", 1, INT32_MAX);
-  memory->resident_blocks = (uint32_t)gx_integer_field(L, table, "resident_blocks", 1, UINT16_MAX);
-  memory->l1_bytes = gx_number_field(L, table, "l1_bytes", 0, 1e15);
-  memory->l2_bytes = gx_number_field(L, table, "l2_bytes", 0, 1e15);
-  memory->warm = gx_boolean_field(L, table, "warm");
-  uint64_t blocks = gx_blocks_in_grid(launch), places = (uint64_t)memory->sms * memory->resident_blocks;
-  launch->concurrent_blocks = blocks < places ? blocks : places;
+  launch->budget = (uint64_t)gx_integer_field(L, table, "budget", 1, LUA_MAXINTEGER);
   read_lists(L, table, launch);
 }
 
-static int free_model(lua_State *L) {
-  gx_free_sass_model(luaL_checkudata(L, 1, MODEL));
+static int close_kernel(lua_State *L) {
+  gx_kernel **kernel = luaL_checkudata(L, 1, KERNEL);
+  gx_close_kernel(*kernel);
+  *kernel = NULL;
   return 0;
 }
 
-static gx_sass_model *push_model(lua_State *L) {
-  const luaL_Reg events[] = {{"__gc", free_model}, {"__close", free_model}, {NULL, NULL}};
-  gx_sass_model *model = gx_push_scratch(L, 1, sizeof *model);
-  if (luaL_newmetatable(L, MODEL)) luaL_setfuncs(L, events, 0);
-  lua_setmetatable(L, -2);
-  lua_toclose(L, -1);
-  return model;
-}
-
-static void set_counts(lua_State *L, const gx_sass_model *model) {
-  const gx_counts *counts = &model->sample.counts;
-  gx_set_number(L, "instructions", counts->instructions);
-  gx_set_number(L, "thread_instructions", counts->thread_instructions);
-  lua_newtable(L);
-  gx_set_number(L, "global_requests", counts->global_requests);
-  gx_set_number(L, "global_sectors", counts->global_sectors);
-  gx_set_number(L, "global_bytes", counts->global_bytes);
-  gx_set_number(L, "local_sectors", counts->local_sectors);
-  gx_set_number(L, "shared_wavefronts", counts->shared_wavefronts);
-  gx_set_number(L, "bank_conflicts", counts->bank_conflicts);
-  gx_set_number(L, "l2_sectors", model->traffic.l2_read_sectors + model->traffic.l2_write_sectors);
-  gx_set_number(L, "dram_bytes",
-                (model->traffic.dram_read_sectors + model->traffic.dram_write_sectors) * GX_SECTOR_BYTES);
-  gx_set_number(L, "l2_read_sectors", model->traffic.l2_read_sectors);
-  gx_set_number(L, "l2_write_sectors", model->traffic.l2_write_sectors);
-  gx_set_number(L, "dram_read_bytes", model->traffic.dram_read_sectors * GX_SECTOR_BYTES);
-  gx_set_number(L, "dram_write_bytes", model->traffic.dram_write_sectors * GX_SECTOR_BYTES);
-  lua_setfield(L, -2, "memory");
-}
-
-static void set_sample(lua_State *L, const gx_sample *sample) {
-  lua_newtable(L);
-  gx_set_integer(L, "blocks", (lua_Integer)sample->executed_blocks);
-  gx_set_integer(L, "kinds", (lua_Integer)sample->kinds.count);
-  gx_set_integer(L, "instructions", (lua_Integer)sample->executed_instructions);
-  gx_set_boolean(L, "uneven", sample->uneven);
-  lua_setfield(L, -2, "sampled");
-}
-
-static void set_assumptions(lua_State *L, const gx_program *program, const uint16_t *assumed) {
+static void set_assumptions(lua_State *L, const gx_program *program, const uint8_t *assumed) {
   lua_newtable(L);
   for (int kind = 0; kind < GX_ASSUME_COUNT; kind++) {
     for (size_t i = 0; i < program->codes.count; i++) {
@@ -154,68 +107,17 @@ static void set_assumptions(lua_State *L, const gx_program *program, const uint1
   lua_setfield(L, -2, "assumed");
 }
 
-static void set_spent(lua_State *L, const gx_grid *grid) {
-  double(*origins)[GX_STATE_COUNT] = grid->origins;
-  size_t count = grid->origin_count;
-  double total = 0;
-  for (size_t i = 0; i < count; i++) {
-    for (int state = 0; state < GX_STATE_COUNT; state++)
-      total += origins[i][state];
-  }
-  lua_newtable(L);
-  for (size_t i = 0; i < count; i++) {
-    if (origins[i][GX_SELECTED] == 0) continue;
-    lua_createtable(L, 0, 2);
-    gx_set_integer(L, "instruction", (lua_Integer)i);
-    lua_newtable(L);
-    for (int state = 0; state < GX_STATE_COUNT; state++) {
-      if (origins[i][state] > 0) gx_set_number(L, gx_state_names[state], origins[i][state] / total);
-    }
-    lua_setfield(L, -2, "stalls");
-    lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
-  }
-  lua_setfield(L, -2, "spent");
-}
-
-/* A timeline shows the first cycles of an SM full of the commonest blocks. */
-static void set_spans(lua_State *L, const gx_machine *machine, const gx_sass_model *model, int64_t cycles) {
-  gx_sim_input input = {.streams = model->timing.streams,
-                        .warps_per_block = model->timing.grid.warps_per_block,
-                        .block_kinds = 1,
-                        .blocks = model->timing.result.blocks,
-                        .resident_blocks = model->timing.grid.resident_blocks,
-                        .active_sms = model->timing.active_sms};
-  gx_push_timeline(L, machine, &input, cycles);
-  lua_setfield(L, -2, "spans");
-}
-
-static void set_time(lua_State *L, const gx_machine *machine, const gx_sass_model *model, int64_t timeline_cycles) {
-  static const char *const ends[] = {"sm", "longest_block", "memory", "atomics"};
-  gx_set_number(L, "cycles", model->timing.result.cycles);
-  gx_set_number(L, "seconds", model->timing.result.seconds);
-  gx_set_string(L, "ends_with", ends[model->timing.result.end]);
-  gx_push_sim_result(L, machine, &model->timing.result.sm);
-  if (timeline_cycles > 0) set_spans(L, machine, model, timeline_cycles);
-  lua_setfield(L, -2, "simulation");
-}
-
 int gx_lua_model_launch(lua_State *L) {
   const gx_program *program = gx_check_program(L, 1);
   luaL_checktype(L, 2, LUA_TTABLE);
   const gx_machine *machine = gx_check_machine(L, 3);
-  gx_sass_launch launch = {0};
-  gx_traffic_launch memory = {.costs = &machine->memory};
+  gx_kernel_launch launch = {0};
   gx_problem problem = {0};
-  bool wants_timeline = lua_getfield(L, 2, "timeline") != LUA_TNIL;
-  int64_t timeline_cycles = wants_timeline ? gx_integer_field(L, 2, "timeline", 1, INT32_MAX) : 0;
-  read_launch(L, 2, &launch, &memory);
-  gx_sass_model *model = push_model(L);
-  if (!gx_model_launch(program, &launch, machine, &memory, model, &problem)) return gx_return_problem(L, &problem);
-  lua_newtable(L);
-  set_time(L, machine, model, timeline_cycles);
-  set_counts(L, model);
-  set_sample(L, &model->sample);
-  set_spent(L, &model->timing.grid);
-  set_assumptions(L, program, gx_assumptions(model->executor));
+  read_launch(L, 2, &launch);
+  gx_kernel **kernel = gx_push_closable(L, sizeof(gx_kernel *), KERNEL, close_kernel);
+  *kernel = gx_open_kernel(program, &launch, machine, &problem);
+  if (!*kernel || !gx_push_prediction(L, 2, machine, gx_kernel_front_end(*kernel), &problem))
+    return gx_return_problem(L, &problem);
+  set_assumptions(L, program, gx_assumptions(*kernel));
   return 1;
 }

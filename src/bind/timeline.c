@@ -1,5 +1,5 @@
 /* Gathers a simulation's events into spans. They are kept in C until it has ended, since Lua may raise errors. */
-#include "bind/machine.h"
+#include "bind/prediction.h"
 
 #include <stdlib.h>
 
@@ -8,6 +8,7 @@
 enum { MOST_SPANS = 2000000 };
 
 typedef struct {
+  gx_listener listener;
   gx_event *spans;
   size_t count, capacity;
   size_t latest[GX_MAX_RESIDENT_WARPS]; /* one past a warp's last span; warps that share a place only merge less */
@@ -52,8 +53,8 @@ static void push_span(lua_State *L, const gx_event *span) {
   gx_set_integer(L, "to", span->to);
   gx_set_string(L, "state", gx_state_names[span->state]);
   if (span->state != GX_SELECTED) return;
-  gx_set_string(L, "operation", gx_op_names[span->instruction->op]);
-  if (span->instruction->flags & GX_STARTS_CLOCK) {
+  gx_set_string(L, "operation", gx_op_names[span->op]);
+  if (span->starts_clock) {
     lua_pushboolean(L, true);
     lua_setfield(L, -2, "starts_clock");
   }
@@ -63,29 +64,18 @@ static void push_span(lua_State *L, const gx_event *span) {
   gx_set_integer(L, "unit_cycles", span->unit_cycles);
 }
 
-void gx_push_timeline(lua_State *L, const gx_machine *machine, const gx_sim_input *input, int64_t cycles) {
-  gx_sim_result *result = gx_push_scratch(L, 1, sizeof *result);
-  recorder *r = gx_push_scratch(L, 1, sizeof *r);
-  if (luaL_newmetatable(L, RECORDER)) {
-    lua_pushcfunction(L, free_recorder);
-    lua_setfield(L, -2, "__gc");
-  }
-  lua_setmetatable(L, -2);
-  gx_sim_input listened = *input;
-  listened.origins = NULL;
-  listened.listener = record;
-  listened.context = r;
-  listened.listen_cycles = cycles;
-  const char *problem = gx_simulate(machine, &listened, result);
-  if (problem) luaL_error(L, "%s", problem);
+const gx_listener *gx_push_recorder(lua_State *L, int64_t cycles) {
+  recorder *r = gx_push_closable(L, sizeof *r, RECORDER, free_recorder);
+  r->listener = (gx_listener){record, r, cycles};
+  return &r->listener;
+}
+
+void gx_push_spans(lua_State *L, int index) {
+  const recorder *r = luaL_checkudata(L, index, RECORDER);
   if (r->is_full) luaL_error(L, "a timeline can have at most %d spans; ask for fewer cycles", MOST_SPANS);
   lua_createtable(L, (int)r->count, 0);
   for (size_t i = 0; i < r->count; i++) {
     push_span(L, &r->spans[i]);
     lua_rawseti(L, -2, (lua_Integer)i + 1);
   }
-  free(r->spans);
-  *r = (recorder){0};
-  lua_replace(L, -3);
-  lua_pop(L, 1);
 }

@@ -1,210 +1,223 @@
-/* Works out where each lane of a memory instruction goes, and checks that it may. */
-#include "exec/state.h"
+/* Works out where each lane of a memory instruction goes, and tells the SM or a preview what that costs. */
+#include "exec/pattern.h"
 
-#include <inttypes.h>
+enum { WINDOW_MASK = 0xffffff, STACK_SHIFT = 25 };
+/* Local memory lies past all buffers. Each place for a warp has its own part, which later warps there use again. */
+static const uint64_t LOCAL_MEMORY = UINT64_C(1) << 60;
 
-enum { WINDOW_MASK = 0xffffff };
+static bool decides(const gx_execution *execution, const gx_operand *operand, unsigned high, unsigned uniform_high,
+                    uint32_t lanes) {
+  return gx_decide(execution, operand->slot, lanes) && gx_decide(execution, high, lanes) &&
+         gx_decide(execution, operand->uniform, lanes) && gx_decide(execution, uniform_high, lanes);
+}
 
-static bool find_addresses(const gx_issue *issue, int which, uint32_t lanes, uint64_t *addresses) {
-  const gx_operand *operand = &issue->code->addresses[which];
-  const gx_vector *registers = issue->warp->registers;
-  bool is_long = which == 1 || issue->code->space & GX_SPACE_GLOBAL;
+static void sort_generic(gx_addresses *to, uint32_t lanes) {
+  GX_EACH_OF(lanes) {
+    uint64_t window = to->addresses[lane] >> 32;
+    uint32_t *space = window == GX_SHARED_WINDOW ? &to->shared : window == GX_LOCAL_WINDOW ? &to->local : NULL;
+    if (space) to->addresses[lane] &= WINDOW_MASK;
+    *(space ? space : &to->global) |= 1U << lane;
+  }
+}
+
+GX_HOT bool locate(const gx_execution *execution, int which, uint32_t lanes, gx_addresses *restrict to) {
+  const gx_code *code = execution->code;
+  const gx_operand *operand = &code->addresses[which];
+  gx_warp_state *warp = execution->warp;
+  gx_space space = which == 1 ? GX_SPACE_GLOBAL : code->space;
+  bool is_long = space & GX_SPACE_GLOBAL;
   unsigned high = operand->width == 2 && operand->slot != GX_ZERO ? operand->slot + 1U : GX_ZERO;
   unsigned uniform_high = is_long && operand->uniform != GX_ZERO ? operand->uniform + 1U : GX_ZERO;
-  if (!gx_decide(issue, operand->slot, lanes) || !gx_decide(issue, high, lanes) ||
-      !gx_decide(issue, operand->uniform, lanes) || !gx_decide(issue, uniform_high, lanes)) {
-    return false;
-  }
+  if (warp->has_unknowns && !decides(execution, operand, high, uniform_high, lanes)) return false;
   uint64_t base =
-      operand->value + ((uint64_t)registers[uniform_high].lanes[0] << 32 | registers[operand->uniform].lanes[0]);
-  const uint32_t *lows = registers[operand->slot].lanes, *highs = registers[high].lanes;
-  if (is_long) {
-    GX_EACH_LANE addresses[lane] = base + ((uint64_t)highs[lane] << 32 | lows[lane]);
-  } else {
-    GX_EACH_LANE addresses[lane] = ((uint32_t)base + lows[lane] * operand->scale) & WINDOW_MASK;
-  }
-  return true;
-}
-
-static void sort_generic(gx_places *places, uint32_t lanes) {
-  GX_EACH_OF(lanes) {
-    uint64_t window = places->places[lane] >> 32;
-    uint32_t *space = window == GX_SHARED_WINDOW ? &places->shared : window == GX_LOCAL_WINDOW ? &places->local : NULL;
-    if (space) places->places[lane] &= WINDOW_MASK;
-    *(space ? space : &places->global) |= 1U << lane;
-  }
-}
-
-static const char *verb(const gx_issue *issue, gx_space space) {
-  if (issue->code->action == GX_DO_ATOMIC) return "updates";
-  bool reads = !gx_writes_memory(issue->code) || (issue->code->action == GX_DO_COPY && space == GX_SPACE_GLOBAL);
-  return reads ? "reads" : "writes";
-}
-
-static bool miss_buffer(const gx_issue *issue, uint64_t address, unsigned bytes, unsigned lane) {
-  gx_executor *executor = issue->executor;
-  uint64_t nearest = ((address + (1ULL << (GX_BUFFER_SHIFT - 1))) >> GX_BUFFER_SHIFT) - 1;
-  const char *does = verb(issue, GX_SPACE_GLOBAL);
-  if (nearest > executor->launch->buffer_count) {
-    gx_report(executor->problem, GX_PROBLEM_FAULT, "%s %u bytes at address 0x%" PRIx64 ", which is in no buffer", does,
-              bytes, address);
-  } else {
-    gx_report(executor->problem, GX_PROBLEM_FAULT, "%s %u bytes at byte %" PRId64 ", outside the %" PRIu64 " bytes of",
-              does, bytes, (int64_t)(address - gx_buffer_address(nearest)), executor->buffers[nearest].recipe.bytes);
-    executor->problem->buffer = (int32_t)nearest;
-  }
-  return gx_blame(issue, lane);
-}
-
-static bool check_global(const gx_issue *issue, const gx_places *places) {
-  const gx_code *code = issue->code;
-  gx_executor *executor = issue->executor;
-  bool writes = gx_writes_memory(code) && code->action != GX_DO_COPY;
-  bool unkept = writes && !executor->analysis.notes[issue->index].needed, may_be_short = gx_has(code, GX_MOD_ZFILL);
-  GX_EACH_OF(places->global) {
-    uint64_t address = places->places[lane], index = (address >> GX_BUFFER_SHIFT) - 1;
-    unsigned bytes = may_be_short ? 1 : code->bytes;
-    if (index > executor->launch->buffer_count) return miss_buffer(issue, address, bytes, lane);
-    gx_buffer_state *buffer = &executor->buffers[index];
-    if (address - gx_buffer_address(index) + bytes > buffer->recipe.bytes)
-      return miss_buffer(issue, address, bytes, lane);
-    buffer->written |= writes;
-    if (unkept && address < buffer->unkept_from) buffer->unkept_from = address;
-    if (unkept && address + bytes > buffer->unkept_to) buffer->unkept_to = address + bytes;
-  }
-  return true;
-}
-
-static bool check_windows(const gx_issue *issue, const gx_places *places) {
-  const gx_executor *executor = issue->executor;
-  const gx_sass_launch *launch = executor->launch;
-  unsigned bytes = issue->code->bytes;
-  uint32_t beyond = 0, last = executor->shared_bytes - bytes;
-  if (places->shared) GX_EACH_LANE beyond |= (last - (uint32_t)places->places[lane]) >> 31;
-  GX_EACH_OF(beyond ? places->shared : 0) {
-    if (places->places[lane] + bytes <= executor->shared_bytes) continue;
-    int32_t offset = (int32_t)((uint32_t)places->places[lane] << 8) / 256 - (int32_t)launch->shared_base;
-    gx_report(executor->problem, GX_PROBLEM_FAULT, "%s %u bytes at byte %d of shared memory, of which its block has %u",
-              verb(issue, GX_SPACE_SHARED), bytes, offset, launch->static_shared + launch->dynamic_shared);
-    return gx_blame(issue, lane);
-  }
-  GX_EACH_OF(places->local) {
-    uint64_t place = places->places[lane];
-    if (place + bytes <= GX_STACK_TOP && place >= GX_STACK_TOP - GX_MAX_STACK_BYTES) continue;
-    gx_report(executor->problem, GX_PROBLEM_FAULT, "%s outside its local memory", verb(issue, GX_SPACE_LOCAL));
-    return gx_blame(issue, lane);
-  }
-  return true;
-}
-
-static bool check_alignment(const gx_issue *issue, const gx_places *places, uint32_t lanes) {
-  uint64_t bits = 0, low_bits = issue->code->bytes - 1U;
-  GX_EACH_LANE bits |= places->places[lane];
-  GX_EACH_OF(bits & low_bits ? lanes : 0) {
-    if (!(places->places[lane] & low_bits)) continue;
-    gx_report(issue->executor->problem, GX_PROBLEM_FAULT, "%s %u bytes at an address that isn't a multiple of %u",
-              verb(issue, GX_SPACE_GLOBAL), issue->code->bytes, issue->code->bytes);
-    return gx_blame(issue, lane);
-  }
-  return true;
-}
-
-static bool locate(const gx_issue *issue, int which, uint32_t lanes, gx_places *places) {
-  gx_space space = which == 1 ? GX_SPACE_GLOBAL : issue->code->space;
-  if (!find_addresses(issue, which, lanes, places->places)) return false;
+      operand->value + ((uint64_t)gx_register(warp, uniform_high)[0] << 32 | gx_register(warp, operand->uniform)[0]);
   /* A short copy's length travels in the low bits of an address. */
-  if (gx_has(issue->code, GX_MOD_ZFILL)) GX_EACH_LANE places->places[lane] &= 0 - (uint64_t)issue->code->bytes;
-  places->global = space == GX_SPACE_GLOBAL ? lanes : 0;
-  places->shared = space == GX_SPACE_SHARED ? lanes : 0;
-  places->local = space == GX_SPACE_LOCAL ? lanes : 0;
-  if (space == GX_SPACE_GENERIC) sort_generic(places, lanes);
-  if (issue->code->action == GX_DO_QUERY_SPACE) return true;
-  return check_global(issue, places) && check_windows(issue, places) && check_alignment(issue, places, lanes);
+  uint64_t kept = gx_has(code, GX_MOD_ZFILL) ? 0 - (uint64_t)code->bytes : UINT64_MAX;
+  const uint32_t *lows = gx_register(warp, operand->slot), *highs = gx_register(warp, high);
+  uint32_t scale = operand->scale;
+  if (is_long) {
+    GX_EACH_LANE to->addresses[lane] = (base + ((uint64_t)highs[lane] << 32 | lows[lane])) & kept;
+  } else {
+    GX_EACH_LANE to->addresses[lane] = ((uint32_t)base + lows[lane] * scale) & WINDOW_MASK & (uint32_t)kept;
+  }
+  to->global = space == GX_SPACE_GLOBAL ? lanes : 0;
+  to->shared = space == GX_SPACE_SHARED ? lanes : 0;
+  to->local = space == GX_SPACE_LOCAL ? lanes : 0;
+  if (space == GX_SPACE_GENERIC) sort_generic(to, lanes);
+  return true;
 }
 
-static bool query_space(const gx_issue *issue) {
-  gx_places places;
+static bool query_space(const gx_execution *execution) {
+  gx_addresses to;
   gx_operation op;
-  if (!locate(issue, 0, issue->lanes, &places)) return false;
-  gx_gather(issue, &op);
-  gx_space space = issue->code->relation;
-  uint32_t inside = space == GX_SPACE_GLOBAL ? places.global : space == GX_SPACE_SHARED ? places.shared : places.local;
+  if (!locate(execution, 0, execution->lanes, &to)) return false;
+  gx_gather(execution, &op);
+  gx_space space = execution->code->relation;
+  uint32_t inside = space == GX_SPACE_GLOBAL ? to.global : space == GX_SPACE_SHARED ? to.shared : to.local;
   GX_EACH_LANE op.results[0].lanes[lane] = op.flags[0].lanes[lane] = inside >> lane & 1;
-  gx_commit(issue, &op);
+  gx_commit(execution, &op);
   return true;
 }
 
 /* The constant cache serves one address at a time. */
-static bool load_constant(const gx_issue *issue, gx_step *step) {
-  const gx_code *code = issue->code;
+GX_HOT bool load_constant(const gx_execution *execution, bool needed) {
+  const gx_code *code = execution->code;
   const gx_operand *source = &code->sources[0];
-  const gx_vector *registers = issue->warp->registers;
-  bool needed = issue->executor->analysis.notes[issue->index].needed;
-  if (!gx_decide(issue, source->slot, issue->lanes)) return false;
+  const uint32_t *indexes = gx_register(execution->warp, source->slot);
+  if (!gx_decide(execution, source->slot, execution->lanes)) return false;
   gx_operation op;
-  if (needed) gx_gather(issue, &op);
-  step->kind = GX_STEP_CONSTANT;
-  step->detail = 0;
-  for (uint32_t left = code->uniform ? GX_ALL_LANES : issue->lanes; left; step->detail++) {
-    uint32_t index = registers[source->slot].lanes[__builtin_ctz(left)], same = GX_ALL_LANES, words[4] = {0};
-    if (source->slot != GX_ZERO) {
-      same = 0;
-      GX_EACH_LANE same |= (uint32_t)(registers[source->slot].lanes[lane] == index) << lane;
-    }
+  if (needed) gx_gather(execution, &op);
+  int addresses = 0;
+  for (uint32_t left = code->uniform ? GX_ALL_LANES : execution->lanes; left; addresses++) {
+    uint32_t index = indexes[__builtin_ctz(left)], same, words[4] = {0};
+    GX_LANES_WITH(same, indexes[lane] == index);
     left &= ~same;
     if (!needed) continue;
-    uint32_t offset = (uint32_t)source->value + index + registers[source->uniform].lanes[0];
-    gx_doubt doubt = gx_read_constant(issue, source->bank, offset, code->bytes, words);
+    uint32_t offset = (uint32_t)source->value + index + gx_register(execution->warp, source->uniform)[0];
+    gx_cause cause = gx_read_constant(execution->kernel, execution->index, source->bank, offset, code->bytes, words);
     if (code->bytes < 4) words[0] = (uint32_t)gx_element_to_integer(code->type, words[0]);
-    if (doubt) op.unknown |= same;
-    op.doubt = gx_worse(op.doubt, doubt);
+    if (cause) op.unknown |= same;
+    op.cause = gx_worse(op.cause, cause);
     for (int word = 0; word < code->result.width; word++) {
-      if (same == GX_ALL_LANES) GX_EACH_LANE op.results[word].lanes[lane] = words[word];
-      GX_EACH_OF(same == GX_ALL_LANES ? 0 : same) op.results[word].lanes[lane] = words[word];
+      if (addresses == 0) GX_EACH_LANE op.results[word].lanes[lane] = words[word];
+      GX_EACH_OF(addresses == 0 ? 0 : same) op.results[word].lanes[lane] = words[word];
     }
   }
-  if (needed) gx_commit(issue, &op);
+  if (execution->issue && gx_indexes_constants(code)) execution->issue->instruction.work = (uint16_t)addresses;
+  if (needed) gx_commit(execution, &op);
   return true;
 }
 
-/* The simulator has no mbarriers, but it has groups of copies, which are what most waits on one are for. */
-static void follow_copies(const gx_issue *issue, const gx_places *places, gx_step *step) {
-  uint32_t *barriers = issue->warp->copy_barriers,
-           barrier = 1 + (uint32_t)places->places[__builtin_ctz(places->shared)];
-  gx_assume(issue->executor, issue->index, GX_ASSUME_MBARRIER);
-  if (gx_text_contains(issue->code->text, "LDGSTSBAR")) {
-    memmove(barriers + 1, barriers, (GX_COPY_GROUPS - 1) * sizeof *barriers);
-    barriers[0] = barrier;
-    step->kind = GX_STEP_COPY_COMMIT;
-  }
-  for (uint32_t since = 0; since < GX_COPY_GROUPS && gx_has(issue->code, GX_MOD_PHASECHK); since++) {
-    if (barriers[since] != barrier) continue;
-    *step = (gx_step){step->instruction, GX_STEP_COPY_WAIT, since};
-    return;
+static gx_access_kind kind_of(const gx_code *code) {
+  if (code->action == GX_DO_STORE) return GX_STORE;
+  if (code->action == GX_DO_ATOMIC)
+    return gx_has(code, GX_MOD_CAS)                    ? GX_COMPARE_AND_SWAP
+           : code->scheduling.op == GX_OP_GLOBAL_STORE ? GX_REDUCTION
+                                                       : GX_ATOMIC;
+  bool is_coherent = gx_has(code, GX_MOD_STRONG) && !gx_has(code, GX_MOD_CTA) && !gx_has(code, GX_MOD_SM);
+  return gx_has(code, GX_MOD_BYPASS) ? GX_COPY_PAST_L1 : is_coherent ? GX_LOAD_PAST_L1 : GX_LOAD;
+}
+
+/* Local memory interleaves the lanes' words. A wider access is treated as one wide element for each lane. */
+GX_HOT void interleave(const gx_execution *execution, const gx_addresses *to, uint64_t *restrict addresses) {
+  const gx_block_state *block = execution->warp->block;
+  uint64_t unit = execution->code->bytes < 4 ? 4 : execution->code->bytes;
+  uint64_t own = ((uint64_t)block->sm * GX_MAX_RESIDENT_WARPS +
+                  block->place * (unsigned)execution->kernel->front_end.warps + execution->warp->index);
+  GX_EACH_LANE {
+    uint64_t offset = to->addresses[lane] - (GX_STACK_TOP - GX_MAX_STACK_BYTES), within = offset & (unit - 1);
+    addresses[lane] =
+        LOCAL_MEMORY + (own << STACK_SHIFT) + (offset - within) * GX_LANES + (uint64_t)lane * unit + within;
   }
 }
 
-gx_outcome gx_access_memory(const gx_issue *issue, gx_step *step) {
-  const gx_code *code = issue->code;
-  bool needed = issue->executor->analysis.notes[issue->index].needed;
-  if (code->action == GX_DO_LOAD_CONSTANT) return load_constant(issue, step) ? GX_DONE : GX_FAILED;
-  if (code->action == GX_DO_QUERY_SPACE) return !needed || query_space(issue) ? GX_DONE : GX_FAILED;
-  if (!gx_decide(issue, code->conditions[0].slot, issue->lanes)) return GX_FAILED;
-  uint32_t lanes = issue->lanes, wanted = lanes & gx_predicate_lanes(issue->warp, &code->conditions[0]);
-  if (code->action == GX_DO_LOAD_MATRIX || code->action == GX_DO_STORE_MATRIX) {
-    /* Eight lanes name the rows of each matrix. */
+GX_HOT bool find_footprint(const gx_execution *execution, const gx_addresses *to, gx_footprint *footprint) {
+  const gx_code *code = execution->code;
+  uint64_t origin, local[GX_LANES];
+  if (!to->global) interleave(execution, to, local);
+  const gx_pattern *pattern = gx_global_pattern(execution->kernel, code, to->global ? to->addresses : local,
+                                                to->global ? to->global : to->local, execution->issue != NULL, &origin);
+  bool is_sound = !to->local && !(pattern->bits & (code->bytes - 1U)) &&
+                  gx_is_in_buffer(execution->kernel, origin + (uint64_t)pattern->lowest,
+                                  origin + (uint64_t)pattern->highest + code->bytes);
+  if (!is_sound && !gx_check_lanes(execution, to)) return false;
+  int count = pattern->footprint.count;
+  footprint->kind = kind_of(code);
+  footprint->operand = (gx_lane_operand){(uint8_t)gx_element_size(code->type), gx_element_is_float(code->type)};
+  if (footprint->kind == GX_STORE) footprint->operand.bytes = code->bytes;
+  footprint->local = !to->global;
+  footprint->count = count;
+  footprint->sectors = pattern->footprint.sectors;
+  footprint->bytes = pattern->footprint.bytes;
+  footprint->wavefronts = pattern->footprint.wavefronts;
+  for (int i = 0; i < count; i++) {
+    footprint->requests[i] = pattern->footprint.requests[i];
+    footprint->requests[i].line += origin / GX_LINE_BYTES;
+  }
+  return true;
+}
+
+GX_HOT bool cost_shared(const gx_execution *execution, const gx_addresses *to, gx_shared_cost *cost) {
+  const gx_code *code = execution->code;
+  uint64_t origin;
+  const gx_pattern *pattern = gx_shared_pattern(execution->kernel, code, to->addresses, to->shared, &origin);
+  *cost = pattern->shared;
+  bool is_sound = !((pattern->bits | origin) & (code->bytes - 1U)) &&
+                  origin + (uint64_t)pattern->highest + code->bytes <= execution->kernel->shared_bytes;
+  return is_sound || gx_check_lanes(execution, to);
+}
+
+/* A copy that passes L1 by writes a sector straight into shared memory. Where that would straddle two aligned pieces
+   of that size, it asks for the sector twice. */
+static void split_sectors(const gx_addresses *to, const gx_addresses *from, gx_footprint *footprint) {
+  uint32_t straddling;
+  GX_LANES_WITH(straddling, (from->addresses[lane] ^ from->addresses[lane & ~1]) == GX_SECTOR_BYTES / 2 &&
+                                (to->addresses[lane] ^ to->addresses[lane & ~1]) >= GX_SECTOR_BYTES);
+  int first = footprint->count;
+  GX_EACH_OF(straddling & from->global) {
+    uint64_t line = from->addresses[lane] / GX_LINE_BYTES;
+    if (footprint->count == first || footprint->requests[footprint->count - 1].line != line) {
+      if (footprint->count == GX_LANES) return;
+      footprint->requests[footprint->count++] = (gx_request){.line = line};
+    }
+    footprint->requests[footprint->count - 1].sectors |= 1U
+                                                         << from->addresses[lane] / GX_SECTOR_BYTES % GX_LINE_SECTORS;
+    footprint->sectors++;
+  }
+}
+
+GX_HOT void tell_sm(const gx_execution *execution, bool has_footprint, gx_shared_cost shared) {
+  gx_issue *issue = execution->issue;
+  gx_instruction *instruction = &issue->instruction;
+  instruction->wavefronts = (float)gx_later(shared.cycles, has_footprint ? issue->footprint->wavefronts : 0);
+  if (!has_footprint && gx_is(instruction->op, GX_CACHED)) {
+    instruction->op = instruction->op == GX_OP_GLOBAL_LOAD ? GX_OP_SHARED_LOAD : GX_OP_SHARED_STORE;
+  }
+  /* Like the card's counters, these leave asynchronous copies out. */
+  if (execution->code->action == GX_DO_COPY) return;
+  issue->wavefronts = shared.wavefronts;
+  issue->conflicts = shared.conflicts;
+  /* The SM holds back a load that will conflict, which it judges by the last time. */
+  execution->kernel->instructions[execution->index].wavefronts = instruction->wavefronts;
+}
+
+GX_VECTORISED bool gx_access_memory(gx_execution *execution) {
+  const gx_code *code = execution->code;
+  gx_warp_state *warp = execution->warp;
+  gx_preview *preview = execution->preview;
+  bool needed = warp->block->slice->analysis.notes[execution->index].needed, copies = code->action == GX_DO_COPY;
+  bool is_watched = preview && preview->access;
+  if (!needed && !execution->issue && !is_watched) return true;
+  if (code->action == GX_DO_LOAD_CONSTANT) return load_constant(execution, needed);
+  if (code->action == GX_DO_QUERY_SPACE) return !needed || query_space(execution);
+  if (!gx_decide(execution, code->conditions[0].slot, execution->lanes)) return false;
+  uint32_t lanes = execution->lanes, wanted = lanes & gx_lanes_where(warp, execution->step->conditions[0]);
+  /* Eight lanes name the rows of each matrix. */
+  if (code->action == GX_DO_LOAD_MATRIX || code->action == GX_DO_STORE_MATRIX)
     lanes &= (uint32_t)((1ULL << 8 * code->result.width) - 1);
-  }
-  gx_places places, source = {.global = 0};
-  bool copies = code->action == GX_DO_COPY;
-  if (!locate(issue, 0, copies ? lanes : lanes & wanted, &places) || (copies && !locate(issue, 1, wanted, &source))) {
-    return GX_FAILED;
-  }
-  gx_outcome outcome = needed ? gx_transfer(issue, &places, &source) : GX_DONE;
-  if (outcome != GX_DONE) return outcome;
-  step->kind = GX_STEP_IDLE;
-  if (places.shared && !gx_record_shared(issue, &places, step)) return GX_FAILED;
-  if (code->action == GX_DO_MBARRIER && places.shared) follow_copies(issue, &places, step);
-  gx_places *far = copies ? &source : &places;
-  return !(far->global | far->local) || gx_record_touch(issue, far, step) ? GX_DONE : GX_FAILED;
+
+  gx_addresses to, source, *far = copies ? &source : &to;
+  bool has_target = !copies || needed || warp->block->slice->analysis.purpose == GX_FOR_TIMING;
+  if (!locate(execution, 0,
+              !has_target ? 0
+              : copies    ? lanes
+                          : lanes & wanted,
+              &to) ||
+      (copies && !locate(execution, 1, wanted, &source)))
+    return false;
+  gx_shared_cost shared = {0};
+  gx_footprint own, *footprint = execution->issue ? execution->issue->footprint : &own;
+  bool has_footprint = far->global | far->local;
+  if (to.shared && !cost_shared(execution, &to, &shared)) return false;
+  if (has_footprint && !find_footprint(execution, far, footprint)) return false;
+  if (far->global && gx_has_effects(warp) && !gx_track_steering(execution, footprint)) return false;
+  if (needed && !gx_transfer(execution, &to, &source)) return false;
+  if (execution->issue && has_footprint && copies && footprint->kind == GX_COPY_PAST_L1)
+    split_sectors(&to, &source, footprint);
+  if (execution->issue) tell_sm(execution, has_footprint, shared);
+  if (!is_watched || !has_footprint) return true;
+  preview->effort += 2 + 2 * (uint64_t)footprint->count;
+  execution->has_missed |=
+      preview->access(preview, (int)warp->index, (uint32_t)execution->index, footprint, warp->weight);
+  return true;
 }

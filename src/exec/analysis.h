@@ -3,6 +3,7 @@
 #define GX_EXEC_ANALYSIS_H
 
 #include "isa/program.h"
+#include "sm/front_end.h"
 
 enum { GX_MAX_COUNTERS = 96, GX_MAX_WATCHES = 8 };
 
@@ -20,11 +21,14 @@ typedef struct {
   bool counted; /* every way out depends only on counters, through the watched comparisons */
   gx_counter counters[GX_MAX_COUNTERS];
   unsigned counter_count, watch_count;
-  bool straight; /* every iteration runs the same instructions in the same lanes */
-  bool typical;  /* iterations can differ by more than their counters, so a sample of them is an assumption */
-  bool carries;  /* iterations hand on needed values other than the counters */
-  bool builds;   /* later code needs values that only running every iteration gives */
-  double weight; /* a guess at one iteration's instructions */
+  uint32_t first_recurrence, recurrence_count; /* the instructions that advance the counters and compare them */
+  bool has_footprints;
+  bool synchronizes; /* through barriers that may change from trip to trip, as in a ring of stages */
+  bool straight;     /* every iteration runs the same instructions in the same lanes */
+  bool typical;      /* iterations can differ by more than their counters, so a sample of them is an assumption */
+  bool carries;      /* iterations hand on needed values other than the counters */
+  bool builds;       /* later code needs values that only running every iteration gives */
+  double weight;     /* a guess at one iteration's instructions */
 
   bool listens;  /* it steers by memory that other warps can change, so they get a turn in each iteration */
   uint8_t polls; /* the gx_space of a fixed address that it reads until the value lets it out, or 0 */
@@ -54,22 +58,23 @@ typedef struct {
 
 typedef struct {
   const gx_program *program;
-  gx_note *notes; /* one for each instruction, and one more */
-  GX_LIST(int32_t) edges, order, members;
+  gx_purpose purpose;
+  const bool *kept_stores; /* for each instruction: it writes global memory that steers the kernel */
+  gx_note *notes;          /* one for each instruction, and one more */
+  GX_LIST(int32_t) edges, order, members, recurrences;
   GX_LIST(gx_routine) functions;
   GX_LIST(gx_loop) loops;
   gx_slots *live;       /* the needed registers before each instruction */
   gx_slots *live_stack; /* likewise, the words of the kernel's own stack frame, as far as there are slots */
   bool reads_stack;     /* one of those is needed */
-  uint8_t kept;         /* the gx_space bits whose stores are carried out */
+  uint8_t kept;         /* shared and local memory, as gx_space bits, if their stores are carried out */
   bool shares_values;   /* warps can steer one another, so barriers must order them */
 } gx_analysis;
 
 /* Each starts from the one before. `analysis` starts zeroed, and needs gx_free_analysis whatever the outcome. */
 bool gx_find_flow(gx_analysis *analysis, const gx_program *program, gx_problem *problem);
-/* Stores to global memory are left out, unless a run has shown that the kernel steers by what it wrote. */
-bool gx_find_slice(gx_analysis *analysis, bool keep_global_stores, gx_problem *problem);
-void gx_find_counters(gx_analysis *analysis);
+bool gx_find_slice(gx_analysis *analysis, gx_purpose purpose, const bool *kept_stores, gx_problem *problem);
+bool gx_find_counters(gx_analysis *analysis, gx_problem *problem);
 void gx_free_analysis(gx_analysis *analysis);
 
 /* GX_NONE for instructions of different functions. */
@@ -80,6 +85,20 @@ static inline bool gx_in_loop(const gx_analysis *analysis, int32_t instruction, 
   while (around > loop)
     around = analysis->loops.items[around].parent;
   return around == loop;
+}
+
+bool gx_calls_slow_path(const gx_program *program, int32_t index);
+
+/* Whether the slice has the addresses of an access, whatever it moves. */
+static inline bool gx_locates(gx_purpose purpose, const gx_code *code) {
+  bool leaves_sm = code->space & (GX_SPACE_GLOBAL | GX_SPACE_LOCAL) || code->action == GX_DO_COPY;
+  return gx_accesses_memory(code) && (purpose == GX_FOR_TIMING || (purpose == GX_FOR_ADDRESSES && leaves_sm));
+}
+
+/* Slow paths matter to nothing but time, so other slices pass them by. */
+static inline bool gx_is_passed_by(const gx_analysis *analysis, int32_t index) {
+  return analysis->purpose != GX_FOR_TIMING &&
+         (analysis->notes[index].usual_side != GX_NONE || gx_calls_slow_path(analysis->program, index));
 }
 
 /* Whether a call can enter this function. */

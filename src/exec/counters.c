@@ -30,6 +30,7 @@ typedef struct {
   uint64_t low_halves[MAX_COMPARISONS]; /* the comparison that each continues, as a set */
   unsigned comparison_count;
   uint64_t watched;
+  gx_problem *problem;
 } walk;
 
 static const gx_code *code_at(const walk *w, int32_t index) {
@@ -147,6 +148,9 @@ static void follow(walk *w, int32_t index) {
   bool multiplies_by_zero = code->action == GX_DO_MULTIPLY_ADD && code->sources[0].slot == GX_ZERO &&
                             code->sources[0].kind == GX_OPERAND_REGISTER && !gx_has(code, GX_MOD_X);
   if (multiplies_by_zero) copied = w->values[code->sources[2].slot];
+  bool recurs =
+      result.trend <= DECIDED && w->analysis->notes[index].needed && !gx_does(code->action, GX_CONTROLS | GX_WRITES);
+  if (recurs) (void)GX_APPEND(w->problem, w->analysis->recurrences, index);
   result.id = 2 * index + 1;
   if (gx_has(code, GX_MOD_X)) result.low_half = w->values[code->conditions[0].slot].id;
   if ((code->action == GX_DO_MOVE || multiplies_by_zero) && code->result.width == 1) {
@@ -155,7 +159,7 @@ static void follow(walk *w, int32_t index) {
   }
   GX_EACH_SLOT(slot, &code->writes) {
     value *v = &w->values[slot];
-    bool is_partial = !gx_is_true(&code->guard) || code->action == GX_DO_UNPACK_PREDICATES;
+    bool is_partial = !gx_is_true(&code->guard) || gx_may_leave_results(code);
     bool stays_worse = is_partial && v->trend > result.trend && gx_has_slot(&w->analysis->live[index], slot);
     if (stays_worse) continue;
     *v = result;
@@ -178,9 +182,11 @@ static bool is_exit(const walk *w, int32_t index) {
 static bool judge_steering(walk *w, int32_t index, bool on_spine) {
   const gx_code *code = code_at(w, index);
   if (!is_exit(w, index)) {
-    bool turns = code->action == GX_DO_BRANCH || code->action == GX_DO_CALL || gx_accesses_memory(code);
+    bool is_done = w->analysis->notes[index].needed || gx_locates(w->analysis->purpose, code);
+    bool turns = code->action == GX_DO_BRANCH || code->action == GX_DO_CALL || (gx_accesses_memory(code) && is_done);
+    if (gx_is_passed_by(w->analysis, index)) return true;
     bool depends = !is_fixed(w, &code->guard) || !is_fixed(w, &code->conditions[0]);
-    if (code->action == GX_DO_JUMP || (turns && depends)) w->loop->straight = false;
+    if (code->action == GX_DO_JUMP || code->action == GX_DO_CALL || (turns && depends)) w->loop->straight = false;
     return true;
   }
   value condition = on_spine ? worst(w, &code->reads) : (value){.trend = VARYING};
@@ -197,6 +203,7 @@ static bool runs_once_an_iteration(const walk *w, int32_t index) {
 /* Returns whether the loop is counted, given its present candidates. */
 static bool walk_iteration(walk *w) {
   bool counted = true;
+  w->analysis->recurrences.count = w->loop->first_recurrence;
   w->comparison_count = 0;
   w->watched = 0;
   w->loop->straight = true;
@@ -278,7 +285,11 @@ static void judge_skipping(walk *w) {
     const gx_code *code = code_at(w, index);
     has_barrier |= code->action == GX_DO_BARRIER;
     loads |= a->notes[index].needed && gx_accesses_memory(code);
-    bool is_shared = code->space & a->kept & ~GX_SPACE_LOCAL && code->action != GX_DO_STORE;
+    w->loop->synchronizes |=
+        code->action == GX_DO_MBARRIER || (code->action == GX_DO_BARRIER && code->sources[0].slot != GX_ZERO);
+    w->loop->has_footprints |= gx_locates(GX_FOR_ADDRESSES, code) || code->action == GX_DO_CALL;
+    bool others_write = code->space & GX_SPACE_SHARED || code->action == GX_DO_ATOMIC || gx_has(code, GX_MOD_STRONG);
+    bool is_shared = others_write && code->action != GX_DO_STORE;
     w->loop->listens |= a->notes[index].needed && gx_accesses_memory(code) && is_shared && !gx_has(code, GX_MOD_CAST);
     GX_EACH_NEXT(next, a, index) {
       if (gx_in_loop(a, *next, w->index)) continue;
@@ -349,14 +360,15 @@ static bool settle_candidates(walk *w) {
   return counted && w->watched != 0;
 }
 
-void gx_find_counters(gx_analysis *analysis) {
+bool gx_find_counters(gx_analysis *analysis, gx_problem *problem) {
   for (size_t i = 0; i < analysis->program->codes.count; i++) {
     analysis->notes[i].spine_of = GX_NONE;
     analysis->notes[i].watch = GX_NONE;
   }
   for (size_t index = 0; index < analysis->loops.count; index++) {
     gx_loop *loop = &analysis->loops.items[index];
-    walk w = {.analysis = analysis, .index = (int32_t)index, .loop = loop};
+    walk w = {.analysis = analysis, .index = (int32_t)index, .loop = loop, .problem = problem};
+    loop->first_recurrence = (uint32_t)analysis->recurrences.count;
     mark_spine(&w);
     bool usable = survey(&w) && !loop->tangled;
     loop->watch_count = 0;
@@ -364,6 +376,8 @@ void gx_find_counters(gx_analysis *analysis) {
     loop->counted = true;
     loop->counted = settle_candidates(&w) && usable && list_counters(&w);
     if (!loop->counted) settle_candidates(&w);
+    loop->recurrence_count = (uint32_t)analysis->recurrences.count - loop->first_recurrence;
     judge_skipping(&w);
   }
+  return problem->kind == GX_PROBLEM_NONE;
 }

@@ -8,9 +8,9 @@ enum { MAX_LOOPS = 1 << 14, MAX_MEMBERS = 1 << 24 };
 static bool add_jump_targets(gx_analysis *a, gx_text targets, gx_problem *problem) {
   while (targets.length > 0) {
     const gx_label *label = gx_find_label(a->program, gx_take_until(&targets, ','));
-    if (!label || label->section != GX_SECTION_CODE || label->offset / GX_CODE_BYTES >= a->program->codes.count)
+    if (!label || label->section != GX_SECTION_CODE || label->offset / GX_INSTRUCTION_BYTES >= a->program->codes.count)
       continue;
-    if (!GX_APPEND(problem, a->edges, (int32_t)(label->offset / GX_CODE_BYTES))) return false;
+    if (!GX_APPEND(problem, a->edges, (int32_t)(label->offset / GX_INSTRUCTION_BYTES))) return false;
   }
   return true;
 }
@@ -19,7 +19,7 @@ static bool add_jump_targets(gx_analysis *a, gx_text targets, gx_problem *proble
 static bool add_edges(gx_analysis *a, int32_t index, gx_problem *problem) {
   const gx_code *code = &a->program->codes.items[index];
   bool branches = code->action == GX_DO_BRANCH && !gx_has(code, GX_MOD_DIV);
-  bool ends = branches || code->action == GX_DO_JUMP || (code->action >= GX_DO_RETURN && code->action <= GX_DO_TRAP);
+  bool ends = branches || gx_does(code->action, GX_NO_RETURN);
   if (branches && !GX_APPEND(problem, a->edges, code->target)) return false;
   if (code->action == GX_DO_JUMP && !add_jump_targets(a, code->jump_targets, problem)) return false;
   bool falls_through = (!ends || gx_is_conditional(code)) && (size_t)index + 1 < a->program->codes.count;
@@ -153,7 +153,7 @@ static bool find_loops(gx_analysis *a, gx_problem *problem) {
   return true;
 }
 
-static bool calls_slow_path(const gx_program *program, int32_t index) {
+bool gx_calls_slow_path(const gx_program *program, int32_t index) {
   const gx_code *code = &program->codes.items[index];
   return code->action == GX_DO_CALL && code->target != GX_NONE && program->codes.items[code->target].slow_path;
 }
@@ -162,17 +162,28 @@ static bool leads_to_slow_path(const gx_program *program, int32_t index) {
   enum { ARGUMENT_MOVES = 12 };
   for (int32_t i = index; i < index + ARGUMENT_MOVES && i < (int32_t)program->codes.count; i++) {
     const gx_code *code = &program->codes.items[i];
-    if (code->action >= GX_DO_BRANCH && code->action != GX_DO_DIVERGE) {
-      return calls_slow_path(program, i) && !gx_is_conditional(code);
+    if (gx_does(code->action, GX_CONTROLS) && code->action != GX_DO_DIVERGE) {
+      return gx_calls_slow_path(program, i) && !gx_is_conditional(code);
     }
+  }
+  return false;
+}
+
+/* The compiler builds the shared atomics that the card lacks from a loop whose last instructions are a
+   compare-and-swap, a test and this branch. */
+static bool retries_shared_atomic(const gx_program *program, int32_t index) {
+  const gx_code *code = &program->codes.items[index];
+  for (int32_t i = index - 1; i >= code->target && i >= index - 4; i--) {
+    if (gx_has(&program->codes.items[i], GX_MOD_CAST)) return program->codes.items[i].space == GX_SPACE_SHARED;
   }
   return false;
 }
 
 static int8_t usual_side(const gx_program *program, int32_t index) {
   const gx_code *code = &program->codes.items[index];
-  if (calls_slow_path(program, index)) return 0;
+  if (gx_calls_slow_path(program, index)) return 0;
   if (code->action != GX_DO_BRANCH) return GX_NONE;
+  if (retries_shared_atomic(program, index)) return 0;
   if (leads_to_slow_path(program, index + 1)) return 1;
   return leads_to_slow_path(program, code->target) ? 0 : GX_NONE;
 }
@@ -198,6 +209,7 @@ void gx_free_analysis(gx_analysis *a) {
   free(a->edges.items);
   free(a->order.items);
   free(a->members.items);
+  free(a->recurrences.items);
   free(a->functions.items);
   free(a->loops.items);
   free(a->live);

@@ -1,303 +1,214 @@
-/* Skips most iterations of a counted loop. Two iterations show each counter's step and so how many remain; a few
-   windows of consecutive iterations are then executed, each standing for a stretch, and the counters jump the rest. */
+/* Counts a warp's trips round counted loops, and jumps most of a long one's: as a preview's window says, or as far as
+   the SM has been moved on. */
 #include "exec/state.h"
 
 enum {
-  WINDOW_INSTRUCTIONS = 1024, /* about what the windows of one loop execute */
-  MAX_WINDOW = 32,
-  UNEVEN_WINDOWS = 4,
+  SHORT_WINDOW = 2,              /* for a loop whose trips are all alike and send nothing to memory */
+  UNWATCHED_WINDOW = 8,          /* or only send nothing */
+  LEAST_JUMP = 32,               /* instructions; fewer are quicker to run */
   BUILDING_INSTRUCTIONS = 16384, /* a loop that builds values for later runs whole up to this */
-  POLLS_BEFORE_BREAKING = 2,
-  POLLS_BEFORE_LEAVING = 6,
+  RING_TRIPS = 24,               /* bring the usual rings of stages back to the same stage and phase */
 };
 
-typedef enum { LEARNING, WAITING, LEADING_IN, IN_WINDOW } phase;
-
-typedef struct {
-  uint64_t latest[GX_LANES], step[GX_LANES];
-  uint32_t uneven; /* the lanes whose last two steps differ */
-} progression;
-
-struct gx_loop_state {
-  phase phase;
-  uint32_t lanes;
-  uint64_t left;     /* iterations before the phase ends */
-  unsigned seen;     /* iterations observed in a row, up to 3 */
-  unsigned patience; /* iterations to wait after failing to learn */
-  unsigned windows, window, lead_in;
-  uint64_t trips_left, trips, jump_after;
-  double weight_outside;
-  uint64_t changes;
-  unsigned futile_polls;
-  progression compared[GX_MAX_WATCHES][2];
-  gx_vector low_halves[GX_MAX_WATCHES][2];
-  uint8_t compared_bits[GX_MAX_WATCHES];
-  bool compared_signed[GX_MAX_WATCHES];
-  progression counters[];
-};
-
-typedef struct {
-  gx_executor *executor;
-  gx_warp *warp;
-  const gx_loop *loop;
-  gx_loop_state *state;
-  int32_t index;
-} visit;
-
-static void extend(progression *p, int lane, uint64_t value, uint64_t mask) {
-  uint64_t step = (value - p->latest[lane]) & mask;
-  p->uneven = (p->uneven & ~(1U << lane)) | (uint32_t)(step != p->step[lane]) << lane;
-  p->latest[lane] = value;
-  p->step[lane] = step;
+static gx_loop_state *state_of(gx_warp_state *warp, const gx_loop *loop) {
+  return &warp->levels[gx_level_of(&warp->block->slice->analysis, loop)];
 }
 
-void gx_watch(const gx_issue *issue, const gx_operation *comparison) {
-  const gx_note *note = &issue->executor->analysis.notes[issue->index];
-  gx_loop_state *state = issue->warp->loops[note->loop];
-  if (!state || state->phase != LEARNING) return;
-  gx_vector *low_halves = state->low_halves[note->watch];
-  for (int side = 0; side < 2 && !note->watches_high_half; side++)
-    memcpy(&low_halves[side], comparison->low[side], sizeof *low_halves);
-  if (note->watches_low_half) return;
-  const uint32_t *const *high_halves = note->watches_high_half ? comparison->low : comparison->high;
-  state->compared_bits[note->watch] = note->watches_high_half || issue->code->sources[0].width == 2 ? 64 : 32;
-  state->compared_signed[note->watch] = gx_is_signed(issue->code->type);
-  for (int side = 0; side < 2; side++) {
-    progression *operand = &state->compared[note->watch][side];
-    GX_EACH_LANE {
-      uint64_t value = (uint64_t)high_halves[side][lane] << 32 | low_halves[side].lanes[lane];
-      extend(operand, lane, value, state->compared_bits[note->watch] == 64 ? UINT64_MAX : UINT32_MAX);
-    }
-  }
+static int64_t trips_left(const gx_loop_state *state) {
+  return state->left - (state->trips - state->trips_then);
 }
 
-static uint64_t counter_value(const gx_warp *warp, gx_counter counter, int lane) {
-  return (uint64_t)warp->registers[counter.high].lanes[lane] << 32 | warp->registers[counter.low].lanes[lane];
+static void count_trips(gx_warp_state *warp, const gx_loop *loop, gx_loop_state *state) {
+  const gx_analysis *analysis = &warp->block->slice->analysis;
+  bool is_alone = true;
+  for (int i = 0; i < warp->group_count - 1; i++)
+    is_alone &= !gx_in_loop(analysis, warp->groups[i].next, state->loop);
+  state->left = is_alone ? gx_count_trips(warp, loop) : 0;
+  state->trips_then = state->trips;
 }
 
-/* Returns whether every counter took the same step as the time before. */
-static bool observe(const visit *v) {
-  uint32_t uneven = 0;
-  for (unsigned i = 0; i < v->loop->counter_count; i++) {
-    gx_counter counter = v->loop->counters[i];
-    progression *seen = &v->state->counters[i];
-    uint64_t mask = counter.high == GX_ZERO ? UINT32_MAX : UINT64_MAX;
-    GX_EACH_LANE extend(seen, lane, counter_value(v->warp, counter, lane), mask);
-    uneven |= seen->uneven;
-  }
-  return !(uneven & v->state->lanes);
+static bool is_worth_building(const gx_loop *loop, const gx_loop_state *state) {
+  return loop->builds && (double)(state->trips + trips_left(state)) * loop->weight <= BUILDING_INSTRUCTIONS;
 }
 
-static void jump(const visit *v, uint64_t iterations) {
-  for (unsigned i = 0; i < v->loop->counter_count; i++) {
-    gx_counter counter = v->loop->counters[i];
-    if (v->state->counters[i].uneven & v->state->lanes) continue;
-    GX_EACH_OF(counter.low >= GX_FIRST_UNIFORM && counter.low < GX_FIRST_CONVERGENCE ? GX_ALL_LANES : v->state->lanes) {
-      uint64_t value = counter_value(v->warp, counter, (int)lane) + iterations * v->state->counters[i].step[lane];
-      v->warp->registers[counter.low].lanes[lane] = (uint32_t)value;
-      if (counter.high != GX_ZERO) v->warp->registers[counter.high].lanes[lane] = (uint32_t)(value >> 32);
-    }
-  }
+static void set_factor(gx_warp_state *warp, gx_loop_state *state, double factor) {
+  state->factor = factor;
+  warp->weight = 1;
+  for (int level = 0; level < GX_LOOP_LEVELS; level++)
+    warp->weight *= warp->levels[level].loop == GX_NONE ? 1 : warp->levels[level].factor;
 }
 
-static uint64_t least(uint64_t a, uint64_t b) {
-  return a < b ? a : b;
+static int64_t window_of(const gx_loop *loop, const gx_preview *preview) {
+  if (loop->has_footprints && preview->access) return preview->window;
+  return loop->straight ? SHORT_WINDOW : gx_earlier(preview->window, UNWATCHED_WINDOW);
 }
 
-static uint64_t magnitude(int64_t value) {
-  return value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+static void jump(gx_warp_state *warp, const gx_loop *loop, gx_loop_state *state, int64_t trips) {
+  if (trips > 0) state->trips += gx_jump_trips(warp, loop, trips);
+  warp->block->kernel->front_end.is_stale |= trips > 0 && (loop->carries || loop->synchronizes);
 }
 
-/* The coming iterations in which a comparison's two sides stay in the same order, and neither wraps around. */
-static uint64_t steady_iterations(const gx_loop_state *state, unsigned watch, unsigned lane) {
-  unsigned unused_bits = 64U - state->compared_bits[watch];
-  uint64_t top = UINT64_MAX >> unused_bits, sign = state->compared_signed[watch] ? top / 2 + 1 : 0;
-  uint64_t values[2], iterations = UINT64_MAX;
-  int64_t steps[2];
-  for (int side = 0; side < 2; side++) {
-    const progression *operand = &state->compared[watch][side];
-    values[side] = (operand->latest[lane] ^ sign) & top;
-    steps[side] = unused_bits ? (int32_t)operand->step[lane] : (int64_t)operand->step[lane];
-    if (steps[side] == 0) continue;
-    iterations = least(iterations, (steps[side] > 0 ? top - values[side] : values[side]) / magnitude(steps[side]));
-  }
-  if (steps[0] == steps[1]) return iterations;
-  if (values[0] == values[1]) return 0;
-  int lower = values[1] < values[0], upper = !lower;
-  if (steps[lower] < steps[upper]) return iterations;
-  return least(iterations, (values[upper] - values[lower] - 1) / ((uint64_t)steps[lower] - (uint64_t)steps[upper]));
-}
-
-static uint64_t remaining_iterations(const visit *v) {
-  uint64_t iterations = UINT64_MAX;
-  for (unsigned watch = 0; watch < v->loop->watch_count; watch++) {
-    if (v->state->compared_bits[watch] == 0) continue;
-    GX_EACH_OF(v->state->lanes) iterations = least(iterations, steady_iterations(v->state, watch, lane));
-  }
-  return iterations;
-}
-
-static void wait(gx_loop_state *state, uint64_t iterations) {
-  state->phase = WAITING;
-  state->left = iterations;
-  state->windows = 0;
-}
-
-/* Only the loop's shape and trip count decide the plan, so warps that meet at barriers skip the same iterations. */
-static void plan(const visit *v, uint64_t iterations, bool drops_counters) {
-  const gx_loop *loop = v->loop;
-  gx_loop_state *state = v->state;
-  unsigned windows = loop->straight ? 1 : UNEVEN_WINDOWS, window = MAX_WINDOW / windows;
-  /* In a nest of three or more, the costs multiply. */
-  double allowance = loop->depth >= 2 ? WINDOW_INSTRUCTIONS / 4.0 : WINDOW_INSTRUCTIONS;
-  while (window > 2 && window * windows * loop->weight > allowance)
-    window /= 2;
-  if (loop->height >= 2) {
-    windows = UNEVEN_WINDOWS - 1;
-    window = 1;
-  }
-  /* A window that follows a jump needs the iterations before it to have filled the caches. */
-  unsigned lead_in = loop->straight ? 0 : window > 2 ? 2 : 1;
-  bool is_short = iterations < windows * (lead_in + 2ULL * window);
-  bool is_worth_building =
-      (loop->builds || drops_counters) && (double)iterations * loop->weight <= BUILDING_INSTRUCTIONS;
-  if (is_short || is_worth_building || iterations == UINT64_MAX || v->warp->open_loop_count == GX_LOOP_DEPTH) {
-    wait(state, iterations == UINT64_MAX ? iterations : iterations + 1);
+static void thin_out(gx_warp_state *warp, const gx_loop *loop, gx_loop_state *state, gx_preview *preview) {
+  int64_t window = window_of(loop, preview);
+  bool is_watched = loop->has_footprints && preview->access;
+  preview->effort += 3 * (loop->recurrence_count + 16);
+  if (state->factor > 1) {
+    jump(warp, loop, state, state->jump);
+    set_factor(warp, state, 1);
+    if (is_watched && preview->jump) preview->jump(preview, (int)warp->index);
+    state->next_check = state->trips + 2 * window + RING_TRIPS;
     return;
   }
-  iterations = least(iterations, UINT32_MAX) - (uint64_t)windows * lead_in;
-  wait(state, iterations % window);
-  state->windows = windows;
-  state->window = window;
-  state->lead_in = lead_in;
-  state->trips_left = iterations / window;
-  v->executor->skipped = true;
-  v->executor->went_stale |= loop->carries || drops_counters;
-  if (loop->typical || drops_counters)
-    gx_assume(v->executor, loop->head, loop->builds ? GX_ASSUME_SKIPPED_VALUES : GX_ASSUME_TYPICAL_ITERATIONS);
+  count_trips(warp, loop, state);
+  int64_t trips = state->left + 1 - 2 * window;
+  if (loop->synchronizes) trips -= trips % RING_TRIPS;
+  if (trips < window || (double)trips * loop->weight < LEAST_JUMP || is_worth_building(loop, state)) {
+    state->next_check = state->trips + gx_later(state->left, state->trips) + 1;
+    return;
+  }
+  /* Where no cache has to be kept warm, the window lies in the middle of what it stands for. */
+  int64_t before = is_watched || loop->straight || loop->synchronizes ? 0 : trips / 2;
+  jump(warp, loop, state, before);
+  state->jump = trips - before;
+  state->next_check = state->trips + window;
+  set_factor(warp, state, (double)(trips + window) / (double)window);
+  preview->has_jumped |= is_watched;
+  preview->has_strayed |= loop->carries && is_watched;
 }
 
-static void learn(const visit *v) {
-  gx_loop_state *state = v->state;
-  bool even = observe(v);
-  if (++state->seen < 3) return;
-  if (!even && state->seen < 5) return;
-  /* A linear recurrence, such as a random generator's, looks like a counter until it runs. It is left behind. */
-  uint32_t uneven_bounds = 0;
-  for (unsigned watch = 0; !even && watch < v->loop->watch_count; watch++) {
-    uneven_bounds |= state->compared[watch][0].uneven | state->compared[watch][1].uneven;
+static void follow(gx_warp_state *warp, const gx_loop *loop, gx_loop_state *state) {
+  if (state->jump > 0) {
+    jump(warp, loop, state, state->jump);
+    state->jump = 0;
+    state->next_check = state->trips + trips_left(state) + 1;
+    return;
   }
-  if (uneven_bounds & state->lanes) {
-    wait(state, state->patience = 2 * state->patience + 1);
-  } else {
-    plan(v, remaining_iterations(v), !even);
-  }
+  count_trips(warp, loop, state);
+  state->next_check = state->trips + gx_later(state->left, SHORT_WINDOW) + 1;
 }
 
-static void approach_window(const visit *v) {
-  gx_loop_state *state = v->state;
-  state->trips = state->trips_left / state->windows--;
-  state->trips_left -= state->trips;
-  uint64_t skipped = (state->trips - 1) * state->window, before = v->loop->straight ? 0 : skipped / 2;
-  jump(v, before);
-  state->jump_after = skipped - before;
-  state->phase = LEADING_IN;
-  state->left = state->lead_in;
-}
-
-static bool open_window(const visit *v) {
-  gx_warp *warp = v->warp;
-  v->state->phase = IN_WINDOW;
-  v->state->left = v->state->window;
-  v->state->weight_outside = warp->weight;
-  if (warp->open_loop_count == GX_LOOP_DEPTH) {
-    return gx_report(v->executor->problem, GX_PROBLEM_UNSUPPORTED, "more than %d long loops are nested", GX_LOOP_DEPTH);
-  }
-  warp->weight *= (double)v->state->trips;
-  warp->open_loops[warp->open_loop_count++] = v->index;
-  gx_step step = {(uint32_t)v->loop->head, GX_STEP_LOOP, (uint32_t)v->state->trips};
-  return GX_APPEND(v->executor->problem, *warp->steps, step);
-}
-
-static bool close_innermost(gx_executor *executor, gx_warp *warp) {
-  gx_loop_state *state = warp->loops[warp->open_loops[--warp->open_loop_count]];
-  warp->weight = state->weight_outside;
-  state->phase = WAITING;
-  return GX_APPEND(executor->problem, *warp->steps, (gx_step){.kind = GX_STEP_LOOP_END});
-}
-
-bool gx_close_loops(gx_executor *executor, gx_warp *warp) {
-  while (warp->open_loop_count > 0) {
-    if (!close_innermost(executor, warp)) return false;
-  }
-  return true;
-}
-
-static bool advance(const visit *v) {
-  gx_loop_state *state = v->state;
-  if (state->phase == LEARNING) learn(v);
-  while (state->phase != LEARNING && state->left == 0) {
-    if (state->phase == LEADING_IN) {
-      if (!open_window(v)) return false;
-    } else if (state->phase == IN_WINDOW) {
-      while (state->phase == IN_WINDOW) {
-        if (!close_innermost(v->executor, v->warp)) return false;
-      }
-      jump(v, state->jump_after);
-    } else if (state->windows > 0) {
-      approach_window(v);
-    } else {
-      state->phase = LEARNING;
-      state->seen = 0;
-      learn(v);
-    }
-  }
-  if (state->phase != LEARNING) state->left--;
-  return true;
-}
-
-/* A wait lets the rest of the block run. If that changes nothing, only another block could end it. */
-static gx_loop_verdict poll(const visit *v, bool repeated) {
-  gx_loop_state *state = v->state;
-  state->futile_polls = repeated && state->changes == v->executor->changes ? state->futile_polls + 1 : 0;
-  state->changes = v->executor->changes;
-  if (state->futile_polls >= POLLS_BEFORE_LEAVING && v->loop->polls & GX_SPACE_GLOBAL) {
-    v->warp->abandoned_loop = v->index;
-    v->executor->left_wait = v->loop->head;
-    gx_assume(v->executor, v->loop->head, GX_ASSUME_OTHER_BLOCK);
-  }
-  /* The lane that holds a lock may be waiting for the very lanes that spin on it, and the hardware lets it go. */
-  for (int i = 0; v->loop->polls && state->futile_polls >= POLLS_BEFORE_BREAKING && i < v->warp->group_count; i++) {
-    if (v->warp->groups[i].wait == GX_AT_CONVERGE) v->warp->groups[i].wait = GX_RUNS;
-  }
-  return repeated ? GX_LOOP_YIELD : GX_LOOP_GO;
-}
-
-gx_loop_verdict gx_at_loop_head(gx_executor *executor, gx_warp *warp, gx_group *group) {
-  int32_t index = executor->analysis.notes[group->next].heads;
-  visit v = {executor, warp, &executor->analysis.loops.items[index], warp->loops[index], index};
-  bool skips = v.loop->counted && executor->skips;
-  if (!skips && (v.loop->counted || !(v.loop->polls || v.loop->listens))) return GX_LOOP_GO;
-  if (!v.state) {
-    size_t size = sizeof *v.state + v.loop->counter_count * sizeof(progression);
-    v.state = warp->loops[index] = gx_zeroed(executor->problem, 1, size);
-    if (!v.state) return GX_LOOP_FAILED;
-  }
-  gx_loop_state *state = v.state;
-  bool repeated = group->previous != GX_NONE && gx_in_loop(&executor->analysis, group->previous, index);
-  if (!skips) return poll(&v, repeated);
-  bool is_skipping = state->phase >= LEADING_IN || state->windows > 0;
-  if (is_skipping && (group->lanes & state->lanes) == 0) return GX_LOOP_GO;
-  if (is_skipping && state->lanes & warp->live & ~group->lanes && group->awaited != state->lanes) {
+bool gx_pass_head(gx_warp_state *warp, int32_t index, gx_preview *preview, gx_issue *issue) {
+  const gx_analysis *analysis = &warp->block->slice->analysis;
+  const gx_loop *loop = &analysis->loops.items[index];
+  gx_loop_state *state = state_of(warp, loop);
+  gx_group *group = gx_running_group(warp);
+  bool repeats = state->loop == index && group->previous != GX_NONE && gx_in_loop(analysis, group->previous, index);
+  if (GX_RARELY(group->lanes != state->lanes) && repeats && state->factor > 1) {
+    /* The trips of a window have to be made by all of its lanes together. */
+    if (!(group->lanes & state->lanes) || group->awaited == state->lanes) return true;
+    group->wait = GX_AT_LOOP;
     group->awaited = state->lanes;
-    return GX_LOOP_GATHER;
+    return false;
   }
   group->awaited = 0;
-  if (!is_skipping && (!repeated || group->lanes != state->lanes)) {
-    state->phase = LEARNING;
-    state->lanes = group->lanes;
-    state->seen = state->patience = 0;
-    memset(state->compared_bits, 0, sizeof state->compared_bits);
+  if (!repeats || group->lanes != state->lanes) {
+    bool was_weighted = state->loop != GX_NONE && state->factor > 1;
+    *state = (gx_loop_state){index, group->lanes, .next_check = 1 + (preview ? window_of(loop, preview) : SHORT_WINDOW),
+                             .factor = 1, .entered = warp->executed};
+    if (was_weighted) set_factor(warp, state, 1);
   }
-  return advance(&v) ? GX_LOOP_GO : GX_LOOP_FAILED;
+  if (issue) {
+    issue->trip = repeats ? loop : issue->trip;
+    if (state->heads++ == 0) state->first_head = warp->executed;
+    state->latest_head = warp->executed;
+    state->arrivals = warp->arrivals - state->arrivals_at_head;
+    state->arrivals_at_head = warp->arrivals;
+  }
+  if (++state->trips < state->next_check) return true;
+  if (preview) {
+    thin_out(warp, loop, state, preview);
+  } else {
+    follow(warp, loop, state);
+  }
+  return true;
+}
+
+bool gx_find_kernel_loop(gx_resident *resident, int index, int64_t since, bool may_merge, gx_loop_view *view) {
+  (void)may_merge;
+  gx_warp_state *warp = gx_warp_of((gx_block_state *)resident, (unsigned)index);
+  const gx_analysis *analysis = &warp->block->slice->analysis;
+  if (warp->group_count == 0) return false;
+  int32_t at = gx_running_group(warp)->next;
+  for (gx_loop_state *state = warp->levels + GX_LOOP_LEVELS; state-- > warp->levels;) {
+    if (state->loop == GX_NONE || state->entered > since || state->heads < 2) continue;
+    const gx_loop *loop = &analysis->loops.items[state->loop];
+    bool is_in_call = analysis->notes[at].function > analysis->notes[loop->head].function;
+    if (!is_in_call && !gx_in_loop(analysis, at, state->loop)) continue;
+    *view = (gx_loop_view){.id = state->loop,
+                           .length = (double)(state->latest_head - state->first_head) / (double)(state->heads - 1),
+                           .trips = state->trips + trips_left(state),
+                           .left = is_worth_building(loop, state) ? 0 : gx_later(0, trips_left(state) - state->jump),
+                           .multiple = loop->synchronizes ? RING_TRIPS : 1,
+                           .owed = &state->owed,
+                           .arrivals = {(int)state->arrivals},
+                           .is_even = loop->straight};
+    return true;
+  }
+  return false;
+}
+
+/* Runs up to `trips` of them, and returns how many. Stops before one that has an untimed instruction. */
+static int64_t run_trips(gx_warp_state *copy, gx_run *run, int64_t trips, gx_lookahead *ahead) {
+  const gx_analysis *analysis = &copy->block->slice->analysis;
+  int64_t done = 0;
+  while (done < trips && run->preview->effort < run->effort) {
+    double cost = ahead->cost, instructions = run->preview->instructions[copy->index];
+    gx_run trip = {run->preview, ahead, run->loop, 0, 2 * ahead->effort};
+    bool has_run =
+        gx_run_warp(copy, &trip) && trip.trips < 0 && gx_in_loop(analysis, gx_running_group(copy)->previous, run->loop);
+    if (!has_run || ahead->cost - cost >= GX_UNTIMED / 2) {
+      ahead->cost = cost;
+      run->preview->instructions[copy->index] = instructions;
+      ahead->trips = 0;
+      break;
+    }
+    done++;
+  }
+  return done;
+}
+
+void gx_look_ahead(gx_resident *resident, int index, const gx_loop_view *view, gx_lookahead *ahead) {
+  gx_block_state *block = (gx_block_state *)resident;
+  gx_warp_state *warp = gx_warp_of(block, (unsigned)index), *copy = gx_copy_warp(warp, 0);
+  const gx_loop *loop = &block->slice->analysis.loops.items[view->id];
+  gx_preview preview = {.window = UNWATCHED_WINDOW};
+  gx_run run = {&preview, NULL, view->id, 0, ahead->effort};
+  int64_t wanted = ahead->trips, done = 0;
+  for (gx_loop_state *state = copy->levels; state < copy->levels + GX_LOOP_LEVELS; state++)
+    state->loop = GX_NONE;
+  if (gx_run_warp(copy, &run) && run.trips < 0) {
+    gx_jump_trips(copy, loop, state_of(warp, loop)->jump);
+    preview = (gx_preview){.window = UNWATCHED_WINDOW};
+    run.effort = ahead->effort / 2;
+    done = run_trips(copy, &run, loop->straight ? gx_earlier(wanted, 1) : wanted, ahead);
+  }
+  if (done > 0 && 2 * done < wanted && ahead->trips > 0 && !loop->straight) {
+    /* The first trips and the last stand for those between. */
+    gx_jump_trips(copy, loop, wanted - 2 * done);
+    run.effort = 2 * ahead->effort;
+    done += run_trips(copy, &run, done, ahead);
+    ahead->trips = wanted;
+    gx_assume(warp, loop->head, GX_ASSUME_TYPICAL_ITERATIONS);
+  }
+  block->kernel->problem->kind = GX_PROBLEM_NONE;
+  ahead->trips = done > 0 && ahead->trips > 0 ? wanted : done;
+  double times = done > 0 ? (double)ahead->trips / (double)done : 0;
+  ahead->cost *= times;
+  ahead->instructions = preview.instructions[index] * times;
+}
+
+int64_t gx_skip_trips(gx_resident *resident, int index, const gx_loop_view *view, int64_t trips, double instructions) {
+  gx_warp_state *warp = gx_warp_of((gx_block_state *)resident, (unsigned)index);
+  const gx_loop *loop = &warp->block->slice->analysis.loops.items[view->id];
+  gx_loop_state *state = state_of(warp, loop);
+  int64_t passed = (int64_t)((view->is_even ? (double)trips * view->length : instructions) + 0.5);
+  state->jump += trips;
+  state->next_check = 0;
+  for (gx_loop_state *inner = state; inner < warp->levels + GX_LOOP_LEVELS; inner++) {
+    inner->entered += inner == state ? 0 : passed;
+    inner->first_head += passed;
+    inner->latest_head += passed;
+  }
+  if (trips > 0 && loop->builds) gx_assume(warp, loop->head, GX_ASSUME_SKIPPED_VALUES);
+  return passed;
 }

@@ -1,140 +1,206 @@
-/* What shared, local and global memory hold. Global memory is the buffers' recipes under this block's own writes. */
+/* What shared, local and global memory hold. Global memory is the buffers' recipes, under the stores that are kept. */
 #include "exec/state.h"
 
 #include <stdlib.h>
 
-/* Memory that nothing has written holds 0 here, with this doubt; a load puts its own number in its place. */
-#define UNWRITTEN (GX_DOUBT_FATAL - 1)
+/* Memory that nothing has written holds 0 here, with this cause; a load puts its own number in its address. */
+#define UNWRITTEN (GX_FATAL - 1)
 
 typedef struct {
   uint32_t *value;
-  gx_doubt *doubt;
+  gx_cause *cause;
 } word;
 
-static gx_written_word *find_written(const gx_executor *executor, uint64_t address) {
-  size_t mask = executor->written_capacity - 1, at = (size_t)(address * 0x9e3779b97f4a7c15U >> 32) & mask;
-  while (executor->written[at].address != address && executor->written[at].address != 0)
+enum { PAGE_BYTES = 4 * GX_PAGE_WORDS, MOST_PAGES = 1 << 21, MOST_TRACKED_LINES = 1 << 24 };
+
+static gx_written_page **find_page(const gx_kernel *kernel, uint64_t address) {
+  size_t mask = kernel->page_capacity - 1, at = gx_hash(address -= address % PAGE_BYTES) & mask;
+  while (kernel->pages[at] && kernel->pages[at]->address != address)
     at = (at + 1) & mask;
-  return &executor->written[at];
+  return &kernel->pages[at];
 }
 
-bool gx_was_written(const gx_executor *executor, uint64_t address) {
-  return executor->written_count > 0 && find_written(executor, address & ~3ULL)->address != 0;
-}
-
-static bool make_room_to_write(gx_executor *executor) {
-  enum { MAX_WORDS = 1 << 22 };
-  if (2 * executor->written_count < executor->written_capacity) return true;
-  if (executor->written_count >= MAX_WORDS) {
-    return gx_report(executor->problem, GX_PROBLEM_UNSUPPORTED, "one block steers by more than %d words that it wrote",
-                     MAX_WORDS);
-  }
-  size_t old_capacity = executor->written_capacity, capacity = old_capacity ? 4 * old_capacity : 1024;
-  gx_written_word *old = executor->written, *larger = gx_zeroed(executor->problem, capacity, sizeof *larger);
+static bool make_room_for_page(gx_kernel *kernel) {
+  if (2 * kernel->page_count < kernel->page_capacity) return true;
+  if (kernel->page_count >= MOST_PAGES)
+    return gx_report(kernel->problem, GX_PROBLEM_UNSUPPORTED, "the kernel steers by more than %d MiB that it writes",
+                     MOST_PAGES / (1024 * 1024 / PAGE_BYTES));
+  size_t old_capacity = kernel->page_capacity, capacity = old_capacity ? 4 * old_capacity : 1024;
+  gx_written_page **old = kernel->pages, **larger = gx_zeroed(kernel->problem, capacity, sizeof(gx_written_page *));
   if (!larger) return false;
-  executor->written = larger;
-  executor->written_capacity = capacity;
+  kernel->pages = larger;
+  kernel->page_capacity = capacity;
   for (size_t i = 0; i < old_capacity; i++) {
-    if (old[i].address) *find_written(executor, old[i].address) = old[i];
+    if (old[i]) *find_page(kernel, old[i]->address) = old[i];
   }
-  free(old);
+  free((void *)old);
   return true;
 }
 
-static gx_buffer_state *buffer_at(const gx_executor *executor, uint64_t address) {
-  return &executor->buffers[(address >> GX_BUFFER_SHIFT) - 1];
+static gx_buffer_state *buffer_at(const gx_kernel *kernel, uint64_t address) {
+  return &kernel->buffers[(address >> GX_BUFFER_SHIFT) - 1];
 }
 
-static void read_recipe(const gx_recipe *recipe, uint64_t address, unsigned bytes, uint32_t *words) {
+static void read_recipe(const gx_kernel *kernel, uint64_t address, unsigned bytes, void *out) {
+  const gx_recipe *recipe = &buffer_at(kernel, address)->recipe;
   uint64_t offset = address & ((1ULL << GX_BUFFER_SHIFT) - 1);
-  memset(words, 0, (bytes + 3) / 4 * sizeof *words);
-  if (offset < recipe->bytes)
-    gx_recipe_read(recipe, offset, bytes < recipe->bytes - offset ? bytes : recipe->bytes - offset, words);
+  if (gx_recipe_read(recipe, offset, bytes, out)) return;
+  memset(out, 0, bytes);
+  if (offset < recipe->bytes) gx_recipe_read(recipe, offset, recipe->bytes - offset, out);
 }
 
-static gx_doubt load_global(const gx_issue *issue, uint64_t address, unsigned bytes, uint32_t *words) {
-  gx_executor *executor = issue->executor;
-  gx_buffer_state *buffer = buffer_at(executor, address);
-  gx_doubt doubt = 0;
-  buffer->steering_load = issue->index;
-  executor->reread_own_store |= address < buffer->unkept_to && address + bytes > buffer->unkept_from;
-  read_recipe(&buffer->recipe, address, bytes, words);
-  for (unsigned i = 0; executor->written_count > 0 && buffer->written && i < bytes / 4; i++) {
-    const gx_written_word *written = find_written(executor, address + 4ULL * i);
-    if (!written->address) continue;
-    words[i] = written->value;
-    doubt = gx_worse(doubt, written->doubt);
+bool gx_load_unwritten(const gx_kernel *kernel, uint64_t address, unsigned bytes, void *out) {
+  if (buffer_at(kernel, address)->has_pages) return false;
+  read_recipe(kernel, address, bytes, out);
+  return true;
+}
+
+static gx_cause load_global(const gx_kernel *kernel, uint64_t address, unsigned bytes, uint32_t *words) {
+  const gx_written_page *page = buffer_at(kernel, address)->has_pages ? *find_page(kernel, address) : NULL;
+  gx_cause cause = 0;
+  if (!page) read_recipe(kernel, address, bytes, words);
+  for (unsigned i = 0; page && i < bytes / 4; i++) {
+    words[i] = page->values[(address / 4 + i) % GX_PAGE_WORDS];
+    cause = gx_worse(cause, page->causes[(address / 4 + i) % GX_PAGE_WORDS]);
   }
-  return doubt;
+  return cause;
 }
 
-static size_t stack_depth(uint64_t place) {
-  return (size_t)(GX_STACK_TOP - 1 - place) / 4;
+static bool restart(gx_kernel *kernel) {
+  return gx_report(kernel->problem, GX_PROBLEM_RESTART, "the kernel steers by what it has written");
 }
 
-gx_doubt gx_load(const gx_issue *issue, gx_space space, uint64_t place, unsigned lane, unsigned bytes,
-                 uint32_t *words) {
-  const gx_warp *warp = issue->warp;
-  uint64_t start = place & ~3ULL;
-  unsigned count = (bytes + 3) / 4;
-  gx_doubt doubt = space == GX_SPACE_GLOBAL ? load_global(issue, start, 4 * count, words) : 0;
-  for (unsigned i = 0; space == GX_SPACE_SHARED && i < count; i++) {
-    words[i] = issue->executor->shared[start / 4 + i];
-    doubt = gx_worse(doubt, issue->executor->shared_doubts[start / 4 + i] ^ UNWRITTEN);
+static bool keep_stores_to(gx_kernel *kernel, const gx_buffer_state *buffer) {
+  for (size_t i = 0; i < kernel->program->codes.count; i++)
+    kernel->kept_stores[i] |= kernel->stored_buffers[i] >> (buffer - kernel->buffers) % 64 & 1;
+  kernel->has_new_stores = true;
+  return restart(kernel);
+}
+
+static bool note_unkept(gx_kernel *kernel, gx_buffer_state *buffer, const gx_request *request) {
+  if (!buffer->unkept) {
+    uint64_t lines = 1;
+    while (lines * GX_LINE_BYTES < buffer->recipe.bytes && lines < MOST_TRACKED_LINES)
+      lines *= 2;
+    buffer->unkept_mask = lines - 1;
+    if (!(buffer->unkept = gx_zeroed(kernel->problem, lines, sizeof *buffer->unkept))) return false;
   }
-  for (unsigned i = 0; space == GX_SPACE_LOCAL && i < count; i++) {
-    size_t depth = stack_depth(start + 4ULL * i);
-    words[i] = depth < warp->stack.count ? warp->stack.items[depth].lanes[lane] : 0;
-    doubt = gx_worse(doubt, (depth < warp->stack.count ? warp->stack_doubts.items[depth].lanes[lane] : 0) ^ UNWRITTEN);
-  }
-  if (bytes < 4) words[0] = words[0] >> 8 * (place & 3) & ((1U << 8 * bytes) - 1);
-  return doubt == UNWRITTEN ? (gx_doubt)issue->index + 1 : doubt;
+  buffer->unkept[request->line & buffer->unkept_mask] |= request->words;
+  return true;
 }
 
-static bool find_local_word(const gx_issue *issue, uint64_t place, unsigned lane, word *found) {
-  gx_warp *warp = issue->warp;
-  gx_problem *problem = issue->executor->problem;
-  size_t depth = stack_depth(place);
-  while (warp->stack.count <= depth) {
-    if (!GX_APPEND(problem, warp->stack_doubts, (gx_vector){0}) || !GX_APPEND(problem, warp->stack, (gx_vector){0})) {
-      return false;
+/* Few kernels steer by what they have stored, so stores are left out until a load shows that they matter. Which
+   words they write is noted only in the buffers that steer, so the first such load of one may call for a new start. */
+bool gx_track_steering(const gx_execution *execution, const gx_footprint *footprint) {
+  gx_kernel *kernel = execution->kernel;
+  bool needed = execution->warp->block->slice->analysis.notes[execution->index].needed,
+       writes = gx_writes(footprint->kind);
+  for (const gx_request *request = footprint->requests;
+       (needed || writes) && request < footprint->requests + footprint->count; request++) {
+    gx_buffer_state *buffer = buffer_at(kernel, request->line * GX_LINE_BYTES);
+    if (needed && footprint->kind != GX_STORE) {
+      bool has_missed_stores = buffer->is_written && !buffer->steers;
+      buffer->steers = true;
+      if (has_missed_stores) return restart(kernel);
+      if (buffer->unkept && buffer->unkept[request->line & buffer->unkept_mask] & request->words)
+        return keep_stores_to(kernel, buffer);
+      if (buffer->has_pages) gx_assume(execution->warp, execution->index, GX_ASSUME_OTHER_WRITES);
+    } else if (!needed) {
+      kernel->stored_buffers[execution->index] |= UINT64_C(1) << (buffer - kernel->buffers) % 64;
+      buffer->is_written = true;
+      if (!buffer->steers) break;
+      if (!note_unkept(kernel, buffer, request)) return false;
     }
   }
-  *found = (word){&warp->stack.items[depth].lanes[lane], &warp->stack_doubts.items[depth].lanes[lane]};
   return true;
 }
 
-static bool find_word(const gx_issue *issue, gx_space space, uint64_t place, unsigned lane, word *found) {
-  gx_executor *executor = issue->executor;
-  if (space == GX_SPACE_LOCAL) return find_local_word(issue, place, lane, found);
+void gx_forget_writes(gx_kernel *kernel) {
+  for (size_t i = 0; i < kernel->page_capacity; i++)
+    free(kernel->pages[i]);
+  free((void *)kernel->pages);
+  kernel->pages = NULL;
+  kernel->page_count = kernel->page_capacity = 0;
+  for (size_t i = 0; i < kernel->buffer_count; i++) {
+    free(kernel->buffers[i].unkept);
+    kernel->buffers[i].unkept = NULL;
+    kernel->buffers[i].has_pages = kernel->buffers[i].is_written = false;
+  }
+}
+
+static size_t stack_depth(uint64_t address) {
+  return (size_t)(GX_STACK_TOP - 1 - address) / 4;
+}
+
+gx_stack_row *gx_stack_row_at(const gx_warp_state *warp, uint64_t address) {
+  return stack_depth(address) < warp->stack.count ? &warp->stack.items[stack_depth(address)] : NULL;
+}
+
+gx_cause gx_load(const gx_execution *execution, gx_space space, uint64_t address, unsigned lane, unsigned bytes,
+                 uint32_t *words) {
+  const gx_warp_state *warp = execution->warp;
+  uint64_t start = address & ~3ULL;
+  unsigned count = (bytes + 3) / 4;
+  gx_cause cause = space == GX_SPACE_GLOBAL ? load_global(execution->kernel, start, 4 * count, words) : 0;
+  for (unsigned i = 0; space == GX_SPACE_SHARED && i < count; i++) {
+    words[i] = warp->block->shared[start / 4 + i];
+    cause = gx_worse(cause, warp->block->shared_causes[start / 4 + i] ^ UNWRITTEN);
+  }
+  for (unsigned i = 0; space == GX_SPACE_LOCAL && i < count; i++) {
+    const gx_stack_row *row = gx_stack_row_at(warp, start + 4ULL * i);
+    words[i] = row ? row->values[lane] : 0;
+    cause = gx_worse(cause, (row ? row->causes[lane] : 0) ^ UNWRITTEN);
+  }
+  if (bytes < 4) words[0] = words[0] >> 8 * (address & 3) & ((1U << 8 * bytes) - 1);
+  return cause == UNWRITTEN ? (gx_cause)execution->index + 1 : cause;
+}
+
+static bool find_local_word(const gx_execution *execution, uint64_t address, unsigned lane, word *found) {
+  gx_warp_state *warp = execution->warp;
+  gx_problem *problem = execution->kernel->problem;
+  size_t depth = stack_depth(address);
+  while (warp->stack.count <= depth) {
+    if (!GX_APPEND(problem, warp->stack, (gx_stack_row){0})) return false;
+  }
+  warp->stack.items[depth].known_bits = 0;
+  *found = (word){&warp->stack.items[depth].values[lane], &warp->stack.items[depth].causes[lane]};
+  return true;
+}
+
+static bool find_word(const gx_execution *execution, gx_space space, uint64_t address, unsigned lane, word *found) {
+  gx_kernel *kernel = execution->kernel;
+  if (space == GX_SPACE_LOCAL) return find_local_word(execution, address, lane, found);
   if (space == GX_SPACE_SHARED) {
-    *found = (word){&executor->shared[place / 4], &executor->shared_doubts[place / 4]};
+    *found = (word){&execution->warp->block->shared[address / 4], &execution->warp->block->shared_causes[address / 4]};
     return true;
   }
-  if (!make_room_to_write(executor)) return false;
-  gx_written_word *written = find_written(executor, place);
-  if (!written->address) {
-    written->address = place;
-    read_recipe(&buffer_at(executor, place)->recipe, place, 4, &written->value);
-    executor->written_count++;
+  if (!make_room_for_page(kernel)) return false;
+  gx_written_page **page = find_page(kernel, address);
+  if (!*page) {
+    if (!(*page = gx_zeroed(kernel->problem, 1, sizeof **page))) return false;
+    (*page)->address = address - address % PAGE_BYTES;
+    read_recipe(kernel, (*page)->address, PAGE_BYTES, (*page)->values);
+    buffer_at(kernel, address)->has_pages = true;
+    kernel->page_count++;
   }
-  *found = (word){&written->value, &written->doubt};
+  *found = (word){&(*page)->values[address / 4 % GX_PAGE_WORDS], &(*page)->causes[address / 4 % GX_PAGE_WORDS]};
   return true;
 }
 
-bool gx_store(const gx_issue *issue, gx_space space, uint64_t place, unsigned lane, unsigned bytes,
-              const uint32_t *words, gx_doubt doubt) {
-  /* Shared and local doubts are kept so that zeroed memory reads as unwritten. */
-  gx_doubt encoding = space == GX_SPACE_GLOBAL ? 0 : UNWRITTEN;
-  uint32_t shift = 8 * (place & 3), mask = bytes < 4 ? ((1U << 8 * bytes) - 1) << shift : UINT32_MAX;
+bool gx_store(const gx_execution *execution, gx_space space, uint64_t address, unsigned lane, unsigned bytes,
+              const uint32_t *words, gx_cause cause) {
+  if (execution->warp->is_copy || (space == GX_SPACE_GLOBAL && !gx_has_effects(execution->warp))) return true;
+  /* Shared and local causes are kept so that zeroed memory reads as unwritten. */
+  gx_cause encoding = space == GX_SPACE_GLOBAL ? 0 : UNWRITTEN;
+  uint32_t shift = 8 * (address & 3), mask = bytes < 4 ? ((1U << 8 * bytes) - 1) << shift : UINT32_MAX;
   for (unsigned i = 0; i < (bytes + 3) / 4; i++) {
     word target;
-    if (!find_word(issue, space, (place & ~3ULL) + 4ULL * i, lane, &target)) return false;
+    if (!find_word(execution, space, (address & ~3ULL) + 4ULL * i, lane, &target)) return false;
     uint32_t value = (*target.value & ~mask) | (words[i] << shift & mask);
-    gx_doubt rest = bytes < 4 && (*target.doubt ^ encoding) != UNWRITTEN ? *target.doubt ^ encoding : 0;
-    issue->executor->changes += value != *target.value && space != GX_SPACE_LOCAL;
+    gx_cause rest = bytes < 4 && (*target.cause ^ encoding) != UNWRITTEN ? *target.cause ^ encoding : 0;
+    execution->kernel->changes += value != *target.value && space != GX_SPACE_LOCAL;
     *target.value = value;
-    *target.doubt = gx_worse(doubt, rest) ^ encoding;
+    *target.cause = gx_worse(cause, rest) ^ encoding;
   }
   return true;
 }

@@ -1,20 +1,26 @@
-/* What one warp's access costs, as far as that follows from its lanes' addresses alone. */
+/* What a warp's access costs, as far as that follows from where its lanes lie relative to each other. Most accesses
+   repeat an earlier one at another place, so the latest patterns are remembered. */
 #ifndef GX_EXEC_PATTERN_H
 #define GX_EXEC_PATTERN_H
 
-#include "isa/code.h"
+#include "exec/state.h"
 
-/* The latest access of one instruction. Most repeat the one before at another place, and cost the same. */
-typedef struct {
-  uint64_t offsets[32]; /* from the origin */
-  uint32_t lanes;
-  uint16_t cycles, wavefronts, conflicts, bytes;
-  uint8_t repeats, sector_count, line_count, data_cycles;
-  uint64_t lines[32], sectors[32]; /* from the origin's; the sectors ascend */
-} gx_pattern;
+enum { GX_PATTERNS = 512 };
 
-void gx_cost_shared(const gx_code *code, const uint64_t *addresses, uint32_t lanes, gx_pattern *pattern);
-/* Returns the origin's sector. */
-uint64_t gx_cost_global(const gx_code *code, const uint64_t *addresses, uint32_t lanes, gx_pattern *pattern);
+struct gx_pattern {
+  uint64_t offsets[GX_LANES]; /* from the origin */
+  uint32_t lanes, form;
+  int64_t lowest, highest;
+  uint64_t bits; /* that any offset has */
+  gx_shared_cost shared;
+  gx_footprint footprint; /* its lines count from the origin's */
+};
+
+/* The origin is the first lane's line. */
+const gx_pattern *gx_global_pattern(gx_kernel *kernel, const gx_code *code, const uint64_t *addresses, uint32_t lanes,
+                                    bool is_timed, uint64_t *origin);
+/* The origin is the first lane's word. */
+const gx_pattern *gx_shared_pattern(gx_kernel *kernel, const gx_code *code, const uint64_t *addresses, uint32_t lanes,
+                                    uint64_t *origin);
 
 #endif

@@ -99,6 +99,11 @@ static void arithmetic(gx_operation *op, int part) {
   write_result(op, part, a);
 }
 
+/* Sets a flag to a comparison's outcome, or its opposite, joined with the first condition. */
+static void set_flag(gx_operation *op, const gx_vector *holds, int flag, bool opposite) {
+  GX_EACH_LANE op->flags[flag].lanes[lane] = gx_join(op->code, holds->lanes[lane] ^ opposite, op->conditions[0][lane]);
+}
+
 static void compare(gx_operation *op) {
   const gx_code *code = op->code;
   gx_vector holds[2];
@@ -120,8 +125,8 @@ static void compare(gx_operation *op) {
     GX_EACH_LANE holds[0].lanes[lane] &= holds[1].lanes[lane];
     pairs = false;
   }
-  gx_combine_condition(op, &holds[0], 0, false);
-  gx_combine_condition(op, &holds[chooses || pairs], 1, !chooses && !pairs);
+  set_flag(op, &holds[0], 0, false);
+  set_flag(op, &holds[chooses || pairs], 1, !chooses && !pairs);
   if (code->result.slot == GX_ZERO) return;
   uint32_t truth = gx_has(code, GX_MOD_BF) ? (uint32_t)gx_element_from_double(code->type, 1)
                    : pairs                 ? 0xffff
@@ -219,7 +224,7 @@ static void pack(gx_operation *op) {
 }
 
 /* The operands and results live in memory that fesetround could reach, so no arithmetic moves past it. */
-void gx_compute_real(gx_operation *op) {
+GX_VECTORISED __attribute__((flatten)) void gx_compute_real(gx_operation *op) {
   static const int modes[] = {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO};
   const gx_code *code = op->code;
   int host_mode = code->rounding == GX_ROUND_NEAREST ? FE_TONEAREST : fegetround();

@@ -1,154 +1,219 @@
-/* Reads an instruction's operands and writes its results, keeping track of what isn't known. */
+/* The general way to compute an instruction: gathers its operands and writes its results, keeping track of what isn't
+   known. */
 #include "exec/state.h"
+#include "isa/bits.h"
 
-bool gx_blame(const gx_issue *issue, unsigned lane) {
-  gx_problem *problem = issue->executor->problem;
-  problem->instruction = issue->index;
-  problem->thread = issue->warp->index * GX_LANES + lane;
-  memcpy(problem->block, issue->executor->run->block, sizeof problem->block);
+enum { MAX_PRODUCTS = 20000 /* computed for one prediction */ };
+
+bool gx_blame(const gx_execution *execution, unsigned lane) {
+  gx_problem *problem = execution->kernel->problem;
+  problem->instruction = execution->index;
+  problem->thread = execution->warp->index * GX_LANES + lane;
+  memcpy(problem->block, execution->warp->block->coordinates, sizeof problem->block);
   return false;
 }
 
-static gx_assumption stand_in_for(const gx_code *cause) {
-  if (cause->action != GX_DO_SPECIAL) return GX_ASSUME_UNINITIALISED;
-  return cause->sources[0].value >= GX_SPECIAL_SM ? GX_ASSUME_PLACEMENT : GX_ASSUME_CLOCK;
-}
-
-bool gx_settle_doubt(const gx_issue *issue, gx_doubt doubt) {
-  int32_t cause = doubt ? (int32_t)(doubt & ~GX_DOUBT_FATAL) - 1 : issue->index;
-  if (!(doubt & GX_DOUBT_FATAL)) {
-    gx_assume(issue->executor, cause, stand_in_for(&issue->executor->program->codes.items[cause]));
+bool gx_settle(const gx_execution *execution, gx_cause cause) {
+  int32_t source = cause ? (int32_t)(cause & ~GX_FATAL) - 1 : execution->index;
+  if (!(cause & GX_FATAL)) {
+    gx_assume(execution->warp, source, GX_ASSUME_UNINITIALISED);
     return true;
   }
-  gx_report(issue->executor->problem, GX_PROBLEM_UNKNOWN, "%s", gx_accesses_memory(issue->code) ? "access" : "branch");
-  issue->executor->problem->cause = cause;
-  return gx_blame(issue, 0);
+  gx_report(execution->kernel->problem, GX_PROBLEM_UNKNOWN, "%s",
+            gx_accesses_memory(execution->code) ? "access" : "branch");
+  execution->kernel->problem->cause = source;
+  return gx_blame(execution, 0);
 }
 
-gx_doubt gx_read_constant(const gx_issue *issue, unsigned bank, uint64_t offset, size_t size, void *out) {
-  const gx_executor *executor = issue->executor;
-  const gx_data *data = &executor->banks[bank];
-  memset(out, 0, size);
-  if (offset >= data->size) return (gx_doubt)issue->index + 1;
-  memcpy(out, data->bytes + offset, size < data->size - offset ? size : data->size - offset);
-  bool hidden = bank == 0 && offset < executor->launch->parameter_base && !executor->driver_word_known[offset / 4];
-  return hidden ? GX_DOUBT_FATAL | ((gx_doubt)issue->index + 1) : 0;
+static void note_unknown(gx_warp_state *warp, unsigned slot, uint32_t lanes, gx_unknown unknown) {
+  if (!warp->has_unknowns && !(unknown.lanes & lanes)) return;
+  gx_unknown *held = gx_unknown_of(warp, slot);
+  uint32_t still = held->lanes & ~lanes;
+  held->lanes = still | (unknown.lanes & lanes);
+  warp->has_unknowns = true;
+  if (!(unknown.lanes & lanes)) return;
+  held->cause = still ? gx_worse(unknown.cause, held->cause) : unknown.cause;
+  held->known_bits = slot >= GX_FIRST_PREDICATE ? 0 : unknown.known_bits & (still ? held->known_bits : UINT32_MAX);
 }
 
-static const uint32_t *spread(gx_vector *vector, uint32_t value) {
-  GX_EACH_LANE vector->lanes[lane] = value;
-  return vector->lanes;
+static void note_results(const gx_execution *execution, uint32_t lanes, gx_unknown unknown) {
+  if (execution->code->uniform && lanes) {
+    unknown.lanes = unknown.lanes & lanes ? GX_ALL_LANES : 0;
+    lanes = GX_ALL_LANES;
+  }
+  GX_EACH_SLOT(slot, &execution->code->writes) {
+    note_unknown(execution->warp, slot, lanes, unknown);
+  }
 }
 
-static const uint32_t *alter(gx_vector *vector, const uint32_t *values, uint32_t keep, uint32_t flip) {
-  gx_vector altered;
-  GX_EACH_LANE altered.lanes[lane] = (values[lane] & keep) ^ flip;
-  *vector = altered;
-  return vector->lanes;
+static gx_cause fetch_constant(const gx_execution *execution, uint64_t *value) {
+  const gx_operand *source = &execution->code->sources[execution->step->fetched - 1];
+  uint32_t offset = (uint32_t)source->value + gx_register(execution->warp, source->uniform)[0];
+  *value = 0;
+  return gx_read_constant(execution->kernel, execution->index, source->bank, offset, source->width == 2 ? 8 : 4, value);
 }
 
-static uint64_t scalar_value(const gx_issue *issue, const gx_operand *source, gx_operation *operation) {
-  if (source->kind == GX_OPERAND_REAL && source->width == 2) return source->value << 32;
-  if (source->kind != GX_OPERAND_CONSTANT || issue->code->action == GX_DO_LOAD_CONSTANT) return source->value;
-  uint64_t value = 0, offset = (uint32_t)(source->value + issue->warp->registers[source->uniform].lanes[0]);
-  gx_doubt doubt = gx_read_constant(issue, source->bank, offset, source->width == 2 ? 8 : 4, &value);
-  if (doubt) operation->unknown = GX_ALL_LANES;
-  operation->doubt = gx_worse(operation->doubt, doubt);
-  return value;
+static gx_unknown unknown_bits(const gx_code *code, gx_warp_state *warp) {
+  gx_unknown all = {.known_bits = UINT32_MAX};
+  GX_EACH_SLOT(slot, &code->reads) {
+    gx_unknown own = *gx_unknown_of(warp, slot);
+    uint32_t bits = own.lanes ? gx_bits_from(code, slot) & ~own.known_bits : 0;
+    if (bits) all = (gx_unknown){all.lanes | own.lanes, gx_worse(all.cause, own.cause), all.known_bits & ~bits};
+  }
+  return all;
 }
 
-static void gather_source(const gx_issue *issue, int i, gx_operation *operation) {
-  const gx_code *code = issue->code;
+static gx_unknown unknown_operands(const gx_execution *execution) {
+  const gx_code *code = execution->code;
+  gx_warp_state *warp = execution->warp;
+  gx_unknown all = {0};
+  uint64_t value;
+  if (execution->step->fetched && (all.cause = fetch_constant(execution, &value))) all.lanes = GX_ALL_LANES;
+  if (!warp->has_unknowns) return all;
+  if (code->bits.is_bitwise) return unknown_bits(code, warp);
+  GX_EACH_SLOT(slot, &code->reads) {
+    gx_unknown own = *gx_unknown_of(warp, slot);
+    all.lanes |= own.lanes;
+    if (own.lanes) all.cause = gx_worse(all.cause, own.cause);
+  }
+  if (code->action != GX_DO_SELECT || code->result.width != 1 || all.lanes == GX_ALL_LANES) return all;
+  uint32_t first = gx_lanes_where(warp, execution->step->conditions[0]);
+  all.lanes = (gx_unknown_of(warp, code->sources[0].slot)->lanes & first) |
+              (gx_unknown_of(warp, code->sources[1].slot)->lanes & ~first) |
+              gx_unknown_of(warp, code->conditions[0].slot)->lanes | gx_unknown_of(warp, code->guard.slot)->lanes;
+  return all;
+}
+
+void gx_prepare_step(const gx_execution *execution, uint32_t group) {
+  gx_warp_state *warp = execution->warp;
+  uint64_t value;
+  if (execution->step->fetched) {
+    fetch_constant(execution, &value);
+    GX_EACH_LANE warp->rows[GX_FETCHED_ROW].lanes[lane] = (uint32_t)value;
+    GX_EACH_LANE warp->rows[GX_FETCHED_ROW + 1].lanes[lane] = (uint32_t)(value >> 32);
+  }
+  gx_unknown guard = warp->has_unknowns ? *gx_unknown_of(warp, execution->code->guard.slot) : (gx_unknown){0};
+  /* Lanes that may or may not be passing it by keep only the bits that it would leave alone. */
+  guard.lanes &= group & ~execution->lanes;
+  if (guard.lanes && execution->code->bits.kept) {
+    const gx_unknown *held = gx_unknown_of(warp, execution->code->result.slot);
+    guard.known_bits = execution->code->bits.kept & (held->lanes ? held->known_bits : UINT32_MAX);
+  }
+  if (execution->step->kind != GX_STEP_GENERAL) note_results(execution, execution->lanes, unknown_operands(execution));
+  if (guard.lanes) note_results(execution, guard.lanes, guard);
+}
+
+GX_HOT const uint32_t *alter(gx_vector *restrict altered, const uint32_t *values, uint32_t keep, uint32_t flip) {
+  GX_EACH_LANE altered->lanes[lane] = (values[lane] & keep) ^ flip;
+  return altered->lanes;
+}
+
+GX_HOT void gather_source(const gx_execution *execution, int i, gx_operation *operation) {
+  const gx_code *code = execution->code;
   const gx_operand *source = &code->sources[i];
-  const gx_vector *registers = issue->warp->registers;
+  const gx_slice *slice = execution->warp->block->slice;
   gx_vector *low = &operation->scratch[2 * i], *high = low + 1;
   bool wide = source->width == 2;
-  operation->low[i] = registers[source->slot].lanes;
-  operation->high[i] = registers[wide && source->slot != GX_ZERO ? source->slot + 1 : GX_ZERO].lanes;
-  if (source->kind > GX_OPERAND_PREDICATES) {
-    uint64_t value = scalar_value(issue, source, operation);
-    operation->low[i] = spread(low, (uint32_t)value);
-    if (wide) operation->high[i] = spread(high, (uint32_t)(value >> 32));
-  }
+  operation->low[i] = gx_row_of(execution->warp, slice, execution->step->low[i]);
+  operation->high[i] = gx_row_of(execution->warp, slice, execution->step->high[i]);
   if (source->invert) {
     operation->low[i] = alter(low, operation->low[i], UINT32_MAX, UINT32_MAX);
     if (wide) operation->high[i] = alter(high, operation->high[i], UINT32_MAX, UINT32_MAX);
+  } else if ((source->negate || source->absolute) && gx_element_is_float(code->source_type)) {
+    uint32_t sign =
+        gx_element_size(code->source_type) == 2 && source->halves != GX_HALVES_SINGLE ? 0x80008000 : 1U << 31;
+    const uint32_t **word = wide ? &operation->high[i] : &operation->low[i];
+    *word = alter(wide ? high : low, *word, source->absolute ? ~sign : UINT32_MAX, source->negate ? sign : 0);
   }
-  if (!(source->negate || source->absolute) || !gx_element_is_float(code->source_type)) return;
-  uint32_t sign = gx_element_size(code->source_type) == 2 && source->halves != GX_HALVES_SINGLE ? 0x80008000 : 1U << 31;
-  const uint32_t **signed_word = wide ? &operation->high[i] : &operation->low[i];
-  *signed_word =
-      alter(wide ? high : low, *signed_word, source->absolute ? ~sign : UINT32_MAX, source->negate ? sign : 0);
 }
 
-void gx_gather(const gx_issue *issue, gx_operation *operation) {
-  const gx_code *code = issue->code;
-  const gx_warp *warp = issue->warp;
-  operation->code = code;
-  operation->unknown = operation->doubt = 0;
+GX_VECTORISED void gx_gather(const gx_execution *execution, gx_operation *operation) {
+  static const gx_vector ones = {
+      {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}};
+  operation->code = execution->code;
   for (int i = 0; i < GX_SOURCES; i++)
-    gather_source(issue, i, operation);
+    gather_source(execution, i, operation);
   for (int i = 0; i < GX_CONDITIONS; i++) {
-    const gx_operand *condition = &code->conditions[i];
-    const uint32_t *truths = warp->registers[condition->slot].lanes;
-    if (condition->invert) {
-      gx_vector *scratch = &operation->scratch[2 * GX_SOURCES + i];
-      truths = condition->slot == GX_TRUE ? warp->registers[GX_ZERO].lanes : alter(scratch, truths, 1, 1);
-    }
-    operation->conditions[i] = truths;
+    uint32_t lanes = gx_lanes_where(execution->warp, execution->step->conditions[i]);
+    gx_vector *truths = &operation->scratch[2 * GX_SOURCES + i];
+    if (lanes != GX_ALL_LANES) GX_EACH_LANE truths->lanes[lane] = GX_AMONG(lanes);
+    operation->conditions[i] = lanes == GX_ALL_LANES ? ones.lanes : truths->lanes;
   }
-  if (!warp->has_doubts) return;
-  GX_EACH_SLOT(slot, &code->reads) {
-    operation->unknown |= warp->unknown[slot];
-    if (warp->unknown[slot]) operation->doubt = gx_worse(operation->doubt, warp->doubts[slot]);
-  }
-  if (code->action != GX_DO_SELECT || code->result.width != 1 || operation->unknown == GX_ALL_LANES) return;
-  uint32_t first = gx_predicate_lanes(warp, &code->conditions[0]);
-  operation->unknown = (warp->unknown[code->sources[0].slot] & first) |
-                       (warp->unknown[code->sources[1].slot] & ~first) | warp->unknown[code->conditions[0].slot] |
-                       warp->unknown[code->guard.slot];
+  gx_unknown unknown =
+      execution->warp->has_unknowns || execution->step->fetched ? unknown_operands(execution) : (gx_unknown){0};
+  operation->unknown = unknown.lanes;
+  operation->cause = unknown.cause;
+  operation->known_bits = unknown.known_bits;
 }
 
-void gx_write(gx_warp *warp, unsigned slot, const gx_vector *values, uint32_t lanes, uint32_t unknown, gx_doubt doubt) {
-  static const uint32_t lane_bits[GX_LANES] = {
-#define FOUR(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
-      FOUR(0),  FOUR(4),  FOUR(8), FOUR(12), FOUR(16),
-      FOUR(20), FOUR(24), FOUR(28)
-#undef FOUR
-  };
+GX_VECTORISED void gx_write(gx_warp_state *warp, unsigned slot, const gx_vector *values, uint32_t lanes,
+                            gx_unknown unknown) {
   if (slot == GX_ZERO || slot == GX_TRUE) return;
-  gx_vector *target = &warp->registers[slot], merged = *values;
-  if (lanes != GX_ALL_LANES) {
-    GX_EACH_LANE {
-      uint32_t taken = lanes & lane_bits[lane] ? UINT32_MAX : 0;
-      merged.lanes[lane] = (merged.lanes[lane] & taken) | (target->lanes[lane] & ~taken);
-    }
-  }
-  *target = merged;
   if (slot >= GX_FIRST_PREDICATE) {
-    uint32_t truths = 0;
-    GX_EACH_LANE truths |= lane_bits[lane] & (0 - merged.lanes[lane]);
-    warp->predicates[slot - GX_FIRST_PREDICATE] = truths;
+    uint32_t truths, *predicate = &warp->predicates[slot - GX_FIRST_PREDICATE];
+    GX_LANES_WITH(truths, values->lanes[lane] != 0);
+    *predicate = (truths & lanes) | (*predicate & ~lanes);
+  } else {
+    gx_merge(&warp->rows[warp->block->slice->rows[slot]], values, lanes);
   }
-  uint32_t still_unknown = warp->unknown[slot] & ~lanes;
-  warp->unknown[slot] = still_unknown | (unknown & lanes);
-  if (!(unknown & lanes)) return;
-  warp->doubts[slot] = still_unknown ? gx_worse(doubt, warp->doubts[slot]) : doubt;
-  warp->has_doubts = true;
+  note_unknown(warp, slot, lanes, unknown);
 }
 
-void gx_commit(const gx_issue *issue, const gx_operation *operation) {
-  const gx_code *code = issue->code;
-  gx_warp *warp = issue->warp;
-  uint32_t lanes = code->uniform ? GX_ALL_LANES : issue->lanes;
-  uint32_t unknown = code->uniform && operation->unknown & issue->lanes ? GX_ALL_LANES : operation->unknown;
+void gx_commit(const gx_execution *execution, const gx_operation *operation) {
+  const gx_code *code = execution->code;
+  uint32_t lanes = code->uniform ? GX_ALL_LANES : execution->lanes;
+  gx_unknown unknown = {code->uniform && operation->unknown & execution->lanes ? GX_ALL_LANES : operation->unknown,
+                        operation->cause, operation->known_bits};
+  bool unpacks = code->action == GX_DO_UNPACK_PREDICATES;
+  /* The mask may be in a register that the first results overwrite. */
+  uint32_t words = unpacks ? operation->low[1][0] : UINT32_MAX;
+  uint32_t known_words = unpacks ? unknown.known_bits >> 8 * code->sources[0].byte : 0;
   for (int word = 0; code->result.slot != GX_ZERO && word < code->result.width; word++) {
-    bool is_masked_out = code->action == GX_DO_UNPACK_PREDICATES && !(operation->low[1][0] >> word & 1);
-    if (is_masked_out) continue;
-    gx_write(warp, code->result.slot + word, &operation->results[word], lanes, unknown, operation->doubt);
+    if (!(words >> word & 1)) continue;
+    gx_write(execution->warp, code->result.slot + word, &operation->results[word], lanes,
+             known_words >> word & 1 ? (gx_unknown){0} : unknown);
   }
-  for (int i = 0; i < GX_FLAGS; i++) {
-    if (code->flags[i].slot == GX_TRUE) continue;
-    gx_write(warp, code->flags[i].slot, &operation->flags[i], lanes, unknown, operation->doubt);
+  for (int i = 0; execution->step->has_flags && i < GX_FLAGS; i++)
+    gx_write(execution->warp, code->flags[i].slot, &operation->flags[i], lanes, unknown);
+}
+
+static void compute_real(const gx_execution *execution, gx_operation *operation) {
+  if (!execution->step->memo) {
+    gx_compute_real(operation);
+    return;
   }
+  gx_vector *memo = &execution->warp->block->slice->pool[execution->step->memo - 1];
+  if (memcmp(&memo[0], operation->low[0], sizeof *memo) != 0 ||
+      memcmp(&memo[1], operation->high[0], sizeof *memo) != 0) {
+    gx_compute_real(operation);
+    memcpy(&memo[0], operation->low[0], sizeof *memo);
+    memcpy(&memo[1], operation->high[0], sizeof *memo);
+    memcpy(&memo[2], operation->results, execution->code->result.width * sizeof *memo);
+  }
+  memcpy(operation->results, &memo[2], 2 * sizeof *memo);
+}
+
+void gx_compute_generally(const gx_execution *execution) {
+  const gx_code *code = execution->code;
+  /* The slice can't tell apart what shares memory, so most products that it asks for steer nothing. */
+  if (code->action == GX_DO_OPAQUE || (code->action == GX_DO_MMA && execution->kernel->products++ >= MAX_PRODUCTS)) {
+    note_results(execution, execution->lanes, (gx_unknown){.lanes = GX_ALL_LANES, .cause = GX_FATAL | ((gx_cause)execution->index + 1)});
+    return;
+  }
+  gx_operation operation;
+  gx_gather(execution, &operation);
+  if (gx_does(code->action, GX_INTEGER)) {
+    gx_compute_integer(&operation);
+  } else if (gx_does(code->action, GX_REAL)) {
+    compute_real(execution, &operation);
+  } else {
+    gx_compute_collective(execution, &operation);
+  }
+  if (code->action == GX_DO_MATCH && !gx_has(code, GX_MOD_ALL) && execution->issue) {
+    /* It takes a pass for each distinct value, as a load of constants does for each address. */
+    execution->issue->instruction.work = 0;
+    GX_EACH_OF(execution->lanes)
+    execution->issue->instruction.work += !(operation.results[0].lanes[lane] & ((1U << lane) - 1));
+  }
+  gx_commit(execution, &operation);
 }

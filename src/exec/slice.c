@@ -36,18 +36,23 @@ static void find_function_writes(gx_analysis *a) {
 }
 
 /* What an instruction needs for its timing alone: all but the data that it moves. */
-static gx_slots steering(const gx_code *code) {
+static gx_slots steering(const gx_analysis *a, int32_t index) {
+  const gx_code *code = &a->program->codes.items[index];
   gx_slots slots = {0};
-  bool is_constant = code->action == GX_DO_LOAD_CONSTANT && code->sources[0].slot != GX_ZERO;
-  if (is_constant || (code->action >= GX_DO_BRANCH && code->action < GX_DO_REFUSE)) slots = code->reads;
+  if (gx_is_passed_by(a, index) || code->action == GX_DO_NOTHING) return slots;
+  bool only_for_time = code->action == GX_DO_SLEEP || gx_indexes_constants(code);
+  if (only_for_time ? a->purpose == GX_FOR_TIMING : gx_does(code->action, GX_CONTROLS)) slots = code->reads;
   if (code->action == GX_DO_BARRIER && gx_has(code, GX_MOD_RED)) {
     slots.words[code->conditions[0].slot / 64] &= ~(1ULL << code->conditions[0].slot % 64);
   }
-  if (code->action == GX_DO_REFUSE) gx_add_slot(&slots, code->guard.slot);
-  if (!gx_accesses_memory(code)) return slots;
+  if (code->action == GX_DO_REFUSE) {
+    slots = (gx_slots){0};
+    gx_add_slot(&slots, code->guard.slot);
+  }
+  if (!gx_locates(a->purpose, code)) return slots;
   gx_add_slot(&slots, code->guard.slot);
   gx_add_slot(&slots, code->conditions[0].slot);
-  for (int i = 0; i < 2; i++) {
+  for (int i = code->action == GX_DO_COPY && a->purpose != GX_FOR_TIMING; i < 2; i++) {
     const gx_operand *address = &code->addresses[i];
     gx_add_slot(&slots, address->slot);
     gx_add_slot(&slots, address->slot + (address->width == 2));
@@ -62,6 +67,7 @@ static bool follow_calls(gx_analysis *a, int32_t index, gx_slots *live) {
   const gx_code *code = &a->program->codes.items[index];
   gx_slots after = *live;
   bool changed = false;
+  if (gx_is_passed_by(a, index)) return false;
   if (code->action == GX_DO_RETURN) include(live, &a->functions.items[a->notes[index].function].needed_after);
   for (size_t f = 0; code->action == GX_DO_CALL && f < a->functions.count; f++) {
     gx_routine *function = &a->functions.items[f];
@@ -114,12 +120,12 @@ static bool outlives_guarded_write(const gx_analysis *a, int32_t index, unsigned
     const gx_code *code = &a->program->codes.items[at];
     bool same_predicate = code->guard.slot == guard->slot,
          same_lanes = same_predicate && code->guard.invert == guard->invert;
-    bool crosses_lanes = code->action >= GX_DO_TO_UNIFORM && code->action <= GX_DO_MMA;
+    bool crosses_lanes = gx_does(code->action, GX_CROSSES_LANES);
     if (gx_has_slot(&code->reads, slot) && (!same_lanes || crosses_lanes)) return true;
     if (gx_has_slot(&code->writes, slot) && same_predicate && !same_lanes)
-      return code->action == GX_DO_UNPACK_PREDICATES;
-    bool leaves = code->action == GX_DO_BRANCH ? gx_has_slot(&a->live[code->target], slot)
-                                               : code->action >= GX_DO_JUMP && code->action <= GX_DO_RETURN;
+      return gx_may_leave_results(code);
+    bool leaves =
+        code->action == GX_DO_BRANCH ? gx_has_slot(&a->live[code->target], slot) : gx_does(code->action, GX_INDIRECT);
     if (leaves || at == last) return true;
     if (gx_has_slot(&code->writes, guard->slot)) return gx_has_slot(&a->live[at + 1], slot);
   }
@@ -128,7 +134,7 @@ static bool outlives_guarded_write(const gx_analysis *a, int32_t index, unsigned
 
 static void remove_replaced(const gx_analysis *a, int32_t index, const gx_slots *wanted, gx_slots *live) {
   const gx_code *code = &a->program->codes.items[index];
-  if (code->action == GX_DO_UNPACK_PREDICATES) return;
+  if (gx_may_leave_results(code)) return;
   bool can_look_ahead = (!code->uniform || code->guard.slot >= GX_FIRST_UNIFORM_PREDICATE) &&
                         !gx_has_slot(&code->writes, code->guard.slot);
   GX_EACH_SLOT(slot, wanted) {
@@ -137,7 +143,7 @@ static void remove_replaced(const gx_analysis *a, int32_t index, const gx_slots 
   }
 }
 
-static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
+static bool visit(gx_analysis *a, int32_t index) {
   const gx_code *code = &a->program->codes.items[index];
   gx_note *note = &a->notes[index];
   gx_slots live = {0};
@@ -150,26 +156,26 @@ static bool visit(gx_analysis *a, int32_t index, bool keep_global_stores) {
   gx_slots frame_words = {0};
   bool is_in_frame = find_frame_words(a, index, &frame_words);
   note->needed = follow_stack(a, index, &frame_words, feeds, &changed) || feeds ||
-                 (gx_writes_memory(code) && code->space & a->kept);
-  note->needed |= code->action == GX_DO_MATCH; /* its time depends on the values */
+                 (gx_writes_memory(code) && code->space & a->kept) || a->kept_stores[index];
+  note->needed |= code->action == GX_DO_MATCH && a->purpose == GX_FOR_TIMING; /* its time depends on the values */
   uint8_t kept = a->kept;
-  if (feeds && gx_accesses_memory(code) && !is_in_frame) kept |= code->space;
-  if (note->needed && code->action == GX_DO_COPY) kept |= GX_SPACE_GLOBAL;
-  if (!keep_global_stores) kept &= ~GX_SPACE_GLOBAL;
+  if (feeds && gx_accesses_memory(code) && !is_in_frame) kept |= code->space & ~GX_SPACE_GLOBAL;
   changed |= kept != a->kept;
   a->kept = kept;
   if (note->needed && (code->action == GX_DO_BARRIER || (gx_writes_memory(code) && code->space != GX_SPACE_LOCAL))) {
     a->shares_values = true;
   }
   remove_replaced(a, index, &wanted, &live);
-  gx_slots steered = steering(code);
+  gx_slots steered = steering(a, index);
   include(&live, note->needed ? &code->reads : &steered);
   return include(&a->live[index], &live) || changed;
 }
 
-bool gx_find_slice(gx_analysis *a, bool keep_global_stores, gx_problem *problem) {
-  if (!a->live) a->live = gx_zeroed(problem, a->program->codes.count, sizeof *a->live);
-  if (!a->live_stack) a->live_stack = gx_zeroed(problem, a->program->codes.count, sizeof *a->live_stack);
+bool gx_find_slice(gx_analysis *a, gx_purpose purpose, const bool *kept_stores, gx_problem *problem) {
+  a->purpose = purpose;
+  a->kept_stores = kept_stores;
+  a->live = gx_zeroed(problem, a->program->codes.count, sizeof *a->live);
+  a->live_stack = gx_zeroed(problem, a->program->codes.count, sizeof *a->live_stack);
   if (!a->live || !a->live_stack) return false;
   find_function_writes(a);
   /* Nothing says where a return from the kernel's own body goes. */
@@ -177,7 +183,7 @@ bool gx_find_slice(gx_analysis *a, bool keep_global_stores, gx_problem *problem)
   for (bool changed = true; changed;) {
     changed = false;
     for (size_t rank = a->order.count; rank-- > 0;)
-      changed |= visit(a, a->order.items[rank], keep_global_stores);
+      changed |= visit(a, a->order.items[rank]);
   }
   return true;
 }

@@ -2,205 +2,356 @@
 #ifndef GX_EXEC_STATE_H
 #define GX_EXEC_STATE_H
 
-#include "exec/executor.h"
-#include "exec/pattern.h"
+#include "exec/kernel.h"
+#include "exec/steps.h"
 
 #define GX_ALL_LANES UINT32_MAX
 #define GX_EACH_LANE for (int lane = 0; lane < GX_LANES; lane++)
 #define GX_EACH_OF(lanes)                                                                                              \
   for (uint32_t rest = (lanes), lane; rest && (lane = (uint32_t)__builtin_ctz(rest), true); rest &= rest - 1)
 
-enum { GX_COPY_GROUPS = 8, GX_STACK_TOP = 0xfffc00, GX_MAX_STACK_BYTES = 512 * 1024 };
+enum { GX_STACK_TOP = 0xfffc00, GX_MAX_STACK_BYTES = 512 * 1024 };
 
-/* Why a value isn't known: 0 if it is, else 1 + the instruction to blame. Without GX_DOUBT_FATAL the value has a
- * stand-in, such as 0 for uninitialised memory, whose use is an assumption. Where two doubts meet, the greater is kept.
- */
-typedef uint32_t gx_doubt;
-#define GX_DOUBT_FATAL 0x80000000U
+/* Why a value isn't known: 0 if it is, else 1 + the instruction to blame. Without GX_FATAL the value has a stand-in,
+   such as 0 for uninitialised memory, whose use is an assumption. Where two causes meet, the greater is kept. */
+typedef uint32_t gx_cause;
+#define GX_FATAL 0x80000000U
 
-static inline gx_doubt gx_worse(gx_doubt a, gx_doubt b) {
+static inline gx_cause gx_worse(gx_cause a, gx_cause b) {
   return a > b ? a : b;
 }
 
-/* A uniform register holds the same in every lane, and a predicate 0 or 1. */
 typedef struct {
-  uint32_t lanes[GX_LANES];
-} gx_vector;
+  uint32_t lanes;
+  gx_cause cause;
+  uint32_t known_bits; /* even in those lanes */
+} gx_unknown;
 
 typedef enum { GX_RUNS, GX_AT_CONVERGE, GX_AT_WARP_SYNC, GX_AT_LOOP, GX_AT_BARRIER } gx_wait;
 
 /* Lanes of a warp that run together. */
 typedef struct {
-  int32_t next, previous; /* instructions */
+  int32_t next, previous; /* the next instruction, and the latest event */
   uint32_t lanes;
-  gx_wait wait;
   uint32_t awaited; /* the convergence barrier's slot, or the lanes */
-  bool admitted;    /* it has passed the head of the loop at `next` */
+  uint8_t wait;
+  bool admitted; /* it has passed the head of the loop at `next` */
 } gx_group;
 
-typedef struct gx_loop_state gx_loop_state;
+/* A warp's way through the counted loop that it is in at one level of nesting. */
+typedef struct {
+  int32_t loop;
+  uint32_t lanes;
+  int64_t trips;      /* begun */
+  int64_t next_check; /* the trip at which there is more to do than count */
+  int64_t left;       /* that are sure to go round again, as of `trips_then` */
+  int64_t trips_then;
+  int64_t jump;  /* trips to jump at the next check */
+  double factor; /* trips that the present one stands for */
+  double owed;
+  /* The warp's counts at the loop's entry, at the first head since a skip, and at the latest head. */
+  int64_t entered, first_head, latest_head, heads;
+  uint32_t arrivals_at_head, arrivals;
+} gx_loop_state;
+
+typedef struct gx_block_state gx_block_state;
+
+/* A lane's stack is local memory, from the top down. */
+typedef struct {
+  uint32_t values[GX_LANES];
+  gx_cause causes[GX_LANES];
+  uint32_t known_bits; /* in all lanes */
+} gx_stack_row;
 
 typedef struct {
-  gx_vector registers[GX_SLOTS];
-  uint32_t unknown[GX_SLOTS]; /* lanes */
-  gx_doubt doubts[GX_SLOTS];
-  uint32_t predicates[GX_SLOTS - GX_FIRST_PREDICATE]; /* again, as sets of lanes */
-  bool has_doubts;                                    /* or ever had */
+  gx_block_state *block;
+  uint32_t predicates[GX_PREDICATES]; /* as sets of lanes */
   uint32_t index, live;
-  gx_group groups[GX_LANES]; /* a stack: the latest split runs first */
   int group_count;
-  int barrier; /* the one that it waits at, or GX_NONE */
-  gx_steps *steps;
-  gx_loop_state **loops;
-  int32_t open_loops[GX_LOOP_DEPTH];
-  int open_loop_count;
-  int32_t abandoned_loop; /* a wait that nothing in this block will end, or GX_NONE */
-  bool stops_waiting;     /* for an mbarrier, whose arrival was in a skipped iteration */
-  uint32_t
-      copy_barriers[GX_COPY_GROUPS]; /* 1 + the mbarriers that its latest groups of copies arrive at, latest first */
-  double weight, clock;
-  uint64_t order;
-  GX_LIST(gx_vector) stack, stack_doubts; /* local memory, from the top down */
-} gx_warp;
-
-typedef struct {
-  uint64_t address; /* of a word of global memory; 0 marks a free entry */
-  uint32_t value;
-  gx_doubt doubt;
-} gx_written_word;
-
-typedef struct {
-  gx_recipe recipe;
-  uint64_t unkept_from, unkept_to; /* where this block's stores weren't carried out */
-  int32_t steering_load;           /* an instruction that reads it and is needed, or GX_NONE */
-  bool written;
-} gx_buffer_state;
+  int barrier;             /* the one that it waits at, or GX_NONE */
+  int32_t barrier_code;    /* the instruction with which its lanes are gathering for a barrier, or GX_NONE */
+  uint32_t barrier_number; /* and the barrier, plus 256 times the warps expected */
+  uint32_t arrivals;       /* at barriers of any kind */
+  uint32_t futile_polls;
+  uint64_t changes;  /* to memory, when it last polled */
+  bool has_unknowns; /* or ever had */
+  bool waits_for_phase, has_retried;
+  bool is_copy; /* looking ahead: it writes no memory and waits for no other warp */
+  int64_t executed;
+  double weight;
+  GX_LIST(gx_stack_row) stack;
+  gx_loop_state levels[GX_LOOP_LEVELS];
+  gx_group groups[GX_LANES]; /* a stack: the latest split runs first */
+  gx_vector rows[];          /* then a gx_unknown for each row */
+} gx_warp_state;
 
 typedef struct {
   uint32_t warps, expected, count, threads;
-  gx_doubt doubt;
-} gx_barrier_state;
+  gx_cause cause;
+} gx_vote;
 
-struct gx_executor {
-  const gx_program *program;
-  const gx_sass_launch *launch;
-  gx_problem *problem;
-  gx_analysis analysis;
-  uint16_t *assumed;
-  gx_pattern **patterns;
-  gx_data banks[GX_CONSTANT_BANKS];
-  uint8_t *driver_word_known; /* for the words of bank 0 before the parameters */
-  gx_buffer_state *buffers;
-  gx_patch variable_patches[3];
-  bool keeps_global_stores, reread_own_store;
-
-  uint64_t products; /* matrix products that were needed */
-
-  gx_block_run *run;
-  gx_warp *warps;
-  uint32_t warp_count;
-  gx_barrier_state barriers[GX_BARRIERS];
+struct gx_block_state {
+  gx_kernel *kernel;
+  gx_slice *slice;
+  uint32_t coordinates[3];
+  unsigned sm, place, running;
+  bool may_skip;
+  bool is_timed; /* an SM runs it */
+  int64_t now;
+  uint64_t executed; /* really, towards the budget */
+  gx_vote barriers[GX_NAMED_BARRIERS];
   uint32_t *shared;
-  gx_doubt *shared_doubts;
-  uint32_t shared_bytes;
-  gx_written_word *written;
-  size_t written_count, written_capacity;
-  uint64_t changes;  /* to memory, so that a wait can tell whether anything happened */
-  bool skips;        /* loop iterations, in this run */
-  bool skipped;      /* some iteration */
-  bool guesses;      /* what earlier blocks did to a counter, in this run */
-  int32_t left_wait; /* the loop head of a wait for another block that was given up, or GX_NONE */
-  bool went_stale;   /* skipping or guessing has given values that a card might not have */
+  gx_cause *shared_causes;
+  size_t warp_bytes;
+  unsigned char *warps;
 };
 
-/* One instruction's inputs and outputs, for all lanes. */
+enum { GX_PAGE_WORDS = 64 };
+
+/* Global memory that the kernel has written and may steer by. */
 typedef struct {
-  const gx_code *code;
-  const uint32_t *low[GX_SOURCES], *high[GX_SOURCES], *conditions[GX_CONDITIONS];
+  uint64_t address;
+  uint32_t values[GX_PAGE_WORDS];
+  gx_cause causes[GX_PAGE_WORDS];
+} gx_written_page;
+
+typedef struct {
+  gx_recipe recipe;
+  uint32_t *unkept; /* for each line, the words that stores have written without being carried out */
+  uint64_t unkept_mask;
+  bool steers;     /* a needed load has read it */
+  bool is_written; /* since the last reset, by a store that isn't carried out */
+  bool has_pages;
+} gx_buffer_state;
+
+typedef struct gx_pattern gx_pattern;
+
+struct gx_kernel {
+  gx_front_end front_end;
+  const gx_program *program;
+  const gx_kernel_launch *launch;
+  const gx_machine *machine;
+  gx_problem *problem;
+  gx_slice slices[GX_PURPOSE_COUNT];
+  gx_instruction *instructions;
+  uint8_t *assumed;
+  gx_data banks[GX_CONSTANT_BANKS];
+  uint8_t *driver_word_known; /* for the words of bank 0 before the parameters */
+  uint32_t shared_bytes;
+  gx_vector *threads; /* x, y and z of each warp */
+
+  gx_buffer_state *buffers; /* the __device__ variables, then the launch's own */
+  size_t buffer_count;
+  gx_patch variable_patches[3];
+  bool *kept_stores;
+  uint64_t *stored_buffers; /* for each instruction: a bit for each buffer that it has written, modulo 64 */
+  bool has_new_stores;      /* are kept, which the slices don't have yet */
+  gx_written_page **pages;  /* a hash table */
+  size_t page_count, page_capacity;
+  uint64_t changes;  /* to memory and barriers, so that a wait can tell whether anything has happened */
+  uint64_t products; /* matrix products that were needed */
+  gx_pattern *patterns;
+  gx_warp_state *copies[2]; /* for looking ahead, and for learning a loop's steps meanwhile */
+};
+
+/* One instruction's inputs and outputs, for all lanes. A predicate is 0 or 1 here. */
+typedef struct {
   gx_vector results[8], flags[GX_FLAGS];
   gx_vector scratch[2 * GX_SOURCES + GX_CONDITIONS];
-  uint32_t unknown;
-  gx_doubt doubt;
+  const gx_code *code;
+  const uint32_t *low[GX_SOURCES], *high[GX_SOURCES], *conditions[GX_CONDITIONS];
+  uint32_t unknown, known_bits;
+  gx_cause cause;
 } gx_operation;
 
 /* The instruction being executed. */
 typedef struct {
-  gx_executor *executor;
-  gx_warp *warp;
+  gx_kernel *kernel;
+  gx_warp_state *warp;
+  const gx_step *step;
   const gx_code *code;
   int32_t index;
-  uint32_t lanes; /* those that its guard enables */
-} gx_issue;
+  uint32_t lanes;      /* those that its guard enables */
+  gx_issue *issue;     /* if it is being timed */
+  gx_preview *preview; /* if it is being watched */
+  bool has_missed;     /* a previewed load, so that the warp gives way once it needs a result */
+  bool yields;         /* set where a preview should turn to another warp */
+} gx_execution;
 
-static inline uint32_t gx_predicate_lanes(const gx_warp *warp, const gx_operand *predicate) {
-  uint32_t lanes = warp->predicates[predicate->slot - GX_FIRST_PREDICATE];
-  return predicate->invert ? ~lanes : lanes;
+static inline gx_warp_state *gx_warp_of(const gx_block_state *block, unsigned index) {
+  return (gx_warp_state *)(void *)(block->warps + index * block->warp_bytes);
 }
 
-static inline uint32_t gx_lanes_where(const uint32_t *truths) {
-  uint32_t lanes = 0;
-  GX_EACH_LANE lanes |= (uint32_t)(truths[lane] != 0) << lane;
-  return lanes;
+static inline gx_group *gx_running_group(gx_warp_state *warp) {
+  return &warp->groups[warp->group_count - 1];
 }
 
-static inline void gx_assume(gx_executor *executor, int32_t instruction, gx_assumption assumption) {
-  executor->assumed[instruction] |= 1U << assumption;
+static inline uint32_t *gx_register(gx_warp_state *warp, unsigned slot) {
+  return warp->rows[warp->block->slice->rows[slot]].lanes;
 }
+
+static inline gx_unknown *gx_unknown_of(gx_warp_state *warp, unsigned slot) {
+  const gx_slice *slice = warp->block->slice;
+  return (gx_unknown *)(void *)(warp->rows + slice->vector_rows) + slice->rows[slot];
+}
+
+static inline uint32_t gx_lanes_where(const gx_warp_state *warp, gx_predicate predicate) {
+  return warp->predicates[predicate.index] ^ (0 - (uint32_t)predicate.is_inverted);
+}
+
+static inline const uint32_t *gx_row_of(const gx_warp_state *warp, const gx_slice *slice, gx_row row) {
+  return (row & GX_POOLED ? slice->pool : warp->rows)[row & ~GX_POOLED].lanes;
+}
+
+/* clang-format off */
+static const gx_vector gx_lane_bits = {{
+#define GX_FOUR(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
+    GX_FOUR(0), GX_FOUR(4), GX_FOUR(8), GX_FOUR(12), GX_FOUR(16), GX_FOUR(20), GX_FOUR(24), GX_FOUR(28)
+#undef GX_FOUR
+}};
+/* clang-format on */
+
+/* 1 if the lane is among them, in a form that a compiler turns into vector code. */
+#define GX_AMONG(set) ((uint32_t)(((set)&gx_lane_bits.lanes[lane]) != 0))
+#define GX_LANES_WITH(target, condition)                                                                               \
+  do {                                                                                                                 \
+    uint32_t found_ = 0;                                                                                               \
+    GX_EACH_LANE found_ |= gx_lane_bits.lanes[lane] & (0 - (uint32_t)(condition));                                     \
+    (target) = found_;                                                                                                 \
+  } while (0)
+
+GX_HOT void gx_merge(gx_vector *restrict target, const gx_vector *restrict values, uint32_t lanes) {
+  if (lanes == GX_ALL_LANES) {
+    GX_EACH_LANE target->lanes[lane] = values->lanes[lane];
+  } else {
+    GX_EACH_LANE target->lanes[lane] ^= (target->lanes[lane] ^ values->lanes[lane]) & (0 - GX_AMONG(lanes));
+  }
+}
+
+/* Blocks can be run for their control flow at any time, so they must leave global memory alone. */
+static inline bool gx_has_effects(const gx_warp_state *warp) {
+  return !warp->is_copy && warp->block->slice->analysis.purpose != GX_FOR_CONTROL;
+}
+
+static inline void gx_assume(const gx_warp_state *warp, int32_t instruction, gx_assumption assumption) {
+  if (warp->block->is_timed) warp->block->kernel->assumed[instruction] |= 1U << assumption;
+}
+
+/* banks.c */
+bool gx_fill_banks(gx_kernel *kernel);
+/* Returns why the value isn't known, with `index` to blame. */
+gx_cause gx_read_constant(const gx_kernel *kernel, int32_t index, unsigned bank, uint64_t offset, size_t size,
+                          void *out);
+
+/* steps.c */
+bool gx_prepare_slice(gx_kernel *kernel, gx_purpose purpose);
+void gx_free_slice(gx_slice *slice);
+
+/* arithmetic.c: does the steps from `first` up to `end` for the lanes. */
+void gx_compute(gx_warp_state *warp, const gx_step *first, const gx_step *end, uint32_t lanes);
 
 /* registers.c */
-void gx_gather(const gx_issue *issue, gx_operation *operation);
-void gx_commit(const gx_issue *issue, const gx_operation *operation);
-void gx_write(gx_warp *warp, unsigned slot, const gx_vector *values, uint32_t lanes, uint32_t unknown, gx_doubt doubt);
-gx_doubt gx_read_constant(const gx_issue *issue, unsigned bank, uint64_t offset, size_t size, void *out);
+void gx_compute_generally(const gx_execution *execution);
+/* Does what a step needs before it can be computed: fetches its constant, and finds which of its results won't be
+ * known. */
+void gx_prepare_step(const gx_execution *execution, uint32_t group);
+void gx_gather(const gx_execution *execution, gx_operation *operation);
+void gx_commit(const gx_execution *execution, const gx_operation *operation);
+void gx_write(gx_warp_state *warp, unsigned slot, const gx_vector *values, uint32_t lanes, gx_unknown unknown);
 /* A register is about to decide a branch or an address: false, with a problem, if it isn't known. */
-bool gx_settle_doubt(const gx_issue *issue, gx_doubt doubt);
-static inline bool gx_decide(const gx_issue *issue, unsigned slot, uint32_t lanes) {
-  return !(issue->warp->unknown[slot] & lanes) || gx_settle_doubt(issue, issue->warp->doubts[slot]);
+bool gx_settle(const gx_execution *execution, gx_cause cause);
+static inline bool gx_decide(const gx_execution *execution, unsigned slot, uint32_t lanes) {
+  if (!execution->warp->has_unknowns) return true;
+  const gx_unknown *unknown = gx_unknown_of(execution->warp, slot);
+  return !(unknown->lanes & lanes) || gx_settle(execution, unknown->cause);
 }
 /* Says where the latest problem arose. Returns false. */
-bool gx_blame(const gx_issue *issue, unsigned lane);
+bool gx_blame(const gx_execution *execution, unsigned lane);
 
 /* integer.c, real.c, collective.c, tensor.c */
 void gx_compute_integer(gx_operation *operation);
-/* Sets a flag to a comparison's outcome, or its opposite, joined with the first condition. */
-void gx_combine_condition(gx_operation *operation, const gx_vector *holds, int flag, bool opposite);
 void gx_compute_real(gx_operation *operation);
-void gx_compute_collective(const gx_issue *issue, gx_operation *operation);
+void gx_compute_collective(const gx_execution *execution, gx_operation *operation);
 /* One step of an integer reduction or atomic, as its modifiers say; a sum by default. */
 uint64_t gx_reduce(const gx_code *code, uint64_t a, uint64_t b);
-void gx_compute_product(const gx_issue *issue, gx_operation *operation);
+void gx_compute_product(const gx_execution *execution, gx_operation *operation);
 void gx_transpose_matrix(gx_vector *matrix);
 
-/* memory.c: places are checked before they get here. A place is an offset, or a global address. */
-gx_doubt gx_load(const gx_issue *issue, gx_space space, uint64_t place, unsigned lane, unsigned bytes, uint32_t *words);
-bool gx_store(const gx_issue *issue, gx_space space, uint64_t place, unsigned lane, unsigned bytes,
-              const uint32_t *words, gx_doubt doubt);
+static inline uint32_t gx_join(const gx_code *code, uint32_t holds, uint32_t condition) {
+  return gx_has(code, GX_MOD_OR) ? holds | condition : gx_has(code, GX_MOD_XOR) ? holds ^ condition : holds & condition;
+}
 
-bool gx_was_written(const gx_executor *executor, uint64_t address);
+/* memory.c: addresses are checked before they get here. Outside global memory they are offsets. */
+gx_cause gx_load(const gx_execution *execution, gx_space space, uint64_t address, unsigned lane, unsigned bytes,
+                 uint32_t *words);
+bool gx_store(const gx_execution *execution, gx_space space, uint64_t address, unsigned lane, unsigned bytes,
+              const uint32_t *words, gx_cause cause);
+/* A word that has been stored in local memory; NULL if none has, that deep. */
+gx_stack_row *gx_stack_row_at(const gx_warp_state *warp, uint64_t address);
+/* Reads global memory that holds its recipe still. False if it may not. */
+bool gx_load_unwritten(const gx_kernel *kernel, uint64_t address, unsigned bytes, void *out);
+/* False, with a problem, if the kernel turns out to steer by stores that weren't carried out. */
+bool gx_track_steering(const gx_execution *execution, const gx_footprint *footprint);
+void gx_forget_writes(gx_kernel *kernel);
 
 /* Where each lane of one access goes. */
 typedef struct {
-  uint64_t places[GX_LANES];
+  _Alignas(64) uint64_t addresses[GX_LANES];
   uint32_t global, shared, local; /* lanes */
-} gx_places;
+} gx_addresses;
 
-/* access.c, footprint.c, transfer.c */
-typedef enum { GX_FAILED, GX_DONE, GX_RETRY } gx_outcome;
-gx_outcome gx_access_memory(const gx_issue *issue, gx_step *step);
-bool gx_record_shared(const gx_issue *issue, const gx_places *places, gx_step *step);
-bool gx_record_touch(const gx_issue *issue, gx_places *places, gx_step *step);
-gx_outcome gx_transfer(const gx_issue *issue, const gx_places *places, const gx_places *copied_from);
+/* Whether the bytes from `first` up to `end` lie in one buffer. */
+static inline bool gx_is_in_buffer(const gx_kernel *kernel, uint64_t first, uint64_t end) {
+  uint64_t index = (first >> GX_BUFFER_SHIFT) - 1;
+  return index <= kernel->launch->buffer_count && end >= first &&
+         end - gx_buffer_address(index) <= kernel->buffers[index].recipe.bytes;
+}
 
-/* control.c: runs a warp until it ends or waits. */
-bool gx_run_warp(gx_executor *executor, gx_warp *warp);
-/* block.c */
-void gx_arrive(const gx_issue *issue, unsigned id, uint32_t expected_warps);
-void gx_forget_loops(gx_executor *executor);
+/* access.c, faults.c, transfer.c, mbarrier.c */
+bool gx_check_lanes(const gx_execution *execution, const gx_addresses *to);
+bool gx_access_memory(gx_execution *execution);
+bool gx_transfer(gx_execution *execution, const gx_addresses *to, const gx_addresses *copied_from);
+gx_cause gx_read_registers(const gx_execution *execution, const gx_operand *source, unsigned lane, uint32_t *words);
+bool gx_use_phase(gx_execution *execution, const gx_addresses *to, gx_operation *operation);
+
+/* control.c */
+bool gx_transfer_control(gx_execution *execution);
+/* Puts the group that runs next on top. */
+void gx_regroup(gx_execution *execution);
+/* Lets the warp's other groups go first. */
+void gx_demote(gx_warp_state *warp);
+
+/* barrier.c */
+void gx_gather_for_barrier(const gx_execution *execution, uint32_t number);
+void gx_arrive(gx_execution *execution);
+void gx_leave_block(gx_warp_state *warp);
+bool gx_is_stuck(const gx_resident *resident);
+void gx_report_deadlock(gx_resident *resident, bool are_all_resident);
+
+/* run.c */
+bool gx_issue_instruction(gx_resident *resident, int index, gx_issue *issue);
+gx_turn gx_preview_block(gx_resident *resident, gx_preview *preview);
+/* How far a warp runs by itself: until a loop's head is passed so often, if `loop` isn't GX_NONE. */
+typedef struct {
+  gx_preview *preview;
+  gx_lookahead *ahead; /* optional: gets the cost */
+  int32_t loop;
+  int64_t trips;
+  uint64_t effort;
+} gx_run;
+bool gx_run_warp(gx_warp_state *warp, gx_run *run);
 
 /* loop.c */
-typedef enum { GX_LOOP_FAILED, GX_LOOP_GO, GX_LOOP_GATHER, GX_LOOP_YIELD } gx_loop_verdict;
-gx_loop_verdict gx_at_loop_head(gx_executor *executor, gx_warp *warp, gx_group *group);
-void gx_watch(const gx_issue *issue, const gx_operation *comparison);
-bool gx_close_loops(gx_executor *executor, gx_warp *warp);
+/* Returns false if the group has to wait for more of its lanes. */
+bool gx_pass_head(gx_warp_state *warp, int32_t loop, gx_preview *preview, gx_issue *issue);
+bool gx_find_kernel_loop(gx_resident *resident, int index, int64_t since, bool may_merge, gx_loop_view *view);
+void gx_look_ahead(gx_resident *resident, int index, const gx_loop_view *view, gx_lookahead *ahead);
+int64_t gx_skip_trips(gx_resident *resident, int index, const gx_loop_view *view, int64_t trips, double instructions);
+
+/* recurrence.c: at a loop's head. Each returns how many trips are sure to go round again, 0 if that can't be told. */
+int64_t gx_count_trips(gx_warp_state *warp, const gx_loop *loop);
+/* Moves the counters on by up to `trips`, and returns by how many. */
+int64_t gx_jump_trips(gx_warp_state *warp, const gx_loop *loop, int64_t trips);
+gx_warp_state *gx_copy_warp(gx_warp_state *warp, int which);
 
 #endif

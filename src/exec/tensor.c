@@ -14,11 +14,11 @@ void gx_transpose_matrix(gx_vector *matrix) {
 }
 
 /* The `index`th element of a lane's fragment. */
-static double element(const gx_warp *warp, const gx_operand *fragment, gx_element_type type, int lane, unsigned index) {
+static double element(gx_warp_state *warp, const gx_operand *fragment, gx_element_type type, int lane, unsigned index) {
   unsigned size = (unsigned)gx_element_size(type), word = index * size / 4;
   if (fragment->slot == GX_ZERO || word + (size == 8) >= fragment->width) return 0;
-  uint64_t bits = warp->registers[fragment->slot + word].lanes[lane];
-  if (size == 8) bits |= (uint64_t)warp->registers[fragment->slot + word + 1].lanes[lane] << 32;
+  uint64_t bits = gx_register(warp, fragment->slot + word)[lane];
+  if (size == 8) bits |= (uint64_t)gx_register(warp, fragment->slot + word + 1)[lane] << 32;
   if (size < 4) bits = bits >> index * size % 4 * 8 & ((1U << 8 * size) - 1);
   double value =
       gx_element_is_float(type) ? gx_element_to_double(type, bits) : (double)gx_element_to_integer(type, bits);
@@ -26,7 +26,7 @@ static double element(const gx_warp *warp, const gx_operand *fragment, gx_elemen
 }
 
 /* Each register of an operand holds a run along k; four lanes hold a row's runs; rows 8 on alternate with the first. */
-static void unpack(const gx_warp *warp, const gx_operand *fragment, gx_element_type type, unsigned rows, unsigned depth,
+static void unpack(gx_warp_state *warp, const gx_operand *fragment, gx_element_type type, unsigned rows, unsigned depth,
                    double matrix[ROWS][MAX_DEPTH]) {
   unsigned run = gx_element_size(type) < 4 ? 4 / (unsigned)gx_element_size(type) : 1, halves = rows > 8 ? 2 : 1;
   for (unsigned row = 0; row < rows; row++) {
@@ -37,18 +37,18 @@ static void unpack(const gx_warp *warp, const gx_operand *fragment, gx_element_t
   }
 }
 
-void gx_compute_product(const gx_issue *issue, gx_operation *op) {
-  const gx_code *code = issue->code;
+void gx_compute_product(const gx_execution *execution, gx_operation *op) {
+  const gx_code *code = execution->code;
   unsigned rows = code->shape[0] < ROWS ? code->shape[0] : ROWS, size = (unsigned)gx_element_size(code->type);
   unsigned depth = code->shape[2] < MAX_DEPTH ? code->shape[2] : MAX_DEPTH;
   double a[ROWS][MAX_DEPTH], b[ROWS][MAX_DEPTH];
-  unpack(issue->warp, &code->sources[0], code->source_type, rows, depth, a);
-  unpack(issue->warp, &code->sources[1], code->function, COLUMNS, depth, b);
+  unpack(execution->warp, &code->sources[0], code->source_type, rows, depth, a);
+  unpack(execution->warp, &code->sources[1], code->function, COLUMNS, depth, b);
   memset(op->results, 0, sizeof op->results);
   for (unsigned row = 0; row < rows; row++) {
     for (unsigned column = 0; column < COLUMNS; column++) {
       unsigned lane = row % 8 * 4 + column / 2, index = row / 8 * 2 + column % 2, word = index * size / 4;
-      double sum = element(issue->warp, &code->sources[2], code->type, (int)lane, index);
+      double sum = element(execution->warp, &code->sources[2], code->type, (int)lane, index);
       for (unsigned k = 0; k < depth; k++)
         sum += a[row][k] * b[column][k];
       uint64_t bits = gx_element_is_float(code->type) ? gx_element_from_double(code->type, sum)

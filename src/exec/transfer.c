@@ -3,93 +3,150 @@
 
 #include <math.h>
 
-enum { MAX_WORDS = 8, MAX_SHARED_COUNTERS = 16 };
+enum { MAX_WORDS = 8 };
 
-static gx_space space_of(const gx_places *places, unsigned lane) {
-  return places->global >> lane & 1 ? GX_SPACE_GLOBAL : places->shared >> lane & 1 ? GX_SPACE_SHARED : GX_SPACE_LOCAL;
+static gx_space space_of(const gx_addresses *to, unsigned lane) {
+  return to->global >> lane & 1 ? GX_SPACE_GLOBAL : to->shared >> lane & 1 ? GX_SPACE_SHARED : GX_SPACE_LOCAL;
 }
 
-static uint32_t lanes_of(const gx_places *places) {
-  return places->global | places->shared | places->local;
+static uint32_t lanes_of(const gx_addresses *to) {
+  return to->global | to->shared | to->local;
 }
 
-static void add_doubt(gx_operation *op, uint32_t lanes, gx_doubt doubt) {
-  if (doubt) op->unknown |= lanes;
-  op->doubt = gx_worse(op->doubt, doubt);
+static void add_cause(gx_operation *op, uint32_t lanes, gx_cause cause) {
+  if (cause) op->unknown |= lanes;
+  op->cause = gx_worse(op->cause, cause);
 }
 
-static gx_doubt read_registers(const gx_issue *issue, const gx_operand *source, unsigned lane, uint32_t *words) {
-  const gx_warp *warp = issue->warp;
-  gx_doubt doubt = 0;
+gx_cause gx_read_registers(const gx_execution *execution, const gx_operand *source, unsigned lane, uint32_t *words) {
+  gx_warp_state *warp = execution->warp;
+  gx_cause cause = 0;
   for (unsigned i = 0; i < source->width; i++) {
     unsigned slot = source->kind != GX_OPERAND_REGISTER || source->slot == GX_ZERO ? GX_ZERO : source->slot + i;
-    words[i] = warp->registers[slot].lanes[lane];
-    if (warp->unknown[slot] >> lane & 1) doubt = gx_worse(doubt, warp->doubts[slot]);
+    words[i] = gx_register(warp, slot)[lane];
+    if (warp->has_unknowns && gx_unknown_of(warp, slot)->lanes >> lane & 1)
+      cause = gx_worse(cause, gx_unknown_of(warp, slot)->cause);
   }
-  return doubt;
+  return cause;
 }
 
-static void load(const gx_issue *issue, const gx_places *places, gx_operation *op) {
-  const gx_code *code = issue->code;
+/* The usual load: each lane takes the words after its neighbour's, from a buffer that nothing has written. */
+static bool load_in_a_row(const gx_execution *execution, const gx_addresses *to, gx_operation *op) {
+  unsigned bytes = execution->code->bytes, width = execution->code->result.width;
+  uint64_t gaps = 0;
+  uint32_t words[GX_LANES * MAX_WORDS];
+  if (to->global != GX_ALL_LANES || bytes != 4 * width) return false;
+  GX_EACH_LANE gaps |= to->addresses[lane] ^ (to->addresses[0] + (uint64_t)lane * bytes);
+  if (gaps || !gx_load_unwritten(execution->kernel, to->addresses[0], GX_LANES * bytes, words)) return false;
+  for (unsigned i = 0; i < width; i++)
+    GX_EACH_LANE op->results[i].lanes[lane] = words[lane * width + i];
+  return true;
+}
+
+static void load(const gx_execution *execution, const gx_addresses *to, gx_operation *op) {
+  const gx_code *code = execution->code;
   uint32_t words[MAX_WORDS] = {0};
-  gx_doubt doubt = 0;
+  gx_cause cause = 0;
   uint64_t latest = UINT64_MAX;
-  GX_EACH_OF(lanes_of(places)) {
-    if (places->places[lane] != latest || places->local) {
-      latest = places->places[lane];
-      doubt = gx_load(issue, space_of(places, lane), latest, lane, code->bytes, words);
+  if (load_in_a_row(execution, to, op)) return;
+  GX_EACH_OF(lanes_of(to)) {
+    if (to->addresses[lane] != latest || to->local) {
+      latest = to->addresses[lane];
+      cause = gx_load(execution, space_of(to, lane), latest, lane, code->bytes, words);
       if (code->bytes < 4 && gx_is_signed(code->type)) words[0] = (uint32_t)gx_element_to_integer(code->type, words[0]);
     }
-    add_doubt(op, 1U << lane, doubt);
+    add_cause(op, 1U << lane, cause);
     for (int i = 0; i < code->result.width; i++)
       op->results[i].lanes[lane] = words[i];
   }
 }
 
-static bool store(const gx_issue *issue, const gx_places *places) {
+/* The words of a wide access may have nothing to do with each other, so each is known or not by itself. */
+static void sort_out_words(const gx_execution *execution, const gx_addresses *to, const gx_operation *op) {
+  for (unsigned i = 0; i < execution->code->result.width; i++) {
+    gx_unknown unknown = {.known_bits = UINT32_MAX};
+    GX_EACH_OF(op->unknown) {
+      uint64_t address = to->addresses[lane] + 4ULL * i;
+      uint32_t word;
+      gx_cause cause = gx_load(execution, space_of(to, lane), address, lane, sizeof word, &word);
+      if (!cause) continue;
+      const gx_stack_row *row = to->local >> lane & 1 ? gx_stack_row_at(execution->warp, address) : NULL;
+      unknown = (gx_unknown){unknown.lanes | 1U << lane, gx_worse(unknown.cause, cause),
+                             row ? unknown.known_bits & row->known_bits : 0};
+    }
+    gx_write(execution->warp, execution->code->result.slot + i, &op->results[i], execution->lanes, unknown);
+  }
+}
+
+static bool store_part(const gx_execution *execution, const gx_addresses *to, const gx_operand *source, unsigned offset,
+                       unsigned bytes) {
   uint32_t words[MAX_WORDS];
-  GX_EACH_OF(lanes_of(places)) {
-    gx_doubt doubt = read_registers(issue, &issue->code->sources[0], lane, words);
-    if (!gx_store(issue, space_of(places, lane), places->places[lane], lane, issue->code->bytes, words, doubt))
-      return false;
+  GX_EACH_OF(lanes_of(to)) {
+    gx_cause cause = gx_read_registers(execution, source, lane, words);
+    if (!gx_store(execution, space_of(to, lane), to->addresses[lane] + offset, lane, bytes, words, cause)) return false;
   }
   return true;
 }
 
-static bool copy(const gx_issue *issue, const gx_places *places, const gx_places *from) {
-  GX_EACH_OF(places->shared) {
+/* Only a spill, with which a whole warp fills one row of its stack, keeps some bits of an unknown word known. */
+static bool is_spill(const gx_warp_state *warp, const gx_addresses *to) {
+  if (to->local != warp->live || warp->is_copy) return false;
+  uint64_t differences = 0;
+  GX_EACH_OF(to->local) differences |= to->addresses[lane] ^ to->addresses[__builtin_ctz(to->local)];
+  return !differences;
+}
+
+static bool store(const gx_execution *execution, const gx_addresses *to) {
+  gx_warp_state *warp = execution->warp;
+  gx_operand word = execution->code->sources[0];
+  unsigned bytes = execution->code->bytes;
+  if (!warp->has_unknowns || bytes < 4 || word.kind != GX_OPERAND_REGISTER || word.slot == GX_ZERO)
+    return store_part(execution, to, &word, 0, bytes);
+  bool spills = is_spill(warp, to);
+  word.width = 1;
+  for (unsigned offset = 0; offset < bytes; offset += 4, word.slot++) {
+    if (!store_part(execution, to, &word, offset, 4)) return false;
+    const gx_unknown *unknown = gx_unknown_of(warp, word.slot);
+    if (spills && unknown->lanes)
+      gx_stack_row_at(warp, to->addresses[__builtin_ctz(to->local)] + offset)->known_bits = unknown->known_bits;
+  }
+  return true;
+}
+
+static bool copy(const gx_execution *execution, const gx_addresses *to, const gx_addresses *from) {
+  GX_EACH_OF(to->shared) {
     uint32_t words[MAX_WORDS] = {0};
-    unsigned bytes = issue->code->bytes;
-    gx_doubt doubt =
-        from->global >> lane & 1 ? gx_load(issue, GX_SPACE_GLOBAL, from->places[lane], lane, bytes, words) : 0;
-    if (!gx_store(issue, GX_SPACE_SHARED, places->places[lane], lane, bytes, words, doubt)) return false;
+    unsigned bytes = execution->code->bytes;
+    gx_cause cause =
+        from->global >> lane & 1 ? gx_load(execution, GX_SPACE_GLOBAL, from->addresses[lane], lane, bytes, words) : 0;
+    if (!gx_store(execution, GX_SPACE_SHARED, to->addresses[lane], lane, bytes, words, cause)) return false;
   }
   return true;
 }
 
 /* Lane i names row i % 8 of matrix i / 8, whose four words belong to four neighbouring lanes. */
-static void load_matrices(const gx_issue *issue, const gx_places *places, gx_operation *op) {
-  GX_EACH_OF(places->shared) {
+static void load_matrices(const gx_execution *execution, const gx_addresses *to, gx_operation *op) {
+  GX_EACH_OF(to->shared) {
     uint32_t *row = &op->results[lane / 8].lanes[lane % 8 * 4];
-    add_doubt(op, GX_ALL_LANES, gx_load(issue, GX_SPACE_SHARED, places->places[lane], lane, 16, row));
+    add_cause(op, GX_ALL_LANES, gx_load(execution, GX_SPACE_SHARED, to->addresses[lane], lane, 16, row));
   }
-  for (int i = 0; gx_has(issue->code, GX_MOD_MT88) && i < issue->code->result.width; i++)
+  for (int i = 0; gx_has(execution->code, GX_MOD_MT88) && i < execution->code->result.width; i++)
     gx_transpose_matrix(&op->results[i]);
 }
 
-static bool store_matrices(const gx_issue *issue, const gx_places *places, gx_operation *op) {
-  const gx_operand *source = &issue->code->sources[0];
+static bool store_matrices(const gx_execution *execution, const gx_addresses *to, gx_operation *op) {
+  const gx_operand *source = &execution->code->sources[0];
   GX_EACH_LANE {
     uint32_t words[MAX_WORDS];
-    add_doubt(op, GX_ALL_LANES, read_registers(issue, source, (unsigned)lane, words));
+    add_cause(op, GX_ALL_LANES, gx_read_registers(execution, source, (unsigned)lane, words));
     for (int i = 0; i < source->width; i++)
       op->results[i].lanes[lane] = words[i];
   }
-  for (int i = 0; gx_has(issue->code, GX_MOD_MT88) && i < source->width; i++)
+  for (int i = 0; gx_has(execution->code, GX_MOD_MT88) && i < source->width; i++)
     gx_transpose_matrix(&op->results[i]);
-  GX_EACH_OF(places->shared) {
+  GX_EACH_OF(to->shared) {
     const uint32_t *row = &op->results[lane / 8].lanes[lane % 8 * 4];
-    if (!gx_store(issue, GX_SPACE_SHARED, places->places[lane], lane, 16, row, op->doubt)) return false;
+    if (!gx_store(execution, GX_SPACE_SHARED, to->addresses[lane], lane, 16, row, op->cause)) return false;
   }
   return true;
 }
@@ -106,8 +163,8 @@ static uint64_t combine_reals(const gx_code *code, uint64_t old, uint64_t operan
   return result;
 }
 
-static uint64_t combine(const gx_issue *issue, uint64_t old, uint64_t operand, uint64_t replacement) {
-  const gx_code *code = issue->code;
+static uint64_t combine(const gx_execution *execution, uint64_t old, uint64_t operand, uint64_t replacement) {
+  const gx_code *code = execution->code;
   if (gx_has(code, GX_MOD_CAS) || gx_has(code, GX_MOD_CAST)) return old == operand ? replacement : old;
   if (gx_has(code, GX_MOD_EXCH)) return operand;
   if (gx_has(code, GX_MOD_POPC)) return old + 1;
@@ -116,138 +173,57 @@ static uint64_t combine(const gx_issue *issue, uint64_t old, uint64_t operand, u
   return gx_element_is_float(code->type) ? combine_reals(code, old, operand) : gx_reduce(code, old, operand);
 }
 
-/* Adds to a counter what `blocks` other blocks would, if each did as this instruction does. */
-static bool add_for_other_blocks(const gx_issue *issue, const gx_places *places, uint64_t blocks) {
-  const gx_code *code = issue->code;
-  GX_EACH_OF(places->global) {
-    uint64_t counter, amount = 1;
-    uint32_t words[MAX_WORDS] = {0};
-    read_registers(issue, &code->sources[0], lane, words);
-    if (gx_has(code, GX_MOD_ADD)) memcpy(&amount, words, sizeof amount);
-    gx_doubt doubt = gx_load(issue, GX_SPACE_GLOBAL, places->places[lane], lane, code->bytes, words);
-    memcpy(&counter, words, sizeof counter);
-    counter += amount * blocks;
-    memcpy(words, &counter, sizeof counter);
-    if (!gx_store(issue, GX_SPACE_GLOBAL, places->places[lane], lane, code->bytes, words, doubt)) return false;
-  }
-  return true;
-}
-
-/* A counter that the whole grid shares has been advanced by the blocks before this one. A buffer too small to hold one
-   for each block is taken for such a counter. */
-static bool catch_up(const gx_issue *issue, const gx_places *places) {
-  gx_executor *executor = issue->executor;
-  const gx_code *code = issue->code;
-  const uint32_t *grid = executor->launch->grid, *block = executor->run->block;
-  bool counts = (gx_has(code, GX_MOD_ADD) || gx_has(code, GX_MOD_INC)) && !gx_element_is_float(code->type);
-  if (!executor->guesses || !counts || !places->global || code->result.slot == GX_ZERO) return true;
-  uint64_t address = places->places[__builtin_ctz(places->global)], buffer = (address >> GX_BUFFER_SHIFT) - 1;
-  uint64_t earlier = block[0] + grid[0] * (block[1] + (uint64_t)grid[1] * block[2]);
-  double counters = (double)executor->buffers[buffer].recipe.bytes / code->bytes;
-  bool is_shared = counters <= MAX_SHARED_COUNTERS && counters < (double)gx_blocks_in_grid(executor->launch);
-  if (!is_shared || earlier == 0 || gx_was_written(executor, address)) return true;
-  gx_assume(executor, issue->index, GX_ASSUME_EARLIER_BLOCKS);
-  executor->went_stale = true;
-  return add_for_other_blocks(issue, places, earlier);
-}
-
-static bool update(const gx_issue *issue, const gx_places *places, gx_operation *op) {
-  const gx_code *code = issue->code;
+static bool update(const gx_execution *execution, const gx_addresses *to, gx_operation *op) {
+  const gx_code *code = execution->code;
   bool tells_success = gx_has(code, GX_MOD_CAST);
-  if (!catch_up(issue, places)) return false;
+  bool has_lost = false;
   /* A generic atomic that shared memory has no instruction for fails, and the compiler's fallback takes over. */
   bool shared_fails = code->space == GX_SPACE_GENERIC && code->flags[0].slot != GX_TRUE && !tells_success &&
                       (gx_element_is_float(code->type) || code->bytes == 8);
-  GX_EACH_OF(lanes_of(places) & ~(shared_fails ? places->shared : 0)) {
+  GX_EACH_OF(lanes_of(to) & ~(shared_fails ? to->shared : 0)) {
     uint32_t words[3][MAX_WORDS] = {{0}};
     uint64_t values[3];
-    gx_doubt found = gx_load(issue, space_of(places, lane), places->places[lane], lane, code->bytes, words[0]);
-    gx_doubt given = gx_worse(read_registers(issue, &code->sources[0], lane, words[1]),
-                              read_registers(issue, &code->sources[1], lane, words[2]));
+    gx_cause found = gx_load(execution, space_of(to, lane), to->addresses[lane], lane, code->bytes, words[0]);
+    gx_cause given = gx_worse(gx_read_registers(execution, &code->sources[0], lane, words[1]),
+                              gx_read_registers(execution, &code->sources[1], lane, words[2]));
     for (int i = 0; i < 3; i++)
       memcpy(&values[i], words[i], sizeof *values);
     for (int i = 0; i < code->result.width; i++)
       op->results[i].lanes[lane] = words[0][i];
     op->flags[0].lanes[lane] = !tells_success || values[0] == values[1];
     if (tells_success) op->results[0].lanes[lane] = op->flags[0].lanes[lane];
-    if (!tells_success) add_doubt(op, 1U << lane, found);
-    uint64_t next = combine(issue, values[0], values[1], values[2]);
+    if (!tells_success) add_cause(op, 1U << lane, found);
+    has_lost |= to->global >> lane & 1 && gx_has(code, GX_MOD_CAS) && values[0] != values[1];
+    uint64_t next = combine(execution, values[0], values[1], values[2]);
     memcpy(words[0], &next, sizeof next);
-    gx_doubt doubt = code->bytes > 8 ? GX_DOUBT_FATAL | ((gx_doubt)issue->index + 1) : gx_worse(found, given);
-    if (!gx_store(issue, space_of(places, lane), places->places[lane], lane, code->bytes, words[0], doubt))
-      return false;
+    gx_cause cause = code->bytes > 8 ? GX_FATAL | ((gx_cause)execution->index + 1) : gx_worse(found, given);
+    if (!gx_store(execution, space_of(to, lane), to->addresses[lane], lane, code->bytes, words[0], cause)) return false;
   }
-  if (!issue->executor->analysis.notes[issue->index].takes_ticket) return true;
-  /* The other blocks draw as many tickets as this one, each time that it does. */
-  gx_assume(issue->executor, issue->index, GX_ASSUME_TICKETS);
-  return add_for_other_blocks(issue, places, gx_blocks_in_grid(issue->executor->launch) - 1);
+  execution->kernel->front_end.retries += has_lost;
+  execution->kernel->front_end.retrying_warps += has_lost && !execution->warp->has_retried;
+  execution->warp->has_retried |= has_lost;
+  return true;
 }
 
-/* An mbarrier has its phase in bit 63, under it the arrivals still awaited, and lower those of each phase, both
-   negated. Each arrival adds 1, so the last one carries into the phase. */
-static uint64_t after_arrival(const gx_issue *issue, uint64_t state, uint32_t arrivals) {
-  bool is_hopper = issue->executor->program->architecture >= 90;
-  unsigned pending_at = is_hopper ? 43 : 32;
-  uint64_t expected = is_hopper ? state >> 1 & 0xfffff : (state & 0x3fffffff) | 0x40000000;
-  uint64_t next = state + ((uint64_t)arrivals << pending_at);
-  return (next ^ state) >> 63 ? next | expected << pending_at : next;
-}
-
-/* A test that a loop repeats until it passes is a wait too. */
-static bool is_wait(const gx_issue *issue) {
-  const gx_analysis *analysis = &issue->executor->analysis;
-  int32_t loop = analysis->notes[issue->index].loop;
-  return gx_text_contains(issue->code->text, "TRYWAIT") || (loop != GX_NONE && !analysis->loops.items[loop].counted);
-}
-
-static gx_outcome use_mbarrier(const gx_issue *issue, const gx_places *places, gx_operation *op) {
-  const gx_code *code = issue->code;
-  GX_EACH_OF(places->shared) {
-    uint32_t words[MAX_WORDS] = {0}, operand[MAX_WORDS] = {0};
-    uint64_t state;
-    gx_doubt doubt = gx_load(issue, GX_SPACE_SHARED, places->places[lane], lane, sizeof state, words);
-    gx_doubt given = read_registers(issue, &code->sources[0], lane, operand);
-    if (gx_has(code, GX_MOD_PHASECHK)) {
-      bool passed = (words[1] ^ operand[0]) >> 31;
-      if (!passed && is_wait(issue) && !issue->warp->stops_waiting) return GX_RETRY;
-      op->flags[0].lanes[lane] = passed || issue->warp->stops_waiting;
-      add_doubt(op, 1U << lane, given);
-      continue;
-    }
-    memcpy(&state, words, sizeof state);
-    for (int i = 0; i < 2; i++)
-      op->results[i].lanes[lane] = words[i];
-    bool counts = gx_text_contains(code->text, "ART0"),
-         none = gx_text_contains(code->text, "A0T") || gx_text_contains(code->text, "TRANSCNT");
-    state = after_arrival(issue, state, counts ? operand[0] : !none);
-    memcpy(words, &state, sizeof state);
-    bool replaces = gx_has(code, GX_MOD_EXCH);
-    if (!gx_store(issue, GX_SPACE_SHARED, places->places[lane], lane, sizeof state, replaces ? operand : words,
-                  replaces ? given : doubt)) {
-      return GX_FAILED;
-    }
-  }
-  issue->warp->stops_waiting = false;
-  return GX_DONE;
-}
-
-gx_outcome gx_transfer(const gx_issue *issue, const gx_places *places, const gx_places *copied_from) {
-  const gx_code *code = issue->code;
-  if (code->action == GX_DO_STORE) return store(issue, places) ? GX_DONE : GX_FAILED;
-  if (code->action == GX_DO_COPY) return copy(issue, places, copied_from) ? GX_DONE : GX_FAILED;
+bool gx_transfer(gx_execution *execution, const gx_addresses *to, const gx_addresses *copied_from) {
+  const gx_code *code = execution->code;
+  if (code->action == GX_DO_STORE) return store(execution, to);
+  if (code->action == GX_DO_COPY) return copy(execution, to, copied_from);
   gx_operation op;
   op.code = code;
-  op.unknown = op.doubt = 0;
+  op.unknown = op.known_bits = op.cause = 0;
   memset(op.results, 0, code->result.width * sizeof *op.results);
-  memset(op.flags, 0, sizeof op.flags);
-  gx_outcome outcome = GX_DONE;
+  if (execution->step->has_flags) memset(op.flags, 0, sizeof op.flags);
+  bool is_done = true;
   switch (code->action) {
-  case GX_DO_LOAD: load(issue, places, &op); break;
-  case GX_DO_LOAD_MATRIX: load_matrices(issue, places, &op); break;
-  case GX_DO_STORE_MATRIX: return store_matrices(issue, places, &op) ? GX_DONE : GX_FAILED;
-  case GX_DO_ATOMIC: outcome = update(issue, places, &op) ? GX_DONE : GX_FAILED; break;
-  default: outcome = use_mbarrier(issue, places, &op);
+  case GX_DO_LOAD: load(execution, to, &op); break;
+  case GX_DO_LOAD_MATRIX: load_matrices(execution, to, &op); break;
+  case GX_DO_STORE_MATRIX: return store_matrices(execution, to, &op);
+  case GX_DO_ATOMIC: is_done = update(execution, to, &op); break;
+  default: is_done = gx_use_phase(execution, to, &op);
   }
-  if (outcome == GX_DONE) gx_commit(issue, &op);
-  return outcome;
+  if (is_done && !execution->warp->waits_for_phase) gx_commit(execution, &op);
+  bool has_words = code->action == GX_DO_LOAD && code->bytes >= 4 && code->result.slot < GX_ZERO;
+  if (has_words && op.unknown) sort_out_words(execution, to, &op);
+  return is_done;
 }

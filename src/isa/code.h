@@ -2,7 +2,7 @@
 #ifndef GX_ISA_CODE_H
 #define GX_ISA_CODE_H
 
-#include "sm/stream.h"
+#include "sm/instruction.h"
 #include "util/element.h"
 #include "util/problem.h"
 #include "util/text.h"
@@ -19,7 +19,7 @@ enum {
   GX_SLOTS = 424,
 };
 
-enum { GX_CODE_BYTES = 16, GX_SOURCES = 4, GX_CONDITIONS = 3, GX_FLAGS = 2, GX_CONSTANT_BANKS = 5 };
+enum { GX_SOURCES = 4, GX_CONDITIONS = 3, GX_FLAGS = 2, GX_CONSTANT_BANKS = 5 };
 
 typedef struct {
   uint64_t words[(GX_SLOTS + 63) / 64];
@@ -94,77 +94,103 @@ typedef struct {
   bool negate : 1, invert : 1, absolute : 1, reuse : 1;
 } gx_operand;
 
-/* What an instruction does. The groups are ranges, which the executor dispatches on. */
 typedef enum {
-  GX_DO_OPAQUE, /* its registers are known, and its result isn't */
-  GX_DO_MOVE,
-  GX_DO_ADD,
-  GX_DO_MULTIPLY_ADD,
-  GX_DO_SHIFT_ADD,
-  GX_DO_LOGIC,
-  GX_DO_SHIFT,
-  GX_DO_PERMUTE,
-  GX_DO_SELECT,
-  GX_DO_COMPARE,
-  GX_DO_MIN_MAX,
-  GX_DO_ADD_MIN_MAX,
-  GX_DO_ABSOLUTE,
-  GX_DO_DIFFERENCE,
-  GX_DO_COUNT_BITS,
-  GX_DO_FIND_BIT,
-  GX_DO_REVERSE_BITS,
-  GX_DO_EXTEND,
-  GX_DO_BIT_MASK,
-  GX_DO_DOT,
-  GX_DO_PREDICATE_LOGIC,
+  GX_INTEGER = 1 << 0,       /* arithmetic on each lane's own integers or predicates */
+  GX_REAL = 1 << 1,          /* or floating-point numbers */
+  GX_COLLECTIVE = 1 << 2,    /* looks at more than its own lane's operands */
+  GX_CARRIES = 1 << 3,       /* its conditions are carries, which are 0 unless they are written down */
+  GX_ONE_TYPE = 1 << 4,      /* its operands and result are floats of one kind */
+  GX_CROSSES_LANES = 1 << 5, /* reads other lanes' registers */
+  GX_ADDRESSES = 1 << 6,     /* has an address, or a constant's */
+  GX_ACCESSES = 1 << 7,      /* moves data to or from there */
+  GX_WRITES = 1 << 8,
+  GX_CONTROLS = 1 << 9,   /* acts on the warp rather than on data */
+  GX_STEERS = 1 << 10,    /* and takes a condition beside its guard */
+  GX_INDIRECT = 1 << 11,  /* may go to an address in a register */
+  GX_NO_RETURN = 1 << 12, /* the next instruction doesn't follow it */
+} gx_action_trait;
 
-  GX_DO_REAL_ADD,
-  GX_DO_REAL_MULTIPLY,
-  GX_DO_REAL_FMA,
-  GX_DO_REAL_MIN_MAX,
-  GX_DO_REAL_COMPARE,
-  GX_DO_DIVISION_CHECK,
-  GX_DO_FUNCTION,
-  GX_DO_CONVERT,
-  GX_DO_PACK,
+/* What an instruction does. */
+/* clang-format off */
+#define GX_ACTIONS(X) \
+  X(OPAQUE, 0) /* its registers are known, and its result isn't */ \
+  X(MOVE, GX_INTEGER) \
+  X(ADD, GX_INTEGER | GX_CARRIES) \
+  X(MULTIPLY_ADD, GX_INTEGER | GX_CARRIES) \
+  X(SHIFT_ADD, GX_INTEGER | GX_CARRIES) \
+  X(LOGIC, GX_INTEGER | GX_CARRIES) \
+  X(SHIFT, GX_INTEGER) \
+  X(PERMUTE, GX_INTEGER) \
+  X(SELECT, GX_INTEGER) \
+  X(COMPARE, GX_INTEGER) \
+  X(MIN_MAX, GX_INTEGER) \
+  X(ADD_MIN_MAX, GX_INTEGER) \
+  X(ABSOLUTE, GX_INTEGER) \
+  X(DIFFERENCE, GX_INTEGER) \
+  X(COUNT_BITS, GX_INTEGER) \
+  X(FIND_BIT, GX_INTEGER) \
+  X(REVERSE_BITS, GX_INTEGER) \
+  X(EXTEND, GX_INTEGER) \
+  X(BIT_MASK, GX_INTEGER) \
+  X(DOT, GX_INTEGER) \
+  X(PREDICATE_LOGIC, GX_INTEGER) \
+  X(REAL_ADD, GX_REAL | GX_ONE_TYPE) \
+  X(REAL_MULTIPLY, GX_REAL | GX_ONE_TYPE) \
+  X(REAL_FMA, GX_REAL | GX_ONE_TYPE) \
+  X(REAL_MIN_MAX, GX_REAL | GX_ONE_TYPE) \
+  X(REAL_COMPARE, GX_REAL | GX_ONE_TYPE) \
+  X(DIVISION_CHECK, GX_REAL) \
+  X(FUNCTION, GX_REAL) \
+  X(CONVERT, GX_REAL) \
+  X(PACK, GX_REAL) \
+  X(SPECIAL, GX_COLLECTIVE) \
+  X(PACK_PREDICATES, GX_COLLECTIVE) \
+  X(UNPACK_PREDICATES, GX_COLLECTIVE) \
+  X(TO_UNIFORM, GX_COLLECTIVE | GX_CROSSES_LANES) \
+  X(VOTE, GX_COLLECTIVE | GX_CROSSES_LANES) \
+  X(SHUFFLE, GX_COLLECTIVE | GX_CROSSES_LANES) \
+  X(MATCH, GX_COLLECTIVE | GX_CROSSES_LANES) \
+  X(REDUCE, GX_COLLECTIVE | GX_CROSSES_LANES) \
+  X(TRANSPOSE, GX_COLLECTIVE | GX_CROSSES_LANES) \
+  X(MMA, GX_COLLECTIVE | GX_CROSSES_LANES) \
+  X(BARRIER_RESULT, GX_COLLECTIVE) \
+  X(LOAD_CONSTANT, GX_ADDRESSES) \
+  X(QUERY_SPACE, GX_ADDRESSES) \
+  X(LOAD, GX_ADDRESSES | GX_ACCESSES) \
+  X(LOAD_MATRIX, GX_ADDRESSES | GX_ACCESSES) \
+  X(STORE, GX_ADDRESSES | GX_ACCESSES | GX_WRITES) \
+  X(STORE_MATRIX, GX_ADDRESSES | GX_ACCESSES | GX_WRITES) \
+  X(ATOMIC, GX_ADDRESSES | GX_ACCESSES | GX_WRITES) \
+  X(COPY, GX_ADDRESSES | GX_ACCESSES | GX_WRITES) \
+  X(MBARRIER, GX_ADDRESSES | GX_ACCESSES | GX_WRITES) \
+  X(BRANCH, GX_CONTROLS | GX_STEERS) \
+  X(JUMP, GX_CONTROLS | GX_STEERS | GX_INDIRECT | GX_NO_RETURN) \
+  X(CALL, GX_CONTROLS | GX_STEERS | GX_INDIRECT) \
+  X(RETURN, GX_CONTROLS | GX_STEERS | GX_INDIRECT | GX_NO_RETURN) \
+  X(EXIT, GX_CONTROLS | GX_STEERS | GX_NO_RETURN) \
+  X(TRAP, GX_CONTROLS | GX_STEERS | GX_NO_RETURN) \
+  X(DIVERGE, GX_CONTROLS | GX_STEERS) \
+  X(CONVERGE, GX_CONTROLS | GX_STEERS) \
+  X(BREAK, GX_CONTROLS | GX_STEERS) \
+  X(WARP_SYNC, GX_CONTROLS | GX_STEERS) \
+  X(BARRIER, GX_CONTROLS) \
+  X(SLEEP, GX_CONTROLS) \
+  X(REFUSE, GX_CONTROLS)  /* not understood, and may move data or control */ \
+  X(NOTHING, GX_CONTROLS)
 
-  GX_DO_SPECIAL,
-  GX_DO_PACK_PREDICATES,
-  GX_DO_UNPACK_PREDICATES,
-  GX_DO_TO_UNIFORM,
-  GX_DO_VOTE,
-  GX_DO_SHUFFLE,
-  GX_DO_MATCH,
-  GX_DO_REDUCE,
-  GX_DO_TRANSPOSE,
-  GX_DO_MMA,
-  GX_DO_BARRIER_RESULT,
-
-  GX_DO_LOAD_CONSTANT,
-  GX_DO_QUERY_SPACE,
-  GX_DO_LOAD,
-  GX_DO_LOAD_MATRIX,
-  GX_DO_STORE,
-  GX_DO_STORE_MATRIX,
-  GX_DO_ATOMIC,
-  GX_DO_COPY,
-  GX_DO_MBARRIER,
-
-  GX_DO_BRANCH,
-  GX_DO_JUMP, /* to an address in a register */
-  GX_DO_CALL,
-  GX_DO_RETURN,
-  GX_DO_EXIT,
-  GX_DO_TRAP,
-  GX_DO_DIVERGE,
-  GX_DO_CONVERGE,
-  GX_DO_BREAK,
-  GX_DO_WARP_SYNC,
-  GX_DO_BARRIER,
-  GX_DO_REFUSE, /* not understood, and may move data or control */
-
-  GX_DO_NOTHING,
+typedef enum {
+#define GX_DECLARE(name, traits) GX_DO_##name,
+  GX_ACTIONS(GX_DECLARE)
+#undef GX_DECLARE
 } gx_action;
+/* clang-format on */
+
+static inline bool gx_does(gx_action action, unsigned traits) {
+#define GX_TRAITS(name, traits) traits,
+  static const uint16_t table[] = {GX_ACTIONS(GX_TRAITS)};
+#undef GX_TRAITS
+  return table[action] & traits;
+}
 
 /* The modifiers that change what is computed, in the order of the names in opcode.c. */
 typedef enum {
@@ -217,6 +243,16 @@ typedef enum {
   GX_MOD_CTA,
   GX_MOD_SM,
   GX_MOD_EXCLUSIVE,
+  GX_MOD_SUM,
+  GX_MOD_TRYWAIT,
+  GX_MOD_ART0,
+  GX_MOD_A0T1,
+  GX_MOD_TRANSCNT,
+  GX_MOD_LDGSTSBAR,
+  GX_MOD_CCTL,
+  GX_MOD_MMA,
+  GX_MOD_DEPBAR,
+  GX_MOD_IVALL,
 } gx_modifier;
 
 typedef enum { GX_LESS = 1, GX_EQUAL = 2, GX_GREATER = 4, GX_UNORDERED = 8 } gx_relation;
@@ -237,19 +273,24 @@ typedef enum {
   GX_FUNCTION_RSQ64H,
 } gx_function;
 
+/* See bits.h. */
+typedef struct {
+  bool is_bitwise;
+  uint32_t passed[3]; /* the bits of each source that reach the result */
+  uint32_t kept;      /* those of the result's register that stay as they were */
+} gx_bit_flow;
+
 typedef struct {
   uint8_t action;
   uint8_t type, source_type; /* each a gx_element_type */
   uint8_t parts;             /* values packed in each register: 1, 2 or 4 */
   uint8_t relation;          /* the gx_relation bits for which a comparison holds */
   uint8_t rounding, function;
-  int8_t scale;  /* of a product, as a power of two */
-  uint8_t space; /* a gx_space */
-  uint8_t bytes; /* that each lane moves */
-  bool uniform;  /* the results are the whole warp's */
-  bool guessed;  /* its opcode is unknown, so it is timed as a plain integer instruction */
-  bool fence;    /* the warp waits for a round trip to L2 */
-  bool sleeps;
+  int8_t scale;      /* of a product, as a power of two */
+  uint8_t space;     /* a gx_space */
+  uint8_t bytes;     /* that each lane moves */
+  bool uniform;      /* the results are the whole warp's */
+  bool guessed;      /* its opcode is unknown, so it is timed as a plain integer instruction */
   uint16_t shape[3]; /* m, n and k of a matrix product */
   uint64_t modifiers;
 
@@ -257,6 +298,7 @@ typedef struct {
   uint8_t source_count;
   int32_t target;            /* the instruction that a label names, or GX_NONE */
   gx_slots reads, writes;    /* never GX_ZERO or GX_TRUE */
+  gx_bit_flow bits;
   gx_instruction scheduling; /* what the simulator sees of it */
 
   gx_text text, jump_targets, file;
@@ -279,19 +321,30 @@ static inline bool gx_is_true(const gx_operand *predicate) {
 
 /* Whether some lanes that reach it may pass it by. */
 static inline bool gx_is_conditional(const gx_code *code) {
-  return !gx_is_true(&code->guard) || (code->action >= GX_DO_BRANCH && !gx_is_true(&code->conditions[0]));
+  return !gx_is_true(&code->guard) || (gx_does(code->action, GX_CONTROLS) && !gx_is_true(&code->conditions[0]));
 }
 
 static inline bool gx_is_product(const gx_code *code) {
-  return code->scheduling.op >= GX_OP_MMA && code->scheduling.op <= GX_OP_WGMMA;
+  return gx_is(code->scheduling.op, GX_PRODUCT);
+}
+
+/* Whether a register decides which of the predicates it writes. */
+static inline bool gx_may_leave_results(const gx_code *code) {
+  return code->action == GX_DO_UNPACK_PREDICATES && code->sources[1].kind != GX_OPERAND_INTEGER;
+}
+
+/* Whether a register decides which constant it reads. */
+static inline bool gx_indexes_constants(const gx_code *code) {
+  return code->action == GX_DO_LOAD_CONSTANT &&
+         (code->sources[0].slot != GX_ZERO || code->sources[0].uniform != GX_ZERO);
 }
 
 static inline bool gx_writes_memory(const gx_code *code) {
-  return code->action >= GX_DO_STORE && code->action <= GX_DO_MBARRIER;
+  return gx_does(code->action, GX_WRITES);
 }
 
 static inline bool gx_accesses_memory(const gx_code *code) {
-  return code->action >= GX_DO_LOAD && code->action <= GX_DO_MBARRIER;
+  return gx_does(code->action, GX_ACCESSES);
 }
 
 #endif

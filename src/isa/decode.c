@@ -1,4 +1,5 @@
 /* Turns an instruction's text and encoding into a gx_code. */
+#include "isa/bits.h"
 #include "isa/opcode.h"
 #include "isa/program.h"
 
@@ -12,13 +13,13 @@ typedef struct {
   bool understood;
 } decoder;
 
-static bool named(const decoder *d, const char *names) {
-  return gx_word_index(names, d->mnemonic.name) >= 0;
+static bool has_form(const decoder *d, gx_form form) {
+  return d->mnemonic.form & form;
 }
 
 static void read_operands(decoder *d, const gx_program *program, gx_text text, uint64_t encoding) {
   /* RET, CALL and BRX put a space between their register and what is added to it. */
-  bool spaced = d->mnemonic.action >= GX_DO_JUMP && d->mnemonic.action <= GX_DO_RETURN;
+  bool spaced = gx_does(d->mnemonic.action, GX_INDIRECT);
   while ((text = gx_trim(text)).length > 0) {
     gx_text piece = gx_trim(gx_take_until(&text, spaced && text.start[0] != '`' ? ' ' : ','));
     if (spaced) piece = gx_take_until(&piece, ',');
@@ -53,9 +54,9 @@ static void sort_operands(decoder *d) {
   unsigned conditions = 0, addresses = 0;
   for (unsigned i = sort_results(d); i < d->count; i++) {
     gx_operand operand = d->operands[i];
-    if (operand.kind == GX_OPERAND_LABEL && d->mnemonic.action >= GX_DO_BRANCH) {
-      if (operand.value / GX_CODE_BYTES < GX_MAX_CODES) {
-        code->target = (int32_t)(operand.value / GX_CODE_BYTES);
+    if (operand.kind == GX_OPERAND_LABEL && gx_does(d->mnemonic.action, GX_CONTROLS)) {
+      if (operand.value / GX_INSTRUCTION_BYTES < GX_MAX_CODES) {
+        code->target = (int32_t)(operand.value / GX_INSTRUCTION_BYTES);
         continue;
       }
     }
@@ -71,7 +72,7 @@ static void sort_operands(decoder *d) {
     }
   }
   /* A carry that isn't written down is 0. */
-  bool carries = d->mnemonic.action >= GX_DO_ADD && d->mnemonic.action <= GX_DO_LOGIC;
+  bool carries = gx_does(d->mnemonic.action, GX_CARRIES);
   for (; carries && conditions < GX_CONDITIONS; conditions++)
     code->conditions[conditions].invert = true;
 }
@@ -90,8 +91,8 @@ static void set_widths(gx_code *code, unsigned result, unsigned sources) {
 static void settle_conversion(decoder *d) {
   gx_code *code = d->code;
   const uint8_t *types = d->mnemonic.types;
-  code->type = named(d, "F2I I2I") ? GX_TYPE_I32 : GX_TYPE_F32;
-  code->source_type = named(d, "I2F I2FP I2I") ? GX_TYPE_I32 : GX_TYPE_F32;
+  code->type = has_form(d, GX_TO_INTEGER) ? GX_TYPE_I32 : GX_TYPE_F32;
+  code->source_type = has_form(d, GX_FROM_INTEGER) ? GX_TYPE_I32 : GX_TYPE_F32;
   if (d->mnemonic.type_count >= 2) {
     code->type = types[0];
     code->source_type = types[1];
@@ -99,32 +100,32 @@ static void settle_conversion(decoder *d) {
     if (gx_element_is_float(types[0]) == gx_element_is_float(code->type)) code->type = types[0];
     if (gx_element_is_float(types[0]) == gx_element_is_float(code->source_type)) code->source_type = types[0];
   }
-  code->function = named(d, "FRND");
+  code->function = has_form(d, GX_TO_WHOLE);
   set_widths(code, words_of(code->type), words_of(code->source_type));
 }
 
 static void settle_product(decoder *d, unsigned architecture) {
   gx_code *code = d->code;
   const gx_mnemonic *m = &d->mnemonic;
-  bool integers = named(d, "IMMA IGMMA BMMA BGMMA");
+  bool integers = has_form(d, GX_TO_INTEGER);
   code->type = integers ? GX_TYPE_I32 : m->type_count > 0 ? m->types[0] : code->type;
   if (m->type_count > !integers) code->source_type = m->types[!integers];
   if (m->input_bits == 32) code->source_type = GX_TYPE_F32;
   code->function = m->type_count > 1 ? m->types[1] : code->source_type;
-  unsigned bits = named(d, "BMMA BGMMA") ? 1 : m->input_bits ? m->input_bits : 8 * gx_element_size(code->source_type);
+  unsigned bits = has_form(d, GX_OF_BITS) ? 1 : m->input_bits ? m->input_bits : 8 * gx_element_size(code->source_type);
   unsigned rows = code->shape[0] > 16 ? 16 : code->shape[0], n = code->shape[1], k = code->shape[2];
   unsigned sums = rows * n * gx_element_size(code->type) / 128;
   set_widths(code, sums > 128 ? 128 : sums, 1);
   if (code->scheduling.op == GX_OP_WGMMA) {
     bool from_registers = code->sources[0].kind == GX_OPERAND_REGISTER;
     code->scheduling.work = (uint16_t)(2 * n);
-    code->scheduling.traffic.wavefronts = (float)n / 16 + (from_registers ? 0 : 4);
+    code->scheduling.wavefronts = (float)n / 16 + (from_registers ? 0 : 4);
     code->sources[0].width = 4;
     if (gx_text_contains(code->text, "gsb0")) code->scheduling.flags |= GX_COMMITS;
     return;
   }
   unsigned a = rows * k * bits / 1024, b = n * k * bits / 1024;
-  if (!named(d, "HMMA IMMA DMMA") || a == 0 || a > 16 || b == 0 || b > 8 || sums == 0 || sums > 8 || n != 8) {
+  if (has_form(d, GX_UNCOMPUTED) || a == 0 || a > 16 || b == 0 || b > 8 || sums == 0 || sums > 8 || n != 8) {
     code->action = GX_DO_OPAQUE;
   }
   code->sources[0].width = (uint8_t)(a > 16 ? 16 : a);
@@ -150,6 +151,7 @@ static void settle_access(decoder *d) {
   /* Before 9.0 an mbarrier's arrival is a kind of shared atomic. */
   if (d->mnemonic.action == GX_DO_ATOMIC && gx_has(code, GX_MOD_ARRIVE)) code->action = GX_DO_MBARRIER;
   code->bytes = (uint8_t)bytes;
+  if (code->result.width == 4) code->scheduling.flags |= GX_FOUR_WORDS;
   for (int i = 0; i < 2; i++) {
     bool is_long = i == 1 || code->space & GX_SPACE_GLOBAL;
     if (code->addresses[i].width == 0) code->addresses[i].width = is_long ? 2 : 1;
@@ -157,7 +159,7 @@ static void settle_access(decoder *d) {
   if (d->mnemonic.action == GX_DO_LOAD_CONSTANT) {
     if (code->sources[0].kind != GX_OPERAND_CONSTANT || bytes > 16) code->action = GX_DO_OPAQUE;
   } else if (code->addresses[d->mnemonic.action == GX_DO_COPY].kind != GX_OPERAND_ADDRESS) {
-    code->action = gx_text_contains(code->text, "CCTL") ? GX_DO_NOTHING : GX_DO_REFUSE;
+    code->action = gx_has(code, GX_MOD_CCTL) ? GX_DO_NOTHING : GX_DO_REFUSE;
   }
 }
 
@@ -168,11 +170,11 @@ static void settle_arithmetic(decoder *d) {
   if (m->size_bits == 32 && m->action == GX_DO_SPECIAL) code->type = GX_TYPE_U32;
   set_widths(code, words_of(code->type), words_of(code->type));
   if (code->guessed && m->size_bits > 64) code->result.width = (uint8_t)(m->size_bits / 32);
-  if (named(d, "HFMA2") && gx_text_contains(code->text, ".MMA"))
-    code->scheduling.op = GX_OP_FP32; /* either half pipe */
-  if (named(d, "VABSDIFF4")) code->parts = 4;
-  if (named(d, "LEPC")) code->result.width = 2;
+  if (gx_has(code, GX_MOD_MMA)) code->scheduling.op = GX_OP_FP32; /* either half pipe */
+  if (has_form(d, GX_OF_BYTES)) code->parts = 4;
+  if (has_form(d, GX_OWN_ADDRESS)) code->result.width = 2;
   if (m->action == GX_DO_SHIFT) set_widths(code, 1, 1);
+  if (code->scheduling.op == GX_OP_SHUFFLE) code->scheduling.wavefronts = m->action == GX_DO_REDUCE ? 2 : 1;
   if (m->action == GX_DO_MATCH) code->result.width = 1;
   if (m->action == GX_DO_DOT) code->source_type = m->types[1];
   if (m->action == GX_DO_FUNCTION && m->type_count > 0 && code->parts == 1) code->source_type = code->type;
@@ -186,7 +188,7 @@ static void settle_arithmetic(decoder *d) {
     code->sources[0].negate = true;
     code->sources[0].invert = code->sources[2].invert = false;
   }
-  if (m->action >= GX_DO_REAL_ADD && m->action <= GX_DO_REAL_COMPARE) {
+  if (gx_does(m->action, GX_ONE_TYPE)) {
     /* HADD2.F32 widens one half; BF16_V2 changes both sides. */
     if (code->source_type == GX_TYPE_F16 && code->type == GX_TYPE_F32) code->parts = 1;
     if (code->type == GX_TYPE_BF16) code->source_type = GX_TYPE_BF16;
@@ -210,7 +212,7 @@ static void settle_control(decoder *d) {
     code->result = (gx_operand){.kind = GX_OPERAND_REGISTER, .slot = GX_BARRIER_RESULT, .width = 1};
   }
   if (gx_has(code, GX_MOD_ARV)) scheduling->op = GX_OP_BARRIER_ARRIVE;
-  if (named(d, "DEPBAR")) {
+  if (scheduling->op == GX_OP_COPY_WAIT) {
     gx_text rest = code->text;
     uint64_t scoreboard = 0;
     if (gx_take_through(&rest, " SB")) gx_take_digits(&rest, 10, &scoreboard);
@@ -221,12 +223,16 @@ static void settle_control(decoder *d) {
         scheduling->wait_mask |= 1U << scoreboard % GX_SCOREBOARDS;
       }
     }
-  } else if (named(d, "WARPGROUP") && gx_text_contains(code->text, "DEPBAR")) {
+  } else if (has_form(d, GX_FOR_GROUP) && gx_has(code, GX_MOD_DEPBAR)) {
     scheduling->op = GX_OP_WGMMA_WAIT;
     scheduling->work = (uint16_t)code->sources[1].value;
+  } else if (has_form(d, GX_FOR_GROUP) && gx_has(code, GX_MOD_ARRIVE)) {
+    scheduling->op = GX_OP_WGMMA_FENCE;
+  } else if (has_form(d, GX_FOR_CACHE) && gx_has(code, GX_MOD_IVALL)) {
+    scheduling->op = GX_OP_INVALIDATE;
+  } else if (scheduling->op == GX_OP_FENCE && (gx_has(code, GX_MOD_CTA) || gx_has(code, GX_MOD_SM))) {
+    scheduling->op = GX_OP_NOP;
   }
-  code->fence = named(d, "MEMBAR") && !gx_has(code, GX_MOD_CTA) && !gx_has(code, GX_MOD_SM);
-  code->sleeps = named(d, "NANOSLEEP");
 }
 
 static unsigned end_of_file(unsigned slot) {
@@ -247,14 +253,28 @@ static bool add_source(gx_slots *set, const gx_operand *source) {
   return add_slots(set, source->slot, 1) && add_slots(set, source->uniform, 1);
 }
 
+/* P2R and R2P name all the predicates, and use those in their mask. */
+static bool add_masked(gx_slots *set, const gx_operand *predicates, const gx_operand *mask) {
+  gx_slots all = {0};
+  if (!add_slots(&all, predicates->slot, predicates->width)) return false;
+  GX_EACH_SLOT(slot, &all) {
+    if (mask->kind != GX_OPERAND_INTEGER || mask->value >> (slot - predicates->slot) & 1) gx_add_slot(set, slot);
+  }
+  return true;
+}
+
 /* False where a wide operand runs off the end of its register file. */
 static bool find_registers(gx_code *code) {
-  bool fits = add_slots(&code->writes, code->result.slot, code->result.width);
+  bool packs = code->action == GX_DO_PACK_PREDICATES && code->sources[0].kind == GX_OPERAND_PREDICATES;
+  bool fits = code->action == GX_DO_UNPACK_PREDICATES ? add_masked(&code->writes, &code->result, &code->sources[1])
+                                                      : add_slots(&code->writes, code->result.slot, code->result.width);
   for (int i = 0; i < GX_FLAGS; i++)
     add_slots(&code->writes, code->flags[i].slot, 1);
   for (int i = 0; i < GX_CONDITIONS; i++)
     add_slots(&code->reads, code->conditions[i].slot, 1);
-  for (int i = 0; i < code->source_count; i++)
+  if (packs) fits = add_masked(&code->reads, &code->sources[0], &code->sources[2]) && fits;
+  if (code->action == GX_DO_TO_UNIFORM && gx_has(code, GX_MOD_OR)) add_slots(&code->reads, code->flags[0].slot, 1);
+  for (int i = packs; i < code->source_count; i++)
     fits = add_source(&code->reads, &code->sources[i]) && fits;
   for (int i = 0; i < 2; i++) {
     const gx_operand *address = &code->addresses[i];
@@ -284,12 +304,14 @@ static void read_control_bits(gx_code *code, uint64_t high_word) {
 /* The simulator charges for reading registers: an access's addresses, then the values. */
 static void list_operands(gx_code *code) {
   gx_instruction *scheduling = &code->scheduling;
-  if (scheduling->op >= GX_OP_WGMMA && (scheduling->op < GX_OP_SHUFFLE || scheduling->op > GX_OP_ASYNC_COPY)) return;
+  if (!gx_is(scheduling->op, GX_ON_PIPE) && !gx_is(scheduling->op, GX_STAGED)) return;
   if (code->result.slot < GX_ZERO) scheduling->destination = (uint8_t)code->result.slot;
   int addresses = (code->addresses[0].kind != GX_OPERAND_NONE) + (code->addresses[1].kind != GX_OPERAND_NONE);
   for (int i = 0; i < GX_OPERANDS && i < addresses + code->source_count; i++) {
     const gx_operand *source = i < addresses ? &code->addresses[i] : &code->sources[i - addresses];
     if (source->slot >= GX_ZERO) continue;
+    /* Arithmetic reads a register once, however many of its operands name it. */
+    if (gx_is(scheduling->op, GX_FIXED) && memchr(scheduling->source, source->slot, (size_t)i)) continue;
     scheduling->source[i] = (uint8_t)source->slot;
     scheduling->width[i] = source->width;
     scheduling->reuse |= (uint8_t)(source->reuse << i);
@@ -316,9 +338,9 @@ static void settle(decoder *d, unsigned architecture) {
     return;
   }
   if (d->mnemonic.type_count > 0) code->type = d->mnemonic.types[0];
-  if (action >= GX_DO_BRANCH) {
+  if (gx_does(action, GX_CONTROLS)) {
     settle_control(d);
-  } else if (action >= GX_DO_LOAD_CONSTANT) {
+  } else if (gx_does(action, GX_ADDRESSES)) {
     settle_access(d);
   } else if (action == GX_DO_CONVERT) {
     settle_conversion(d);
@@ -344,19 +366,20 @@ bool gx_decode(const gx_program *program, gx_code *code, uint64_t offset, const 
   if (d.mnemonic.name.length == 0) return false;
   read_operands(&d, program, text, encoding[0]);
   sort_operands(&d);
-  if (named(&d, "LEPC") && code->source_count == 0) {
+  if (has_form(&d, GX_OWN_ADDRESS) && code->source_count == 0) {
     code->sources[code->source_count++] = (gx_operand){offset, GX_ZERO, GX_ZERO, .kind = GX_OPERAND_INTEGER};
   }
   settle(&d, program->architecture);
-  if (named(&d, "LEPC")) code->sources[0].width = 2;
+  if (has_form(&d, GX_OWN_ADDRESS)) code->sources[0].width = 2;
   if (!d.understood && code->action != GX_DO_NOTHING) {
-    code->action = code->action >= GX_DO_LOAD ? GX_DO_REFUSE : GX_DO_OPAQUE;
+    code->action = gx_fallback(code->action);
   }
   bool may_move_data = gx_text_contains(text, "[") && !gx_text_contains(text, " c[");
   if (!find_registers(code) || (code->guessed && (may_move_data || gx_text_contains(text, "`")))) {
     code->action = GX_DO_REFUSE;
   }
-  code->scheduling.origin = (uint32_t)(offset / GX_CODE_BYTES);
+  gx_find_bit_flow(code);
+  code->scheduling.origin = (uint32_t)(offset / GX_INSTRUCTION_BYTES);
   read_control_bits(code, encoding[1]);
   list_operands(code);
   return true;

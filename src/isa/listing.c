@@ -112,9 +112,9 @@ static bool take_encoding(gx_text *line, uint64_t *word) {
 static bool read_instruction(reader *r, gx_text line) {
   gx_program *program = r->program;
   gx_text second = next_line(r);
-  r->offset += GX_CODE_BYTES;
+  r->offset += GX_INSTRUCTION_BYTES;
   if (!r->filling) return true;
-  if (r->offset != (program->codes.count + 1) * GX_CODE_BYTES) return malformed(r, "is out of order");
+  if (r->offset != (program->codes.count + 1) * GX_INSTRUCTION_BYTES) return malformed(r, "is out of order");
   if (program->codes.count == GX_MAX_CODES) {
     return gx_report(r->problem, GX_PROBLEM_UNSUPPORTED, "the kernel has more than %d instructions", GX_MAX_CODES);
   }
@@ -126,7 +126,7 @@ static bool read_instruction(reader *r, gx_text line) {
   if (!take_encoding(&line, &encoding[0]) || !take_encoding(&second, &encoding[1])) {
     return malformed(r, "lacks the instruction's encoding");
   }
-  if (!gx_decode(program, &code, r->offset - GX_CODE_BYTES, encoding)) return malformed(r, "has no instruction");
+  if (!gx_decode(program, &code, r->offset - GX_INSTRUCTION_BYTES, encoding)) return malformed(r, "has no instruction");
   GX_EACH_SLOT(slot, &code.writes) {
     if (slot < GX_ZERO && slot >= program->registers) program->registers = slot + 1;
   }

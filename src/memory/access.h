@@ -34,7 +34,6 @@ typedef struct {
   /* The first `lines` entries, in order of first use: address / 128, and bit i for the line's sector i. */
   uint64_t line[GX_WARP_LANES];
   uint8_t sector_mask[GX_WARP_LANES];
-  int data_cycles; /* the wavefronts, were it not for conflicts among the tags */
 } gx_global_cost;
 
 void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *cost);
@@ -57,8 +56,9 @@ typedef struct {
 
 gx_shared_cost gx_bank_conflicts(gx_banking rules, const gx_access *access);
 
-/* The longer of an access's `data_cycles` and its look-ups: one line a cycle in each of L1's four tag banks. The lines
-   are counted from `first`. */
-int gx_l1_cycles(int data_cycles, const uint64_t *lines, int count, uint64_t first);
+/* The cycles that a global access takes of L1's data banks. */
+int gx_l1_data_cycles(const gx_access *access);
+/* The longer of those and its look-ups: one line a cycle in each of L1's four tag banks. */
+int gx_l1_cycles(int data_cycles, const uint64_t *lines, int count);
 
 #endif

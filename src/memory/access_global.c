@@ -88,12 +88,12 @@ static void serve_request(gx_coalescing rules, const gx_access *access, uint32_t
 }
 
 /* Two parities of a line's number choose its bank (measured on Hopper, for lines within 16 MiB of each other). */
-int gx_l1_cycles(int data_cycles, const uint64_t *lines, int count, uint64_t first) {
+int gx_l1_cycles(int data_cycles, const uint64_t *lines, int count) {
   static const uint64_t parity_masks[2] = {0x1AF6F, 0x17AB5};
   if (count <= data_cycles) return data_cycles;
   int lookups[4] = {0}, cycles = data_cycles;
   for (int i = 0; i < count; i++) {
-    uint64_t line = first + lines[i];
+    uint64_t line = lines[i];
     int bank = __builtin_parityll(line & parity_masks[0]) + 2 * __builtin_parityll(line & parity_masks[1]);
     if (++lookups[bank] > cycles) cycles = lookups[bank];
   }
@@ -101,11 +101,10 @@ int gx_l1_cycles(int data_cycles, const uint64_t *lines, int count, uint64_t fir
 }
 
 /* L1's data lies in the banks of shared memory, but lanes never pair up as they do there. */
-static void count_l1_cycles(const gx_access *access, gx_global_cost *cost) {
+int gx_l1_data_cycles(const gx_access *access) {
   gx_access unpaired = *access;
   unpaired.store = true;
-  cost->data_cycles = gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).cycles;
-  cost->wavefronts = gx_l1_cycles(cost->data_cycles, cost->line, cost->lines, 0);
+  return gx_bank_conflicts(GX_BANKS_PAIRED, &unpaired).cycles;
 }
 
 void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *cost) {
@@ -114,7 +113,7 @@ void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *c
   if (rules == GX_COALESCE_SECTORS) {
     cost->requests = access->active != 0;
     add_transactions(cost, cost->sectors, GX_SECTOR_BYTES);
-    count_l1_cycles(access, cost);
+    cost->wavefronts = gx_l1_cycles(gx_l1_data_cycles(access), cost->line, cost->lines);
     return;
   }
   int group = rules <= GX_COALESCE_SEGMENTS ? HALF_WARP : gx_lanes_per_pass(access, GX_LINE_BYTES);
@@ -122,5 +121,5 @@ void gx_coalesce(gx_coalescing rules, const gx_access *access, gx_global_cost *c
     uint32_t lanes = gx_lane_group(access, first, group);
     if (lanes) serve_request(rules, access, lanes, cost);
   }
-  cost->wavefronts = cost->data_cycles = cost->transactions;
+  cost->wavefronts = cost->transactions;
 }

@@ -1,7 +1,6 @@
 #include "roles/emitter.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum {
   LONGEST_STALL = 15,
@@ -12,56 +11,42 @@ enum {
   PREDICATE_LATENCY = 13,
 };
 
-static int64_t later(int64_t a, int64_t b) {
-  return a > b ? a : b;
-}
-
-static void append(gx_code_buffer *code, gx_instruction instruction) {
-  if (code->length == code->capacity && !code->failed) {
-    size_t capacity = 2 * code->capacity + 512;
-    gx_instruction *grown = realloc(code->instructions, capacity * sizeof *grown);
-    code->failed = !grown;
-    if (grown) code->instructions = grown, code->capacity = capacity;
-  }
-  if (!code->failed) code->instructions[code->length++] = instruction;
-}
-
 /* The gap that the compiler leaves between two instructions of a class. */
 static int unit_interval(const gx_machine *machine, const gx_instruction *instruction) {
   const gx_route *route = &machine->routes[instruction->op];
   if (!machine->banked || route->alternate != GX_PIPE_NONE) return 0;
-  if (instruction->op >= GX_OP_SHUFFLE && instruction->op <= GX_OP_GLOBAL_STORE) return 4;
+  if (gx_is(instruction->op, GX_STAGED)) return 4;
   if (instruction->op == GX_OP_WGMMA) return instruction->work >= 96 ? 12 : 4;
   if (route->pipe == GX_PIPE_NONE || machine->pipes[route->pipe].shared) return 0;
   return (int)ceil(route->cycles * instruction->work);
 }
 
 static bool is_arithmetic(gx_op op) {
-  return op <= GX_OP_FP64 || op == GX_OP_UNIFORM;
+  return gx_is(op, GX_FIXED) || op == GX_OP_UNIFORM;
 }
 
 /* Gives the last instruction the stall count that lets `next` issue at `time`. */
 static void settle(gx_emitter *emitter, const gx_instruction *next, int64_t time) {
-  gx_code_buffer *code = emitter->code;
+  gx_streams *code = emitter->code;
   int64_t gap = time - emitter->time, longest = emitter->machine->banked ? LONGEST_STALL : UINT8_MAX;
-  while (emitter->previous && !code->failed) {
-    gx_instruction *last = &code->instructions[emitter->previous - 1];
+  while (emitter->previous && !code->problem.kind) {
+    gx_instruction *last = &code->instructions.items[emitter->previous - 1];
     int64_t stall = gap < longest ? gap : longest;
-    bool idles = stall > 2 && stall > later(emitter->spacing, unit_interval(emitter->machine, last));
+    bool idles = stall > 2 && stall > gx_later(emitter->spacing, unit_interval(emitter->machine, last));
     bool is_due = is_arithmetic(last->op) && stall >= 2 && time - emitter->last_yield >= YIELD_EVERY;
     last->stall = (uint8_t)stall;
     /* Before 7.0 the hardware decides, and takes the warps in turn. */
     if (!emitter->machine->banked || stall >= FORCED_YIELD || (last->op != GX_OP_BRANCH && (idles || is_due))) {
       last->flags |= GX_YIELDS;
       emitter->last_yield = time;
-    } else if (next && next->op == last->op && last->op <= GX_OP_IMMA && last->op != GX_OP_SFU) {
+    } else if (next && next->op == last->op && gx_is(last->op, GX_ON_PIPE) && last->op != GX_OP_SFU) {
       for (int slot = 0; slot < GX_OPERANDS - 1; slot++) {
         if (next->source[slot] == last->source[slot]) last->reuse |= 1U << slot;
       }
     }
     if ((gap -= stall) == 0) break;
-    append(code, gx_plain_instruction(GX_OP_NOP));
-    emitter->previous = code->length;
+    gx_append_instruction(code, gx_plain_instruction(GX_OP_NOP));
+    emitter->previous = code->instructions.count;
     emitter->spacing = 1;
   }
   emitter->time = time;
@@ -70,7 +55,7 @@ static void settle(gx_emitter *emitter, const gx_instruction *next, int64_t time
 
 /* All accesses take turns at the load/store unit. */
 static gx_op unit_of(gx_op op) {
-  return op >= GX_OP_SHUFFLE && op <= GX_OP_GLOBAL_STORE ? GX_OP_SHUFFLE : op;
+  return gx_is(op, GX_STAGED) ? GX_OP_SHUFFLE : op;
 }
 
 static bool pairs_with_last(const gx_emitter *emitter, int64_t earliest) {
@@ -79,7 +64,7 @@ static bool pairs_with_last(const gx_emitter *emitter, int64_t earliest) {
 
 int64_t gx_issue_time(const gx_emitter *emitter, const gx_instruction *instruction, int64_t earliest) {
   int64_t soonest = emitter->time + (emitter->previous && !pairs_with_last(emitter, earliest) ? emitter->spacing : 0);
-  return later(soonest, later(earliest, emitter->unit_free[unit_of(instruction->op)]));
+  return gx_later(soonest, gx_later(earliest, emitter->unit_free[unit_of(instruction->op)]));
 }
 
 int64_t gx_emit(gx_emitter *emitter, gx_instruction instruction, int64_t earliest) {
@@ -90,14 +75,15 @@ int64_t gx_emit(gx_emitter *emitter, gx_instruction instruction, int64_t earlies
   bool pairs = pairs_with_last(emitter, earliest);
   settle(emitter, &instruction, gx_issue_time(emitter, &instruction, earliest));
   emitter->paired = pairs;
-  emitter->spacing = (int)later(instruction.stall, machine->issue_interval);
+  emitter->spacing = (int)gx_later(instruction.stall, machine->issue_interval);
   emitter->unit_free[unit] = emitter->time + unit_interval(machine, &instruction);
-  append(emitter->code, instruction);
-  emitter->previous = emitter->code->length;
+  gx_append_instruction(emitter->code, instruction);
+  emitter->previous = emitter->code->instructions.count;
 
   int64_t result = emitter->time + machine->routes[op].latency;
-  if (instruction.write_scoreboard == GX_NO_SCOREBOARD && op <= GX_OP_IMMA) {
-    emitter->drained = later(emitter->drained, result + (machine->banked && op < GX_OP_MMA ? CROSS_PIPE : 0));
+  if (instruction.write_scoreboard == GX_NO_SCOREBOARD && gx_is(op, GX_ON_PIPE)) {
+    emitter->drained =
+        gx_later(emitter->drained, result + (machine->banked && !gx_is(op, GX_PRODUCT) ? CROSS_PIPE : 0));
   }
   return result;
 }
@@ -106,7 +92,7 @@ int64_t gx_emit(gx_emitter *emitter, gx_instruction instruction, int64_t earlies
 static void end_block(gx_emitter *emitter, gx_instruction last) {
   if (!emitter->machine->banked) last.stall = 1;
   gx_emit(emitter, last, emitter->drained - (emitter->machine->banked ? LONGEST_STALL : UINT8_MAX));
-  settle(emitter, NULL, later(emitter->time + emitter->spacing, emitter->drained));
+  settle(emitter, NULL, gx_later(emitter->time + emitter->spacing, emitter->drained));
   emitter->last_yield = emitter->time;
   for (int op = 0; op < GX_OP_COUNT; op++)
     emitter->unit_free[op] = 0;
@@ -118,26 +104,20 @@ void gx_emit_fence(gx_emitter *emitter, uint8_t flags) {
   end_block(emitter, fence);
 }
 
-static void append_mark(gx_emitter *emitter, gx_op op, int64_t trips) {
-  gx_instruction mark = gx_plain_instruction(op);
-  mark.trips = trips;
-  append(emitter->code, mark);
-}
-
 void gx_begin_loop(gx_emitter *emitter, int64_t trips) {
-  if (emitter->previous) settle(emitter, NULL, later(emitter->time + emitter->spacing, emitter->drained));
-  append_mark(emitter, GX_OP_LOOP_BEGIN, trips);
+  if (emitter->previous) settle(emitter, NULL, gx_later(emitter->time + emitter->spacing, emitter->drained));
+  gx_open_loop(emitter->code, trips);
 }
 
 void gx_end_loop(gx_emitter *emitter, size_t start) {
   const gx_machine *machine = emitter->machine;
   gx_instruction branch = gx_plain_instruction(GX_OP_BRANCH);
-  bool is_far = emitter->code->length - start > (size_t)machine->l0_instructions;
+  bool is_far = emitter->code->instructions.count - start > (size_t)machine->l0_instructions;
   branch.stall = BRANCH_STALL;
   end_block(emitter, branch);
-  if (is_far && !emitter->code->failed) {
-    gx_instruction *last = &emitter->code->instructions[emitter->code->length - 1];
+  if (is_far && !emitter->code->problem.kind) {
+    gx_instruction *last = &emitter->code->instructions.items[emitter->code->instructions.count - 1];
     if (last->stall < machine->far_branch_latency) last->stall = (uint8_t)machine->far_branch_latency;
   }
-  append_mark(emitter, GX_OP_LOOP_END, 0);
+  gx_append_instruction(emitter->code, gx_plain_instruction(GX_OP_LOOP_END));
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
   const gx_machine *machine;
-  gx_code_buffer *code;
+  gx_streams *code;
   size_t previous; /* one past the last instruction, or 0 if its stall count is settled */
   int64_t time;    /* at which it issues, if the warp is alone and waits for no scoreboard */
   int64_t drained; /* when every result of fixed latency can be used by any instruction */

@@ -1,8 +1,6 @@
 /* Turns a role into the instructions that ptxas makes of its source. lua/gpuexec/workload/source.lua writes that. */
 #include "roles/emitter.h"
 
-#include <math.h>
-
 enum {
   GLOBAL_BOARD = 5,
   PREDICATE_LATENCY = 13,
@@ -21,9 +19,7 @@ typedef struct {
   gx_emitter out;
   const gx_workload *workload;
   const gx_role *role;
-  const gx_body *loop;
-  double first_trip, trips; /* of the role's loop, that the part being written stands for */
-  int counter_steps;        /* of the loop's own two instructions, how many are still to be placed */
+  int counter_steps; /* of the loop's own two instructions, how many are still to be placed */
   int64_t counter_ready, block_start;
   int on_chip_boards; /* all the scoreboards, unless global loads need one */
   int last_on_chip;   /* the entry whose results the on-chip scoreboards stand for */
@@ -77,7 +73,7 @@ static gx_instruction arithmetic(const gx_entry *entry, int chain) {
   gx_instruction instruction = reading(entry->op, OPERAND, FIRST_CHAIN + 2 * chain, GX_NO_REGISTER);
   instruction.destination = instruction.source[1];
   if (entry->op == GX_OP_FP64) instruction.width[0] = instruction.width[1] = 2;
-  if (entry->op >= GX_OP_MMA) {
+  if (gx_is(entry->op, GX_PRODUCT)) {
     instruction = reading(entry->op, OPERAND, OPERAND + 4, FIRST_CHAIN - 1 + 4 * chain);
     instruction.width[0] = instruction.width[2] = 4;
     instruction.width[1] = 2;
@@ -98,11 +94,17 @@ static void write_arithmetic(lowering *l, const gx_entry *entry, int count) {
   }
 }
 
+static float shared_wavefronts(const lowering *l, const gx_entry *entry) {
+  uint64_t addresses[GX_WARP_LANES];
+  gx_access access = gx_strided_access(entry->stride, entry->op == GX_OP_SHARED_STORE, addresses);
+  return (float)gx_bank_conflicts(l->out.machine->banking, &access).cycles;
+}
+
 /* Results that come through a scoreboard. With more chains than scoreboards, the last one serves the rest. */
 static void write_scoreboarded(lowering *l, const gx_entry *entry, int count) {
   gx_instruction instruction = reading(entry->op, FIRST_CHAIN, GX_NO_REGISTER, GX_NO_REGISTER);
   if (entry->op == GX_OP_SHUFFLE) instruction.source[1] = OPERAND;
-  if (entry->op == GX_OP_SHARED_LOAD) instruction.traffic = gx_shared_traffic(l->out.machine, entry);
+  if (entry->op == GX_OP_SHARED_LOAD) instruction.wavefronts = shared_wavefronts(l, entry);
   int boards = l->on_chip_boards;
   bool waits_at_first = l->last_on_chip == entry->index;
   for (int i = 0; i < count; i++) {
@@ -130,10 +132,9 @@ static void write_dependent(lowering *l, int count) {
 }
 
 static gx_instruction global_access(const lowering *l, const gx_entry *entry) {
-  double cold = (gx_first_pass_trips(l->loop, entry) - l->first_trip) / l->trips;
   gx_instruction access = reading(entry->op, OPERAND, GX_NO_REGISTER, GX_NO_REGISTER);
   access.width[0] = 2;
-  access.traffic = gx_global_traffic(l->out.machine, l->workload, l->role, entry, fmax(0, fmin(1, cold)));
+  access.origin = gx_add_data(l->out.code, l->role->warps, entry->index, entry->stride, entry->data);
   if (entry->op == GX_OP_GLOBAL_LOAD) access.write_scoreboard = GLOBAL_BOARD;
   if (entry->op == GX_OP_GLOBAL_STORE) access.source[1] = FIRST_CHAIN;
   return access;
@@ -178,14 +179,14 @@ static void write_run(lowering *l, const gx_entry *entry, int count) {
   case GX_OP_BARRIER_ARRIVE: write_repeated(l, barrier(entry), count); break;
   case GX_OP_SHARED_STORE:
     instruction = reading(entry->op, OPERAND, FIRST_CHAIN, GX_NO_REGISTER);
-    instruction.traffic = gx_shared_traffic(l->out.machine, entry);
+    instruction.wavefronts = shared_wavefronts(l, entry);
     instruction.read_scoreboard = l->on_chip_boards - 1;
     write_repeated(l, instruction, count);
     break;
   case GX_OP_WGMMA:
     /* Each of the group's four warps does 16 rows, and reads a quarter of the 32-byte rows of A and B. */
     instruction.work = (uint16_t)entry->work;
-    instruction.traffic.wavefronts = (float)(WGMMA_ROWS + entry->n) * GX_SECTOR_BYTES / GX_LINE_BYTES / 4;
+    instruction.wavefronts = (float)(WGMMA_ROWS + entry->n) * GX_SECTOR_BYTES / GX_LINE_BYTES / 4;
     write_repeated(l, instruction, count);
     break;
   default: write_arithmetic(l, entry, count);
@@ -198,12 +199,12 @@ static bool is_on_chip(gx_op op) {
 
 static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) {
   if (entry->op == GX_OP_WGMMA) {
-    gx_emit(&l->out, gx_plain_instruction(GX_OP_NOP), 0);
+    gx_emit(&l->out, gx_plain_instruction(GX_OP_WGMMA_FENCE), 0);
     l->out.unit_free[GX_OP_WGMMA] = l->out.time + WGMMA_FENCE_CYCLES;
   }
   if (entry->trips > 0) {
     gx_begin_loop(&l->out, entry->trips);
-    size_t start = l->out.code->length;
+    size_t start = l->out.code->instructions.count;
     if (is_on_chip(entry->op)) l->last_on_chip = entry->index;
     start_counter(l);
     write_run(l, entry, entry->run);
@@ -212,11 +213,11 @@ static void write_entry(lowering *l, const gx_entry *entry, bool holds_counter) 
   if (holds_counter) start_counter(l);
   write_run(l, entry, entry->rest);
   finish_counter(l);
-  if (entry->op == GX_OP_WGMMA && !l->out.code->failed) {
-    size_t last = l->out.code->length - 1;
-    while (l->out.code->instructions[last].op != GX_OP_WGMMA)
+  if (entry->op == GX_OP_WGMMA && !l->out.code->problem.kind) {
+    size_t last = l->out.code->instructions.count - 1;
+    while (l->out.code->instructions.items[last].op != GX_OP_WGMMA)
       last--;
-    l->out.code->instructions[last].flags |= GX_COMMITS;
+    l->out.code->instructions.items[last].flags |= GX_COMMITS;
   }
 }
 
@@ -254,7 +255,7 @@ static void write_body(lowering *l, const gx_body *body) {
   uint8_t carried = 0;
   int counting = 0;
   for (int i = 0; i < body->count; i++) {
-    if (body->entries[i].op < GX_OP_BARRIER_SYNC) counting = i;
+    if (!gx_is(body->entries[i].op, GX_ARRIVES)) counting = i;
     if (is_on_chip(body->entries[i].op)) l->last_on_chip = body->entries[i].index;
     carried |= boards_of(l, &body->entries[i]) | operand_boards_of(l, &body->entries[i]);
   }
@@ -275,25 +276,12 @@ static void write_body(lowering *l, const gx_body *body) {
   if (products_pending) wait_for_products(l);
 }
 
-/* The loop is written in parts, so that its first pass over global memory can miss where later ones hit. */
-static void write_loop(lowering *l, const gx_body *loop, double earlier_trips) {
-  l->loop = loop;
-  for (int64_t done = 0; done < loop->trips;) {
-    int64_t end = loop->trips;
-    for (int i = 0; i < loop->count; i++) {
-      if (loop->entries[i].slices == 0) continue;
-      double pass = gx_first_pass_trips(loop, &loop->entries[i]) - earlier_trips;
-      double edge = floor(pass) > (double)done ? floor(pass) : ceil(pass);
-      if (edge > (double)done && edge < (double)end) end = (int64_t)edge;
-    }
-    l->first_trip = earlier_trips + (double)done;
-    l->trips = (double)(end - done);
-    gx_begin_loop(&l->out, end - done);
-    size_t start = l->out.code->length;
-    write_body(l, loop);
-    end_loop(l, start);
-    done = end;
-  }
+static void write_loop(lowering *l, const gx_body *loop) {
+  if (loop->trips == 0) return;
+  gx_begin_loop(&l->out, loop->trips);
+  size_t start = l->out.code->instructions.count;
+  write_body(l, loop);
+  end_loop(l, start);
 }
 
 static void write_barriers(lowering *l, const gx_body *barriers) {
@@ -311,13 +299,14 @@ static void write_untimed(lowering *l, int count) {
   }
 }
 
-void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_code_buffer *code) {
+void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_streams *code) {
+  size_t first = code->instructions.count;
   lowering l = {.out = {.machine = machine, .code = code}, .workload = workload, .role = role, .last_on_chip = -1};
   l.on_chip_boards = GX_SCOREBOARDS;
   for (int i = 0; i < role->loops[0].count; i++) {
     if (role->loops[0].entries[i].op == GX_OP_GLOBAL_LOAD) l.on_chip_boards = GLOBAL_BOARD;
   }
-  bool shares_sm = workload->blocks > machine->memory.sms;
+  bool shares_sm = workload->blocks > machine->sms;
   write_barriers(&l, &role->opening);
   if (shares_sm) {
     gx_entry start = {.op = GX_OP_BARRIER_SYNC};
@@ -330,19 +319,14 @@ void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const
   clock.flags = GX_STARTS_CLOCK;
   gx_emit(&l.out, clock, 0);
   l.out.drained = l.out.time + (machine->banked ? ENTRY_CYCLES + 20 : 0);
-  write_loop(&l, &role->loops[0], 0);
+  write_loop(&l, &role->loops[0]);
   const gx_body *plain = &role->loops[role->loops[1].count > 0];
-  if (role->loops[1].count > 0) {
-    double copies = (double)role->loops[0].count / plain->count;
-    if (role->loops[0].count == 1)
-      copies = (double)(role->loops[0].entries->trips * role->loops[0].entries->run + role->loops[0].entries->rest) /
-               (plain->entries->trips * plain->entries->run + plain->entries->rest);
-    write_loop(&l, plain, copies * (double)role->loops[0].trips);
-  }
+  if (role->loops[1].count > 0) write_loop(&l, plain);
   for (int i = 0; i < plain->count; i++) {
     if (has_scoreboard(plain->entries[i].op)) wait_for(&l, &plain->entries[i]);
   }
   gx_emit_fence(&l.out, GX_STOPS_CLOCK);
   write_barriers(&l, &role->closing);
   if (shares_sm) write_untimed(&l, role->checksum_instructions);
+  gx_end_stream(code, first, role->warps);
 }

@@ -2,9 +2,9 @@
 #ifndef GX_ROLES_WORKLOAD_H
 #define GX_ROLES_WORKLOAD_H
 
-#include "sm/machine.h"
+#include "roles/stream.h"
 
-enum { GX_BLOCK_WARPS = 32, GX_MAX_CHAINS = 32 };
+enum { GX_MAX_CHAINS = 32 };
 
 typedef struct {
   gx_op op;
@@ -17,8 +17,7 @@ typedef struct {
   int n;      /* of wgmma */
   int work;   /* of mma and wgmma, as in gx_instruction; warps expected at a barrier */
   int barrier;
-  double slices, slice_rows; /* of a global access */
-  bool uses_l1;
+  gx_stream_data data; /* of a global access */
 } gx_entry;
 
 typedef struct {
@@ -36,26 +35,10 @@ typedef struct {
 typedef struct {
   const gx_role *roles;
   int role_count, warps_per_block;
-  int64_t blocks;      /* of the grid */
-  int resident_blocks; /* on an SM */
-  double l1_bytes;     /* beside the shared memory */
-  bool warm;           /* L2 holds what the last run left */
+  int64_t blocks; /* of the grid */
 } gx_workload;
 
-typedef struct {
-  gx_instruction *instructions;
-  size_t length, capacity;
-  bool failed; /* for want of memory */
-} gx_code_buffer;
-
-/* Appends the role's stream. */
-void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_code_buffer *code);
-
-/* workload_memory.c: what one access costs, in the role's first pass over its data or in a later one. */
-gx_traffic gx_shared_traffic(const gx_machine *machine, const gx_entry *entry);
-gx_traffic gx_global_traffic(const gx_machine *machine, const gx_workload *workload, const gx_role *role,
-                             const gx_entry *entry, double cold_share);
-/* The trips of the role's loop after which the entry has been over its data once. */
-double gx_first_pass_trips(const gx_body *loop, const gx_entry *entry);
+/* Appends the role's stream, and gives it to the role's warps. */
+void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_streams *streams);
 
 #endif

@@ -1,17 +1,13 @@
-/* The life of a block: its warps' places on the schedulers, its barriers, and its successor. */
+/* The life of a block: its warps' places on the schedulers, and its barriers. */
+#include "sm/sm.h"
 #include "sm/turns.h"
-
-#include <math.h>
-
-/* How far the quickest SM is ahead of the typical one. */
-static const double SM_LEAD = 1.005, SM_LEAD_CYCLES = 500;
 
 void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
   memset(warp->states, 0, sizeof warp->states);
   memset(warp->skipped_states, 0, sizeof warp->skipped_states);
   warp->started = (double)time + sm->skipped;
   warp->timed = true;
-  gx_forget_checkpoints(sm);
+  sm->changes++;
 }
 
 void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
@@ -23,11 +19,11 @@ void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time) {
   sm->counters->warp_cycles += end - warp->started;
   if (warp->started < sm->first_start) sm->first_start = warp->started;
   sm->last_end = gx_larger(sm->last_end, end);
-  if (warp->block->index < sm->input->resident_blocks && sm->result->warp_count < GX_MAX_RESIDENT_WARPS) {
-    sm->result->warps[sm->result->warp_count++] =
-        (gx_warp_span){(int)warp->block->index, warp->id, warp->scheduler, warp->started, end};
-  }
-  gx_forget_checkpoints(sm);
+  gx_warp_spans *spans = sm->setup.spans;
+  if (spans && warp->block->number < sm->setup.resident_blocks && spans->count < GX_MAX_RESIDENT_WARPS)
+    spans->warps[spans->count++] =
+        (gx_warp_span){(int)warp->block->number, warp->id, warp->scheduler, warp->started, end};
+  sm->changes++;
 }
 
 static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
@@ -51,64 +47,86 @@ static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
 
 /* Warps go to the schedulers in turn, and a block begins where the last one ended. If that would be where the last
    one began, it begins one further on. */
-void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest) {
-  const gx_sim_input *input = sm->input;
+void gx_start_block(gx_sm *sm, int place, uint64_t index, double tag, int64_t start) {
   const gx_machine *machine = &sm->machine;
-  int count = input->warps_per_block;
-  /* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together.
-   */
-  double dispatch = sm->next_block == 0 ? -machine->first_block_delay : sm->next_dispatch;
-  if (earliest > 0) dispatch = fmax(dispatch, (double)earliest);
-  int64_t start = gx_cycle_of(fmax(0, dispatch));
-  sm->next_dispatch = dispatch + machine->block_interval_ns * machine->clock_mhz * 1e-3 * input->active_sms;
-  *block = (gx_block){.warps = block->warps, .index = sm->next_block++};
-  const gx_stream *streams = input->streams + block->index % input->block_kinds * count;
+  gx_block *block = &sm->blocks[place];
+  int count = sm->front_end->warps;
+  *block = (gx_block){.warps = block->warps,
+                      .resident = block->resident,
+                      .number = sm->started_blocks++,
+                      .tag = tag,
+                      .ended = start,
+                      .draw.state = gx_hash(index)};
+  sm->front_end->start(block->resident,
+                       (gx_placement){index, sm->setup.index, (unsigned)place, sm->setup.watches_loops});
   for (int id = count - 1; id >= 0; id--) {
     gx_warp *warp = &block->warps[id];
     int scheduler = (sm->rotation + id) % machine->schedulers;
-    *warp = (gx_warp){.id = (uint8_t)id, .scheduler = (uint8_t)scheduler, .block = block, .barrier = -1};
-    warp->number = sm->started_warps + id;
-    if (streams[id].length == 0 || scheduler < sm->first_scheduler || scheduler >= sm->scheduler_limit) continue;
-    warp->next = streams[id].instructions;
-    warp->end = warp->next + streams[id].length;
-    place_warp(sm, warp, start);
+    gx_issue entry = {.now = start};
+    sm->front_end->enter(block->resident, id, &entry);
+    *warp = (gx_warp){.next = entry.next,
+                      .lanes = (uint8_t)entry.lanes,
+                      .id = (uint8_t)id,
+                      .scheduler = (uint8_t)scheduler,
+                      .block = block,
+                      .barrier = -1,
+                      .number = sm->started_warps + id};
+    if (entry.next && scheduler >= sm->setup.first_scheduler && scheduler < sm->setup.scheduler_limit)
+      place_warp(sm, warp, start);
   }
   sm->started_warps = (sm->started_warps + count) % (1 << 30);
   sm->rotation = (sm->rotation + count + (count % machine->schedulers == 0)) % machine->schedulers;
   for (int id = 0; id < count; id++) {
     if (block->warps[id].live) gx_wake_at(sm, &block->warps[id], start);
   }
-  gx_forget_checkpoints(sm);
+  sm->changes++;
 }
 
-static void release_if_complete(gx_sm *sm, gx_block *block, int barrier) {
-  int expected = block->expected[barrier] ? block->expected[barrier] : block->live_warps;
-  if (block->arrived[barrier] == 0 || block->arrived[barrier] < expected) return;
-  int64_t index = block->index;
-  int64_t release = gx_later(block->last_arrival[barrier] + sm->machine.barrier_latency, sm->now + 1);
-  block->arrived[barrier] = 0;
-  for (int id = 0; id < sm->input->warps_per_block && block->index == index; id++) {
-    gx_warp *warp = &block->warps[id];
-    if (warp->live && warp->barrier == barrier) gx_wake_at(sm, warp, release);
+static void release_if_complete(gx_sm *sm, gx_block *block, int id) {
+  gx_barrier *barrier = &block->barriers[id];
+  if (barrier->arrived == 0 || barrier->arrived < (barrier->expected ? barrier->expected : block->live_warps)) return;
+  int64_t release = gx_later(barrier->last_arrival, sm->now + 1);
+  barrier->arrived = 0;
+  for (gx_warp *warp = block->warps; warp < block->warps + sm->front_end->warps; warp++) {
+    if (warp->live && warp->barrier == id) gx_wake_at(sm, warp, release);
   }
 }
 
-/* The SM counts one arrival at a time. */
-void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction) {
-  gx_block *block = warp->block;
-  int barrier = instruction->barrier;
-  sm->barrier_free = gx_later(sm->barrier_free, sm->now) + sm->machine.barrier_arrival_cycles;
-  int64_t counted = sm->barrier_free + (instruction->op == GX_OP_BARRIER_ARRIVE ? sm->machine.arrive_latency : 0);
-  block->last_arrival[barrier] = gx_later(block->last_arrival[barrier], counted);
-  block->expected[barrier] = instruction->work;
-  block->arrived[barrier]++;
-  if (instruction->op == GX_OP_BARRIER_SYNC) warp->barrier = (int8_t)barrier;
-  release_if_complete(sm, block, barrier);
+static int live_in_group(const gx_sm *sm, const gx_block *block, int group) {
+  int count = 0;
+  for (int id = group * GX_GROUP_WARPS; id < (group + 1) * GX_GROUP_WARPS && id < sm->front_end->warps; id++)
+    count += block->warps[id].live;
+  return count;
 }
 
-static bool has_another_block(const gx_sm *sm, double time) {
-  int64_t beyond = sm->next_block - sm->input->blocks;
-  return beyond < 0 || (beyond < sm->input->spare_blocks && time <= sm->grid_empties);
+/* The SM counts one arrival at a named barrier at a time. */
+void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction) {
+  const gx_machine *machine = &sm->machine;
+  bool is_named = instruction->op != GX_OP_WGMMA_FENCE;
+  int id = is_named ? instruction->barrier : GX_NAMED_BARRIERS + warp->id / GX_GROUP_WARPS;
+  gx_barrier *barrier = &warp->block->barriers[id];
+  if (is_named) {
+    sm->barrier_free = gx_later(sm->barrier_free, sm->now) + machine->barrier_arrival_cycles;
+    int64_t counted = sm->barrier_free + (gx_is(instruction->op, GX_BLOCKS) ? 0 : machine->arrive_latency);
+    barrier->last_arrival = gx_later(barrier->last_arrival, counted + machine->barrier_latency);
+  }
+  barrier->expected = is_named ? instruction->work : live_in_group(sm, warp->block, id - GX_NAMED_BARRIERS);
+  barrier->arrived++;
+  if (gx_is(instruction->op, GX_BLOCKS)) warp->barrier = (int8_t)id;
+  release_if_complete(sm, warp->block, id);
+}
+
+/* An mbarrier's counts are data in shared memory, which the front end keeps. Only its times are here. */
+int64_t gx_use_mbarrier(gx_sm *sm, const gx_queued_access *access, int64_t time) {
+  gx_block *block = access->warp->block;
+  int64_t *latest = &block->mbarrier_times[access->mbarrier / sizeof(uint64_t) % GX_MBARRIER_TIMES];
+  if (access->mbarrier_use == GX_MBARRIER_PASSED) return gx_later(time, *latest);
+  if (access->mbarrier_use == GX_MBARRIER_WAIT) return time;
+  *latest = gx_later(*latest, access->mbarrier_use == GX_MBARRIER_COPY_ARRIVAL ? access->warp->copies.open : sm->now);
+  for (gx_warp *warp = block->warps; access->ends_phase && warp < block->warps + sm->front_end->warps; warp++) {
+    if (warp->live && warp->mbarrier) gx_wake_at(sm, warp, sm->now + 1);
+  }
+  return time;
 }
 
 void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
@@ -120,22 +138,19 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
   gx_stop_clock(sm, warp, end);
   if (sm->has_listener) gx_report_exit(sm, warp);
   sm->last_exit = gx_larger(sm->last_exit, (double)end + sm->skipped);
+  if (warp->has_multiplied) sm->last_product = gx_larger(sm->last_product, (double)end + sm->skipped);
+  block->ended = gx_later(block->ended, end);
+  block->executed += warp->executed;
   warp->live = false;
   scheduler->occupied &= ~warp->bit;
   gx_leave_turns(scheduler, warp);
   if (scheduler->greedy == warp) scheduler->greedy = NULL;
   sm->live_warps--;
-  gx_forget_checkpoints(sm);
-  if (--block->live_warps > 0) {
-    int64_t index = block->index;
-    for (int barrier = 0; barrier < GX_BARRIERS && block->index == index; barrier++) {
-      release_if_complete(sm, block, barrier);
-    }
-  } else if (has_another_block(sm, (double)end + sm->skipped)) {
-    if (!sm->input->exact) gx_skip_waves(sm);
-    double turnover = sm->machine.block_turnover + sm->machine.warp_turnover * sm->input->warps_per_block;
-    if (sm->next_block == sm->input->blocks - 1)
-      sm->grid_empties = ((double)end + sm->skipped) * SM_LEAD + SM_LEAD_CYCLES;
-    gx_start_block(sm, block, end + gx_cycle_of(turnover));
+  sm->changes++;
+  if (--block->live_warps == 0) {
+    sm->vacated |= UINT64_C(1) << (block - sm->blocks);
+    if (sm->stops_for_blocks) sm->limit = 0;
   }
+  for (int id = 0; id < GX_NAMED_BARRIERS && block->live_warps > 0; id++)
+    release_if_complete(sm, block, id);
 }

@@ -1,4 +1,5 @@
 /* The rarer parts of an instruction's execution. */
+#include "sm/fetch.h"
 #include "sm/ports.h"
 
 /* Stall counts and the scheduler's own pipes stand still too, or results would be read before they exist. */
@@ -35,21 +36,50 @@ int gx_occupy_shared(gx_units *units, int64_t until) {
   return unit;
 }
 
-int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, int64_t dispatch) {
+static void stall(gx_warp *warp, int64_t until, gx_state state) {
+  warp->stalled_until = gx_later(warp->stalled_until, until);
+  warp->stall_state = state;
+}
+
+int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction, int64_t dispatch) {
   const gx_machine *machine = &sm->machine;
-  const gx_instruction *instruction = warp->next;
-  int64_t result = dispatch + warp->class->latency;
-  if (sm->has_listener) gx_report_issue(sm, warp, GX_PIPE_NONE, 0, 0);
-  if (instruction->op == GX_OP_WGMMA_COMMIT) {
-    gx_close_group(&warp->products);
-  } else if (instruction->op == GX_OP_BRANCH) {
-    warp->stalled_until = gx_later(warp->stalled_until, dispatch + machine->branch_latency);
-    warp->stall_state = GX_BRANCH_RESOLVING;
-  } else if (instruction->op == GX_OP_CONSTANT) {
+  const gx_route *route = &machine->routes[instruction->op];
+  int64_t result = dispatch + route->latency;
+  if (sm->has_listener) gx_report_issue(sm, warp, instruction, GX_PIPE_NONE, 0, 0);
+  switch (instruction->op) {
+  case GX_OP_WGMMA_COMMIT: gx_close_group(&warp->products); break;
+  case GX_OP_BRANCH: stall(warp, dispatch + machine->branch_latency, GX_BRANCH_RESOLVING); break;
+  case GX_OP_FENCE: gx_block_until(warp, dispatch + machine->fence_latency, GX_MEMBAR); break;
+  case GX_OP_INVALIDATE:
+    if (sm->l1.system) gx_empty_cache(&sm->l1.cache);
+    break;
+  case GX_OP_CONSTANT:
     /* The SM has one unit for these, which takes one of the lanes' addresses at a time. */
-    sm->constant_free = dispatch + (int64_t)warp->class->cycles * instruction->work;
+    sm->constant_free = gx_later(sm->constant_free, dispatch) + gx_cycle_of(route->cycles) * instruction->work;
     sm->leader = sm->schedulers[warp->scheduler].following;
     result += machine->constant_replay_cycles * gx_later(0, instruction->work - 1);
+    break;
+  default: break;
   }
   return result;
+}
+
+void gx_note_trip(gx_sm *sm, const gx_warp *warp, const gx_issue *issue) {
+  /* An anchor is given up once it hasn't come round in so many of the SM's instructions, and after a skip once its loop
+     has ended, so that the loop around that one is found. */
+  enum { PATIENCE = 20000 };
+  bool has_left = sm->anchor == warp && sm->anchor_loop == issue->ended_loop && sm->skipped > sm->anchor_skipped;
+  sm->has_left_anchor |= has_left;
+  if (has_left || sm->simulated - sm->anchor_seen > PATIENCE || sm->anchor_changes != sm->changes) sm->anchor = NULL;
+  if (!issue->trip) return;
+  if (!sm->anchor) {
+    sm->anchor = warp;
+    sm->anchor_changes = sm->changes;
+    sm->anchor_loop = issue->trip;
+    sm->anchor_skipped = sm->skipped;
+  }
+  if (sm->anchor != warp || sm->anchor_loop != issue->trip) return;
+  sm->anchor_seen = sm->simulated;
+  sm->at_anchor = true;
+  sm->limit = 0;
 }

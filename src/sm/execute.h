@@ -4,9 +4,6 @@
 
 #include "sm/ports.h"
 
-/* Cycles until the source registers of an instruction with a scoreboard may be overwritten. */
-enum { GX_OPERAND_RELEASE = 8 };
-
 /* While wgmma runs it leaves the other instructions one dispatch in every few cycles. */
 static inline uint64_t gx_wgmma_dispatches(const gx_sm *sm, const gx_scheduler *scheduler, int64_t now) {
   int64_t period = sm->machine.wgmma_slot_cycles, wait = (scheduler->wgmma_phase - now) % period;
@@ -20,7 +17,7 @@ GX_HOT int gx_read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_w
                             const gx_instruction *instruction, gx_op op, int64_t now) {
   gx_ports *ports = &scheduler->ports;
   gx_advance_ports(ports, now);
-  if (op <= GX_OP_ALU) {
+  if (gx_is(op, GX_NARROW)) {
     uint64_t forbidden = ports->taken;
     if (scheduler->wgmma_until > now) forbidden |= gx_wgmma_dispatches(sm, scheduler, now);
     int extra = gx_is_wide_multiply(&sm->machine, instruction) ? sm->machine.wide_multiply_freeze : 0;
@@ -34,7 +31,7 @@ GX_HOT int gx_read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_w
   if (op == GX_OP_MMA || op == GX_OP_IMMA) {
     return gx_collect_mma(ports, instruction, warp->registers, &scheduler->mma_reads_until);
   }
-  gx_collect_later(ports, gx_is_memory(op) ? ports->wanted : ports->busy, instruction);
+  gx_collect_later(ports, gx_is(op, GX_STAGED) ? ports->wanted : ports->busy, instruction);
   return 0;
 }
 
@@ -54,14 +51,13 @@ static inline void gx_hold_wide_path(const gx_machine *machine, gx_scheduler *sc
   scheduler->wgmma_free = until;
 }
 
-GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp, gx_op op, int64_t now,
-                        int64_t dispatch) {
+GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp, const gx_instruction *instruction,
+                        gx_op op, int64_t now, int64_t dispatch) {
   const gx_machine *machine = &sm->machine;
   const gx_class *class = warp->class;
   size_t choice = *class->gates[0] > now;
   gx_pipe pipe = class->pipes[choice];
   gx_units *units = class->units[choice];
-  const gx_instruction *instruction = warp->next;
   int64_t cycles = class->cycles;
   if (instruction->work != 1 && !gx_is_wide_multiply(&sm->machine, instruction)) {
     cycles = gx_cycle_of(machine->routes[instruction->op].cycles * instruction->work);
@@ -83,7 +79,7 @@ GX_HOT void gx_use_unit(gx_sm *sm, gx_scheduler *scheduler, const gx_warp *warp,
   }
   if (op == GX_OP_FP64 || op == GX_OP_MMA || op == GX_OP_IMMA)
     gx_hold_wide_path(machine, scheduler, op, dispatch + cycles);
-  if (GX_RARELY(sm->has_listener)) gx_report_issue(sm, warp, pipe, unit, (int)cycles);
+  if (GX_RARELY(sm->has_listener)) gx_report_issue(sm, warp, instruction, pipe, unit, (int)cycles);
 }
 
 GX_HOT void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction,
@@ -94,33 +90,38 @@ GX_HOT void gx_queue_request(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, 
   warp->unserved += boards;
   warp->queued++;
   unsigned count = scheduler->request_count++;
-  scheduler->requests[(scheduler->first_request + count) % GX_MAX_QUEUE] = (gx_request){warp, instruction, boards};
+  gx_queued_access *access = &scheduler->requests[scheduler->free_request];
+  scheduler->free_request =
+      (int)scheduler->free_request + 1 == sm->machine.memory_queue ? 0 : scheduler->free_request + 1;
+  access->warp = warp;
+  access->instruction = *instruction;
+  access->boards = boards;
   if ((int)count + 1 == sm->machine.memory_queue) scheduler->memory_gate = GX_NEVER;
   if (count == 0) {
     sm->next_request = now;
     sm->requesting |= 1U << scheduler->index;
   }
   if (GX_RARELY(instruction->op == GX_OP_COPY_COMMIT)) sm->queued_commits++;
-  if (GX_RARELY(sm->has_listener)) gx_report_request(sm, warp);
+  if (GX_RARELY(sm->has_listener)) gx_report_request(sm, warp, instruction);
 }
 
 GX_HOT void gx_execute(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, gx_op op,
                        int64_t now, int64_t dispatch) {
   int64_t result = dispatch + warp->class->latency;
-  if (op < GX_OP_WGMMA) {
-    gx_use_unit(sm, scheduler, warp, op, now, dispatch);
+  if (gx_is(op, GX_ON_PIPE)) {
+    gx_use_unit(sm, scheduler, warp, instruction, op, now, dispatch);
     if (op == GX_OP_SFU && scheduler->wgmma_until > dispatch) result += sm->machine.wgmma_sfu_cycles;
-    if (op <= GX_OP_FP64) gx_note_write(&scheduler->ports, result, warp->registers | instruction->destination);
-  } else if (gx_is_request(op)) {
+    if (gx_is(op, GX_FIXED)) gx_note_write(&scheduler->ports, result, warp->registers | instruction->destination);
+  } else if (gx_is(op, GX_QUEUED)) {
     gx_queue_request(sm, scheduler, warp, instruction, now);
     return;
   } else if (op == GX_OP_WGMMA) {
     gx_issue_wgmma(sm, scheduler, warp, instruction, dispatch);
   } else {
-    result = gx_execute_without_pipe(sm, warp, dispatch);
+    result = gx_execute_without_pipe(sm, warp, instruction, dispatch);
   }
   gx_set_scoreboard(warp, instruction->write_scoreboard, result, GX_SHORT_SCOREBOARD);
-  gx_set_scoreboard(warp, instruction->read_scoreboard, gx_earlier(result, dispatch + GX_OPERAND_RELEASE),
+  gx_set_scoreboard(warp, instruction->read_scoreboard, gx_earlier(result, dispatch + sm->machine.operand_release),
                     GX_SHORT_SCOREBOARD);
 }
 

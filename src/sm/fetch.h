@@ -28,7 +28,8 @@ GX_HOT bool gx_wait_for_scoreboards(gx_scheduler *scheduler, gx_warp *warp, unsi
 /* Returns false if the warp has exited or is parked. */
 GX_HOT bool gx_fetch(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp) {
   const gx_instruction *instruction = warp->next;
-  if (GX_RARELY(instruction == warp->end || instruction->op >= GX_OP_COPY_WAIT || gx_is_replayed(instruction))) {
+  if (GX_RARELY(!instruction || gx_is(instruction->op, GX_WAITS) || gx_is_replayed(instruction) ||
+                sm->outgrows_code_cache)) {
     return gx_fetch_slowly(sm, scheduler, warp);
   }
   warp->class = &scheduler->classes[instruction->op];

@@ -1,6 +1,7 @@
-/* A hash of all that decides an SM's future, with times counted from now and without loop counters. */
+/* A hash of all that decides an SM's future, with times counted from now and without loop counters. It leaves out
+   what caches hold, so it never repeats across an access to one. */
 #include "sm/ports.h"
-#include "sm/state.h"
+#include "sm/sm.h"
 
 typedef struct {
   uint64_t hash;
@@ -77,7 +78,7 @@ static void add_scheduler(hasher *h, const gx_machine *machine, const gx_schedul
   add_time(h, scheduler->imma_gate);
   add_time(h, scheduler->mma_reads_until);
   for (unsigned i = 0; i < scheduler->request_count; i++) {
-    add(h, scheduler->requests[(scheduler->first_request + i) % GX_MAX_QUEUE].warp->slot + 1U);
+    add(h, scheduler->requests[(scheduler->first_request + i) % (unsigned)machine->memory_queue].warp->slot + 1U);
   }
   add_time(h, scheduler->wgmma_free);
   add_time(h, scheduler->wgmma_until);
@@ -95,16 +96,16 @@ static void add_scheduler(hasher *h, const gx_machine *machine, const gx_schedul
 }
 
 static void add_barriers(hasher *h, const gx_block *block) {
-  for (int barrier = 0; barrier < GX_BARRIERS; barrier++) {
-    if (block->arrived[barrier] == 0) continue;
-    add(h, (uint64_t)block->arrived[barrier] * GX_BARRIERS + (uint64_t)barrier);
-    add_time(h, block->last_arrival[barrier]);
+  for (int id = 0; id < GX_BARRIERS; id++) {
+    if (block->barriers[id].arrived == 0) continue;
+    add(h, (uint64_t)block->barriers[id].arrived * GX_BARRIERS + (uint64_t)id);
+    add_time(h, block->barriers[id].last_arrival);
   }
 }
 
 uint64_t gx_fingerprint(const gx_sm *sm) {
   hasher h = {.now = sm->now};
-  for (int index = sm->first_scheduler; index < sm->scheduler_limit; index++) {
+  for (int index = sm->setup.first_scheduler; index < sm->setup.scheduler_limit; index++) {
     add_scheduler(&h, &sm->machine, &sm->schedulers[index]);
   }
   add(&h, (uint64_t)sm->turn << 8 | (uint64_t)sm->leader->index);
@@ -117,12 +118,9 @@ uint64_t gx_fingerprint(const gx_sm *sm) {
   if (sm->stage.reads_until > sm->now) {
     add(&h, (uint64_t)gx_cycle_of(sm->stage.read_share * 255) << 16 | (uint64_t)gx_cycle_of(sm->stage.run_share * 255));
   }
-  add_fine_time(&h, sm->memory.port_free);
-  add_fine_time(&h, sm->memory.l2_free);
-  add_fine_time(&h, sm->memory.dram_free);
-  add(&h, sm->memory.draws);
+  add(&h, (uint64_t)(sm->requests_sent + sm->caches.misses));
   add_time(&h, sm->barrier_free);
-  for (int i = 0; i < sm->input->resident_blocks; i++)
+  for (int i = 0; i < sm->setup.resident_blocks; i++)
     add_barriers(&h, &sm->blocks[i]);
   return h.hash;
 }

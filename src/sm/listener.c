@@ -3,22 +3,24 @@
 
 static gx_event event_of(const gx_sm *sm, const gx_warp *warp, gx_state state) {
   return (gx_event){.warp = warp->number,
-                    .block = warp->block->index,
+                    .block = warp->block->number,
                     .id = warp->id,
                     .scheduler = warp->scheduler,
                     .from = sm->now,
                     .to = sm->now + 1,
                     .state = state,
-                    .instruction = warp->next != warp->end ? warp->next : NULL,
                     .pipe = GX_PIPE_NONE};
 }
 
-void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int unit, int unit_cycles) {
+void gx_report_issue(const gx_sm *sm, const gx_warp *warp, const gx_instruction *instruction, gx_pipe pipe, int unit,
+                     int unit_cycles) {
   gx_event event = event_of(sm, warp, GX_SELECTED);
+  event.op = instruction->op;
+  event.starts_clock = instruction->flags & GX_STARTS_CLOCK;
   event.pipe = pipe;
   event.unit = pipe != GX_PIPE_NONE && !sm->machine.pipes[pipe].shared ? warp->scheduler : unit;
   event.unit_cycles = unit_cycles;
-  sm->input->listener(sm->input->context, &event);
+  sm->setup.listener->hear(sm->setup.listener->context, &event);
 }
 
 static gx_state waiting_state(const gx_sm *sm, const gx_warp *warp) {
@@ -35,9 +37,9 @@ static gx_state waiting_state(const gx_sm *sm, const gx_warp *warp) {
 static void report_until(const gx_sm *sm, gx_warp *warp, gx_state state, int64_t time) {
   gx_event event = event_of(sm, warp, state);
   event.from = gx_later(warp->reported, warp->accounted);
-  event.to = gx_earlier(time, sm->input->listen_cycles);
+  event.to = gx_earlier(time, sm->setup.listener->cycles);
   if (event.from >= event.to) return;
-  sm->input->listener(sm->input->context, &event);
+  sm->setup.listener->hear(sm->setup.listener->context, &event);
   warp->reported = event.to;
 }
 

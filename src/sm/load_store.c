@@ -1,29 +1,23 @@
 /* The load/store path. Each scheduler queues its requests and reads their operands. The SM takes one a cycle, from
    the schedulers in turn, into a second queue in front of the data stage of L1 and shared memory. */
 #include "sm/data_stage.h"
-
-/* Cycles from an operand's reading until its register may be overwritten. */
-enum { OPERAND_RELEASE = 4 };
-/* Cycles of the data stage: the fewest that a global store takes, and those of a load's latency that it spends there.
- */
-enum { GLOBAL_STORE_PASSES = 2, STAGE_DEPTH = 3 };
+#include "util/tune.h"
+static const double REPLAY_SHARE = 1;
 
 static double stage_cycles(const gx_machine *machine, const gx_instruction *instruction) {
-  float wavefronts = instruction->traffic.wavefronts;
-  float least = instruction->op == GX_OP_GLOBAL_STORE ? GLOBAL_STORE_PASSES : 1;
-  return (wavefronts > least ? wavefronts : least) * machine->routes[instruction->op].cycles;
+  double least = instruction->op == GX_OP_GLOBAL_STORE ? machine->store_wavefronts : 1;
+  return gx_larger(instruction->wavefronts, least) * machine->routes[instruction->op].cycles;
 }
 
-void gx_report_request(const gx_sm *sm, const gx_warp *warp) {
-  const gx_instruction *instruction = warp->next;
-  gx_pipe pipe = gx_is_memory(instruction->op) ? GX_PIPE_LOAD_STORE : GX_PIPE_NONE;
-  gx_report_issue(sm, warp, pipe, 0, (int)gx_cycle_of(stage_cycles(&sm->machine, instruction)));
+void gx_report_request(const gx_sm *sm, const gx_warp *warp, const gx_instruction *instruction) {
+  gx_pipe pipe = gx_is(instruction->op, GX_STAGED) ? GX_PIPE_LOAD_STORE : GX_PIPE_NONE;
+  gx_report_issue(sm, warp, instruction, pipe, 0, (int)gx_cycle_of(stage_cycles(&sm->machine, instruction)));
 }
 
 /* `room` is when the data stage's queue has a place, which a commit doesn't need. */
 GX_HOT int64_t first_request_time(const gx_sm *sm, const gx_scheduler *scheduler, int64_t room) {
   if (GX_RARELY(sm->queued_commits) &&
-      scheduler->requests[scheduler->first_request].instruction->op == GX_OP_COPY_COMMIT) {
+      scheduler->requests[scheduler->first_request].instruction.op == GX_OP_COPY_COMMIT) {
     return scheduler->operands_free;
   }
   return gx_later(gx_later(scheduler->operands_free, scheduler->mma_reads_until), room);
@@ -49,40 +43,52 @@ GX_HOT int64_t read_operands(const gx_sm *sm, gx_scheduler *scheduler, const gx_
 
 static const gx_access_cost *cost_of(gx_sm *sm, const gx_instruction *instruction) {
   gx_access_cost *cost = &sm->last_cost;
-  if (cost->op == instruction->op && cost->wavefronts == instruction->traffic.wavefronts) return cost;
+  if (cost->op == instruction->op && cost->wavefronts == instruction->wavefronts) return cost;
   const gx_machine *machine = &sm->machine;
   const gx_route *route = &machine->routes[instruction->op];
   cost->op = instruction->op;
-  cost->wavefronts = instruction->traffic.wavefronts;
+  cost->wavefronts = instruction->wavefronts;
   cost->cycles = stage_cycles(machine, instruction);
   cost->warp_cycles = gx_cycle_of(gx_larger(1, cost->wavefronts) * machine->warp_wavefront_cycles);
   int64_t replays =
       gx_later(cost->warp_cycles - machine->warp_wavefront_cycles, gx_cycle_of(cost->cycles - route->cycles));
   cost->latency = replays + route->latency;
-  cost->staged = replays + gx_earlier(STAGE_DEPTH, route->latency);
+  cost->staged = replays + gx_earlier(machine->stage_depth, route->latency);
   return cost;
 }
 
 /* Returns when the result is there. */
-GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction) {
+GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, const gx_queued_access *queued) {
   const gx_machine *machine = &sm->machine;
-  const gx_traffic *traffic = &instruction->traffic;
+  const gx_instruction *instruction = &queued->instruction;
   const gx_access_cost *cost = cost_of(sm, instruction);
+  gx_warp *warp = queued->warp;
   gx_data_stage *stage = &sm->stage;
   double cycles = cost->cycles, start = gx_larger(stage->free, (double)sm->now);
+  /* The stage works in order, and on one warp's accesses only every other cycle. */
+  int64_t data_cycles = cost->warp_cycles;
+  int64_t data_start = gx_later(warp->data_free, sm->now);
+  int64_t served = gx_later(gx_later(data_start, sm->last_served), gx_cycle_of(start));
+  gx_l1_times times = {.accepted = served};
+  if (gx_is(instruction->op, GX_CACHED)) {
+    /* The tags work ahead of the data stage, which can't finish an access before they have. */
+    double tags = gx_tag_cycles(&queued->footprint) * machine->routes[instruction->op].cycles;
+    sm->tags_free = gx_larger(sm->tags_free, (double)sm->now) + tags;
+    sm->counters->tag_cycles += tags;
+    start = gx_larger(start, sm->tags_free - cycles);
+    served = gx_later(served, gx_cycle_of(start));
+    times = gx_access_l1(&sm->l1, &queued->footprint, instruction->origin, &warp->block->draw, served);
+    sm->requests_sent += queued->footprint.count;
+    cycles += times.extra_cycles * machine->routes[instruction->op].cycles;
+  }
   double slowdown = stage->slowdown;
-  if (GX_RARELY(start < (double)stage->reads_until) && instruction->op != GX_OP_SHARED_STORE &&
-      instruction->op != GX_OP_GLOBAL_STORE) {
+  if (GX_RARELY(start < (double)stage->reads_until) && !gx_is(instruction->op, GX_NO_RESULT)) {
     slowdown = gx_larger(slowdown, stage->result_cycles / cycles);
   }
   stage->free = gx_slowed_end(stage, start, cycles, slowdown);
   gx_use_stage(sm, cycles);
   scheduler->pipe_cycles[GX_PIPE_LOAD_STORE] += cycles;
 
-  /* The stage works in order, and on one warp's accesses only every other cycle. */
-  int64_t data_cycles = cost->warp_cycles;
-  int64_t data_start = gx_later(warp->data_free, sm->now);
-  int64_t served = gx_later(gx_later(data_start, sm->last_served), gx_cycle_of(start));
   if (gx_is_replayed(instruction)) {
     warp->replay_gate = warp->last_replayed;
     warp->last_replayed = served;
@@ -92,31 +98,30 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const g
   int64_t result = gx_stage_end(stage, served, cost->staged) + cost->latency - cost->staged;
   /* Under wgmma a result waits for a turn at the register file. */
   if (scheduler->wgmma_until > sm->now) result += machine->wgmma_slot_cycles;
-  if (instruction->op >= GX_OP_GLOBAL_LOAD) {
-    bool is_store = instruction->op == GX_OP_GLOBAL_STORE;
-    if (traffic->l2_sectors > 0 || traffic->extra_cycles > 0) {
-      double l2_before = sm->memory.l2_busy, dram_before = sm->memory.dram_busy;
-      gx_memory_times times = gx_request_memory(&sm->memory, traffic, is_store, (double)sm->now);
-      sm->counters->l2_cycles += sm->memory.l2_busy - l2_before;
-      sm->counters->dram_cycles += sm->memory.dram_busy - dram_before;
-      result += gx_later(0, gx_cycle_of(times.done) - served);
-      if (times.accepted > (double)served) served = gx_cycle_of(times.accepted);
-    }
+  if (gx_is(instruction->op, GX_CACHED)) {
+    if (gx_writes(queued->footprint.kind)) warp->sent = times.accepted;
+    /* A store's data passes through the stage on its way out. */
+    if (queued->footprint.kind == GX_STORE) stage->free = gx_larger(stage->free, (double)times.accepted);
+    result = gx_later(result,
+                      times.done + machine->routes[instruction->op].latency +
+                          (int64_t)(TUNE(REPLAY_SHARE) * (cost->latency - machine->routes[instruction->op].latency)));
     /* A warp's loads come back in order. */
-    if (!is_store) result = warp->last_load = gx_later(result, warp->last_load + data_cycles);
+    if (!gx_is(instruction->op, GX_NO_RESULT))
+      result = warp->last_load = gx_later(result, warp->last_load + data_cycles);
     if (instruction->op == GX_OP_ASYNC_COPY) warp->copies.open = result;
   }
-  gx_enqueue(&sm->accesses, machine->access_queue, served);
-  return result;
+  gx_enqueue(&sm->accesses, machine->access_queue, times.accepted);
+  return GX_RARELY(queued->mbarrier_use) ? gx_use_mbarrier(sm, queued, result) : result;
 }
 
 GX_HOT void free_place(gx_sm *sm, gx_scheduler *scheduler) {
-  scheduler->first_request = (scheduler->first_request + 1) % GX_MAX_QUEUE;
+  scheduler->first_request =
+      (int)scheduler->first_request + 1 == sm->machine.memory_queue ? 0 : scheduler->first_request + 1;
   if (--scheduler->request_count == 0) sm->requesting ^= 1U << scheduler->index;
   if (scheduler->memory_gate != GX_NEVER) return;
   int64_t opens = scheduler->memory_gate = sm->now + 1;
-  uint32_t waiting = scheduler->wanted & GX_REQUEST_CLASSES;
-  if (waiting || (scheduler->latest && scheduler->latest->class->bit & GX_REQUEST_CLASSES))
+  uint32_t waiting = scheduler->wanted & gx_classes_with(GX_QUEUED);
+  if (waiting || (scheduler->latest && scheduler->latest->class->bit & gx_classes_with(GX_QUEUED)))
     gx_alert(sm, scheduler, opens);
   if (opens >= scheduler->held_until) return;
   GX_EACH_BIT(op, waiting) {
@@ -128,9 +133,9 @@ GX_HOT void free_place(gx_sm *sm, gx_scheduler *scheduler) {
 }
 
 GX_HOT void serve(gx_sm *sm, gx_scheduler *scheduler) {
-  const gx_request *request = &scheduler->requests[scheduler->first_request];
+  gx_queued_access *request = &scheduler->requests[scheduler->first_request];
   gx_warp *warp = request->warp;
-  const gx_instruction *instruction = request->instruction;
+  const gx_instruction *instruction = &request->instruction;
   warp->queued--;
   warp->unserved -= request->boards;
   free_place(sm, scheduler);
@@ -139,11 +144,13 @@ GX_HOT void serve(gx_sm *sm, gx_scheduler *scheduler) {
     gx_close_group(&warp->copies);
     gx_set_scoreboard(warp, instruction->write_scoreboard, warp->copies.done[0], GX_LONG_SCOREBOARD);
   } else {
-    gx_set_scoreboard(warp, instruction->read_scoreboard, read_operands(sm, scheduler, instruction) + OPERAND_RELEASE,
+    gx_set_scoreboard(warp, instruction->read_scoreboard,
+                      read_operands(sm, scheduler, instruction) + sm->machine.access_operand_release,
                       GX_SHORT_SCOREBOARD);
-    gx_set_scoreboard(warp, instruction->write_scoreboard, access(sm, scheduler, warp, instruction),
-                      instruction->op >= GX_OP_GLOBAL_LOAD ? GX_LONG_SCOREBOARD : GX_SHORT_SCOREBOARD);
+    gx_set_scoreboard(warp, instruction->write_scoreboard, access(sm, scheduler, request),
+                      gx_is(instruction->op, GX_CACHED) ? GX_LONG_SCOREBOARD : GX_SHORT_SCOREBOARD);
   }
+  request->mbarrier_use = GX_NO_MBARRIER;
   if (scheduler->parked & warp->bit) gx_wake_at(sm, warp, sm->now + 1);
 }
 

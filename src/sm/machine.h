@@ -3,8 +3,8 @@
 #define GX_SM_MACHINE_H
 
 #include "memory/access.h"
-#include "memory/memory_system.h"
-#include "sm/stream.h"
+#include "memory/constants.h"
+#include "sm/instruction.h"
 
 enum { GX_MAX_SCHEDULERS = 8, GX_MAX_UNITS = 16, GX_MAX_QUEUE = 32 };
 
@@ -34,38 +34,27 @@ typedef struct {
   int latency;       /* from issue until a dependent instruction can issue */
 } gx_route;
 
-/* The constants that are whole numbers, and those that aren't, by the names that Lua gives them. */
+/* The constants that are whole numbers, and those that aren't, by the names that lua/gpuexec/architectures gives and
+   explains them. */
 /* clang-format off */
 #define GX_MACHINE_COUNTS(X) \
-  X(branch_latency) \
-  X(far_branch_latency) \
-  X(l0_instructions) \
-  X(fp64_after_mma) \
-  X(wgmma_drain) \
-  X(mma_switch_cycles) \
-  X(arrive_latency) \
-  X(first_block_delay) \
-  X(access_queue) \
-  X(memory_queue) \
-  X(register_read_cycles) \
-  X(warp_wavefront_cycles) \
-  X(barrier_latency) \
-  X(barrier_arrival_cycles) \
-  X(wgmma_latency) \
-  X(wgmma_queue) \
-  X(wgmma_slot_cycles) \
-  X(wgmma_sfu_cycles) \
-  X(wide_multiply_freeze) \
-  X(constant_replay_cycles)
+  X(branch_latency) X(far_branch_latency) X(call_latency) X(converge_latency) X(l0_instructions) \
+  X(fp64_after_mma) X(mma_switch_cycles) X(wide_multiply_freeze) X(operand_release) \
+  X(access_queue) X(memory_queue) X(register_read_cycles) X(access_operand_release) X(warp_wavefront_cycles) \
+  X(store_wavefronts) X(stage_depth) X(fence_latency) \
+  X(arrive_latency) X(barrier_latency) X(barrier_arrival_cycles) \
+  X(wgmma_drain) X(wgmma_latency) X(wgmma_queue) X(wgmma_slot_cycles) X(wgmma_sfu_cycles) \
+  X(constant_replay_cycles) X(constant_cache_bytes) X(constant_line_bytes) X(constant_miss_latency) \
+  X(constant_fetch_bytes) X(indexed_constant_lines) X(constant_miss_cycles) \
+  X(code_cache_bytes) X(far_code_cache_bytes) X(code_line_bytes) X(code_prefetch_lines) X(code_miss_latency) \
+  X(first_block_delay) X(leading_sms) X(sm_lead_cycles)
+#define GX_MACHINE_AMOUNTS(X) \
+  X(wavefront_cycles) X(code_line_cycles) X(block_turnover) X(warp_turnover) X(block_interval_ns) X(sm_lead) \
+  X(launch_us) X(launch_sm_ns) X(tensor_clock_mhz)
 /* clang-format on */
-#define GX_MACHINE_AMOUNTS(X)                                                                                          \
-  X(wavefront_cycles)                                                                                                  \
-  X(block_turnover)                                                                                                    \
-  X(warp_turnover)                                                                                                     \
-  X(block_interval_ns)
 
 typedef struct {
-  int schedulers;
+  int sms, schedulers;
   int dispatch;       /* instructions of one warp that a scheduler can issue at once */
   int issue_interval; /* from one issue of a scheduler to its next */
   bool banked;        /* registers are read through two banks with reuse caches: 7.0 on */
@@ -81,10 +70,9 @@ typedef struct {
 #define GX_DECLARE(name) double name;
   GX_MACHINE_AMOUNTS(GX_DECLARE)
 #undef GX_DECLARE
-  gx_memory_timing memory;
+  gx_memory_constants memory;
 } gx_machine;
 
 extern const char *const gx_pipe_names[GX_PIPE_COUNT + 2];
-extern const char *const gx_op_names[GX_OP_COUNT + 1];
 
 #endif

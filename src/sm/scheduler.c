@@ -2,14 +2,15 @@
    warp whose turn comes first. It takes a step only in cycles in which something may be able to issue. */
 #include "sm/execute.h"
 #include "sm/fetch.h"
+#include "sm/sm.h"
 #include "sm/turns.h"
 
 enum { LONGEST_TURN = 16 };
 
 static gx_state throttle_state(gx_op op) {
   if (op == GX_OP_CONSTANT) return GX_MIO_THROTTLE;
-  if (!gx_is_request(op)) return op == GX_OP_WGMMA ? GX_GMMA : GX_MATH_PIPE_THROTTLE;
-  return op < GX_OP_GLOBAL_LOAD ? GX_MIO_THROTTLE : GX_LG_THROTTLE;
+  if (!gx_is(op, GX_QUEUED)) return op == GX_OP_WGMMA ? GX_GMMA : GX_MATH_PIPE_THROTTLE;
+  return gx_is(op, GX_STAGED) && !gx_is(op, GX_CACHED) ? GX_MIO_THROTTLE : GX_LG_THROTTLE;
 }
 
 static void start_class(gx_sm *sm, gx_scheduler *scheduler, gx_op op) {
@@ -17,7 +18,7 @@ static void start_class(gx_sm *sm, gx_scheduler *scheduler, gx_op op) {
   gx_class *class = &scheduler->classes[op];
   gx_units *units = route->pipe == GX_PIPE_NONE ? NULL : scheduler->pipes[route->pipe];
   const int64_t *gate = units ? &units->free : &sm->always;
-  if (gx_is_request(op)) gate = &scheduler->memory_gate;
+  if (gx_is(op, GX_QUEUED)) gate = &scheduler->memory_gate;
   if (op == GX_OP_CONSTANT) gate = &sm->constant_free;
   if (op == GX_OP_IMMA) gate = &scheduler->imma_gate;
   if (op == GX_OP_WGMMA) gate = &scheduler->wgmma_gate;
@@ -37,8 +38,8 @@ static void start_class(gx_sm *sm, gx_scheduler *scheduler, gx_op op) {
 void gx_start_scheduler(gx_sm *sm, int index) {
   gx_scheduler *scheduler = &sm->schedulers[index];
   scheduler->index = index;
-  sm->leader = &sm->schedulers[sm->first_scheduler];
-  scheduler->following = index + 1 < sm->scheduler_limit ? scheduler + 1 : sm->leader;
+  sm->leader = &sm->schedulers[sm->setup.first_scheduler];
+  scheduler->following = index + 1 < sm->setup.scheduler_limit ? scheduler + 1 : sm->leader;
   scheduler->next = scheduler->next_wake = GX_NEVER;
   scheduler->ports.origin = -GX_READ_AHEAD;
   scheduler->pipe_cycles = sm->counters->pipe_cycles[index];
@@ -62,6 +63,7 @@ void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time) {
   gx_scheduler *scheduler = &sm->schedulers[warp->scheduler];
   scheduler->parked &= ~warp->bit;
   warp->barrier = -1;
+  warp->mbarrier = 0;
   warp->blocked_until = time;
   if (!gx_fetch(sm, scheduler, warp)) return;
   put_to_sleep(scheduler, warp, gx_wake_time(warp));
@@ -142,12 +144,12 @@ GX_HOT gx_warp *choose(const gx_sm *sm, gx_scheduler *scheduler, uint64_t eligib
 
 /* Where a queue has no more room, the next place goes to another warp. The special-function unit has only one. */
 static inline bool takes_last_place(const gx_scheduler *scheduler, gx_op op) {
-  return op == GX_OP_SFU || (gx_is_request(op) && scheduler->memory_gate == GX_NEVER);
+  return op == GX_OP_SFU || (gx_is(op, GX_QUEUED) && scheduler->memory_gate == GX_NEVER);
 }
 
-/* Returns false if the warp has exited, or if something else will wake it. */
-GX_HOT bool issue_as(gx_op op, gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now, bool banked) {
-  const gx_instruction *instruction = warp->next;
+/* Returns the cycle of its dispatch. */
+GX_HOT int64_t dispatch_as(gx_op op, gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp,
+                           const gx_instruction *instruction, int64_t now, bool banked) {
   unsigned flags = instruction->flags;
   if (GX_RARELY(flags & (GX_STARTS_CLOCK | GX_STOPS_CLOCK))) {
     (flags & GX_STARTS_CLOCK ? gx_start_clock : gx_stop_clock)(sm, warp, gx_later(now, warp->accounted));
@@ -160,6 +162,7 @@ GX_HOT bool issue_as(gx_op op, gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp
   warp->accounted = now + 1;
   warp->stalled_until = dispatch + gx_later(1, instruction->stall);
   warp->stall_state = GX_WAIT;
+  warp->has_multiplied |= gx_is(op, GX_PRODUCT);
   gx_execute(sm, scheduler, warp, instruction, op, now, dispatch);
 
   scheduler->greedy = warp;
@@ -167,22 +170,81 @@ GX_HOT bool issue_as(gx_op op, gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp
   if (flags & GX_YIELDS) gx_empty_reuse_caches(&scheduler->ports);
   if (flags & GX_YIELDS || takes_last_place(scheduler, op)) gx_give_way(scheduler, warp);
   sm->simulated++;
+  sm->lanes_simulated += warp->lanes;
   warp->executed++;
-  warp->next = instruction + 1;
-  if (GX_RARELY(op >= GX_OP_BARRIER_SYNC)) {
-    if (op == GX_OP_BARRIER_SYNC) gx_block_until(warp, GX_NEVER, GX_BARRIER);
-    gx_reach_barrier(sm, warp, instruction);
-    if (op == GX_OP_BARRIER_SYNC) return false;
-  }
-  return gx_fetch(sm, scheduler, warp);
+  return dispatch;
 }
 
-/* The common classes get code of their own, from which the compiler drops what only others need. */
+/* Has the front end carry the instruction out. Returns false if that fails. */
+GX_HOT bool carry_out(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now, gx_issue *issue) {
+  gx_queued_access *access = &scheduler->requests[scheduler->free_request];
+  *issue = (gx_issue){*warp->next, now, warp->executed + 1, .footprint = &access->footprint};
+  if (!sm->front_end->issue(warp->block->resident, warp->id, issue)) {
+    sm->has_failed = true;
+    sm->limit = 0;
+    return false;
+  }
+  if (GX_RARELY(issue->mbarrier_use)) {
+    access->mbarrier_use = issue->mbarrier_use;
+    access->mbarrier = issue->mbarrier;
+    access->ends_phase = issue->ends_phase;
+  }
+  return true;
+}
+
+GX_HOT void follow_up(gx_sm *sm, gx_warp *warp, const gx_issue *issue, int64_t dispatch) {
+  warp->next = issue->next;
+  if (issue->lanes) warp->lanes = (uint8_t)issue->lanes;
+  if (issue->wavefronts) {
+    sm->counters->shared_wavefronts += issue->wavefronts;
+    sm->counters->bank_conflicts += issue->conflicts;
+  }
+  if (GX_RARELY(issue->sleep)) gx_block_until(warp, dispatch + issue->sleep, GX_SLEEPING);
+  if (GX_RARELY(issue->constant)) {
+    int64_t there = issue->is_indexed ? gx_fetch_indexed_constant(sm, warp->scheduler, issue->constant - 1, dispatch)
+                                      : gx_fetch_constant(sm, issue->constant - 1, dispatch);
+    unsigned board = issue->instruction.write_scoreboard;
+    if (there > dispatch && issue->instruction.op == GX_OP_CONSTANT && board < GX_SCOREBOARDS) {
+      gx_set_scoreboard(warp, board, there + sm->machine.routes[GX_OP_CONSTANT].latency, GX_SHORT_SCOREBOARD);
+    } else if (there > dispatch) {
+      gx_block_until(warp, there + issue->instruction.stall, GX_IMC_MISS);
+    }
+  }
+  if ((issue->trip || issue->ended_loop) && sm->setup.watches_loops) gx_note_trip(sm, warp, issue);
+}
+
+/* Returns false if the warp has exited, or if something else will wake it. The common classes get code of their own,
+   from which the compiler drops what only others need. */
 GX_HOT bool issue(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, int64_t now, bool banked) {
-  gx_op op = warp->next->op;
-  if (op <= GX_OP_ALU) return issue_as(GX_OP_ALU, sm, scheduler, warp, now, banked);
-  if (gx_is_memory(op)) return issue_as(GX_OP_SHARED_LOAD, sm, scheduler, warp, now, banked);
-  return issue_as(op, sm, scheduler, warp, now, banked);
+  const gx_instruction *instruction = warp->next;
+  if (!(instruction->flags & GX_EXECUTES) && gx_is(instruction->op, GX_NARROW)) {
+    dispatch_as(GX_OP_ALU, sm, scheduler, warp, instruction, now, banked);
+    warp->next++;
+    return gx_fetch(sm, scheduler, warp);
+  }
+  gx_issue issued;
+  bool executes = instruction->flags & GX_EXECUTES;
+  if (executes) {
+    if (!carry_out(sm, scheduler, warp, now, &issued)) return false;
+    instruction = &issued.instruction;
+  }
+  gx_op op = instruction->op;
+  int64_t dispatch = gx_is(op, GX_STAGED)
+                         ? dispatch_as(GX_OP_SHARED_LOAD, sm, scheduler, warp, instruction, now, banked)
+                         : dispatch_as(op, sm, scheduler, warp, instruction, now, banked);
+  warp->next++;
+  if (executes) follow_up(sm, warp, &issued, dispatch);
+  if (GX_RARELY(gx_is(op, GX_ARRIVES))) {
+    if (gx_is(op, GX_BLOCKS)) gx_block_until(warp, GX_NEVER, op == GX_OP_WGMMA_FENCE ? GX_GMMA : GX_BARRIER);
+    gx_reach_barrier(sm, warp, instruction);
+    if (gx_is(op, GX_BLOCKS)) return false;
+  }
+  if (GX_RARELY(executes && issued.mbarrier_use == GX_MBARRIER_WAIT)) {
+    warp->mbarrier = issued.mbarrier + 1;
+    gx_block_until(warp, GX_NEVER, GX_BARRIER);
+    return false;
+  }
+  return gx_fetch(sm, scheduler, warp);
 }
 
 /* Issues the warp's instruction, and those paired with it. Returns the first cycle in which it could go on. */
@@ -231,8 +293,8 @@ GX_HOT void step(gx_sm *sm, gx_scheduler *scheduler, int64_t now, bool banked) {
   scheduler->next = gx_later(next, held_until);
 }
 
-GX_HOT void run(gx_sm *sm, int64_t limit, bool banked) {
-  for (int64_t now; (now = gx_earlier(sm->soonest, sm->next_request)) < limit;) {
+GX_HOT void run(gx_sm *sm, bool banked) {
+  for (int64_t now; (now = gx_earlier(sm->soonest, sm->next_request)) < sm->limit;) {
     sm->now = now;
     if (sm->soonest == now) {
       int64_t soonest = sm->soonest = GX_NEVER;
@@ -244,14 +306,18 @@ GX_HOT void run(gx_sm *sm, int64_t limit, bool banked) {
       sm->soonest = gx_earlier(sm->soonest, soonest);
     }
     if (sm->next_request <= now) gx_take_request(sm);
-    if (GX_RARELY(sm->at_anchor)) gx_skip_iterations(sm);
   }
 }
 
-void gx_run_schedulers(gx_sm *sm, int64_t limit) {
+void gx_run_sm(gx_sm *sm, int64_t limit) {
+  int64_t simulated = sm->simulated;
+  sm->limit = limit;
   if (sm->machine.banked) {
-    run(sm, limit, true);
+    run(sm, true);
   } else {
-    run(sm, limit, false);
+    run(sm, false);
   }
+  sm->counters->instructions += (double)(sm->simulated - simulated);
+  sm->counters->thread_instructions += (double)sm->lanes_simulated;
+  sm->lanes_simulated = 0;
 }

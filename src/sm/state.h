@@ -3,31 +3,12 @@
 #ifndef GX_SM_STATE_H
 #define GX_SM_STATE_H
 
-#include "sm/demand.h"
-#include "sm/sim.h"
+#include "memory/l1.h"
+#include "sm/front_end.h"
 
 #include <string.h>
 
-#define GX_NEVER (INT64_MAX / 2)
-
-/* For the functions that every instruction passes through, and for those that would only crowd them. */
-#define GX_HOT static inline __attribute__((always_inline))
-#define GX_RARELY(condition) __builtin_expect(!!(condition), 0)
-
-#define GX_EACH_BIT(bit, mask)                                                                                         \
-  for (uint64_t left_ = (mask), (bit) = 0; left_ && ((bit) = (unsigned)__builtin_ctzll(left_), 1); left_ &= left_ - 1)
-
-/* Simulated instructions: a window that shows rates well; how many before windows shrink; about a minute's worth. */
-enum { GX_LONG_WINDOW = 60000, GX_UNHURRIED = 2000000, GX_MOST_SIMULATED = 1500000000 };
-enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_CHECKPOINTS = 4 };
-
-typedef struct {
-  const gx_instruction *body;
-  int64_t trips_left; /* the current one among them */
-  int64_t trips;
-  int64_t entered; /* the warp's `executed` when it began */
-  double owed;     /* the part of a trip that rounding kept out of earlier skips */
-} gx_loop;
+enum { GX_BANKS = 2, GX_WRITE_HISTORY = 16, GX_PENDING_GROUPS = 16, GX_MBARRIER_TIMES = 32 };
 
 /* Asynchronous work that is waited for a group at a time. */
 typedef struct {
@@ -36,11 +17,11 @@ typedef struct {
 } gx_groups;
 
 typedef struct gx_warp {
-  const gx_instruction *next, *end;
-  int64_t reported;      /* a listener has been told of its cycles before this one */
-  int64_t accounted;     /* its cycles before this one have a state */
-  int64_t stalled_until; /* by the stall count of its last instruction */
-  int64_t blocked_until; /* by a scoreboard, a barrier or a group */
+  const gx_instruction *next; /* NULL once it has issued its last */
+  int64_t reported;           /* a listener has been told of its cycles before this one */
+  int64_t accounted;          /* its cycles before this one have a state */
+  int64_t stalled_until;      /* by the stall count of its last instruction */
+  int64_t blocked_until;      /* by a scoreboard, a barrier or a group */
   int64_t scoreboards[GX_SCOREBOARDS];
   int64_t executed;
   int64_t priority;                 /* within its block; the lowest goes first */
@@ -52,26 +33,39 @@ typedef struct gx_warp {
   gx_state stall_state, block_state;
   int32_t registers; /* with a register's number, makes a name that is unique on the scheduler */
   gx_state scoreboard_states[GX_SCOREBOARDS]; /* of the warp while it waits for each */
-  uint8_t slot, scheduler, id, depth;
+  uint8_t slot, scheduler, id, lanes;
   uint64_t unserved; /* a byte for each scoreboard: the requests in the queue that it waits for */
   int queued;        /* all of its requests there */
   int8_t barrier;    /* where it has arrived and waits, or -1 */
-  bool live, timed;
+  uint32_t mbarrier; /* 1 + the address of the one that it waits at, or 0 */
+  uint32_t code_line;
+  bool live, timed, has_multiplied;
   int number;
   struct gx_block *block;
   double started, skipped_states[GX_STATE_COUNT];
   int64_t burst, last_load, data_free, replay_gate, last_replayed;
-  gx_loop loops[GX_LOOP_DEPTH];
+  int64_t sent; /* when its writes so far have left the load/store unit */
   gx_groups copies, products;
 } gx_warp;
 
+/* It opens when enough warps have arrived, and then counts again. */
+typedef struct {
+  int arrived, expected; /* 0 expects all that haven't exited */
+  int64_t last_arrival;
+} gx_barrier;
+
 typedef struct gx_block {
   gx_warp *warps;
-  int64_t index;
+  gx_resident *resident;
+  int64_t number;                   /* among those that its SM has started */
+  double tag;                       /* whatever gx_start_block was given */
   gx_warp *last[GX_MAX_SCHEDULERS]; /* of its warps, in each scheduler's turns */
   int live_warps;
-  int arrived[GX_BARRIERS], expected[GX_BARRIERS];
-  int64_t last_arrival[GX_BARRIERS];
+  int64_t ended;    /* when its last warp did */
+  int64_t executed; /* by the warps that have exited */
+  gx_draw draw;
+  gx_barrier barriers[GX_BARRIERS];
+  int64_t mbarrier_times[GX_MBARRIER_TIMES]; /* by address: of the latest arrival */
 } gx_block;
 
 typedef struct {
@@ -103,9 +97,13 @@ typedef struct {
 
 typedef struct {
   gx_warp *warp;
-  const gx_instruction *instruction;
+  gx_instruction instruction;
   uint64_t boards; /* what it added to the warp's `unserved` */
-} gx_request;
+  gx_mbarrier_use mbarrier_use;
+  uint32_t mbarrier;
+  bool ends_phase;
+  gx_footprint footprint;
+} gx_queued_access;
 
 /* One class of instructions on one scheduler. */
 typedef struct gx_class {
@@ -139,8 +137,8 @@ typedef struct gx_scheduler {
   gx_units *pipes[GX_PIPE_COUNT];
   gx_ports ports;
   int64_t memory_gate, wgmma_gate;
-  gx_request requests[GX_MAX_QUEUE]; /* a ring */
-  unsigned first_request, request_count;
+  gx_queued_access *requests; /* a ring */
+  unsigned first_request, free_request, request_count;
   int64_t operands_free; /* its path to the load/store unit */
   int64_t imma_gate;
   int64_t mma_reads_until;
@@ -152,31 +150,6 @@ typedef struct gx_scheduler {
   int64_t wakes[GX_MAX_SCHEDULER_WARPS];
   gx_units own_pipes[GX_PIPE_COUNT];
 } gx_scheduler;
-
-typedef struct {
-  const gx_instruction *next;
-  int64_t executed;
-  double rate; /* instructions a cycle, in the window before */
-  int64_t states[GX_STATE_COUNT];
-  double skipped_states[GX_STATE_COUNT];
-} gx_warp_mark;
-
-/* Everything that grows with time, as it was at one moment. */
-typedef struct {
-  int64_t now, simulated;
-  double skipped, skipped_instructions;
-  uint32_t draws;
-  gx_sim_counters counters;
-  double (*origins)[GX_STATE_COUNT];
-} gx_tally;
-
-typedef struct {
-  bool taken;
-  int64_t events, patience; /* it is taken anew after `patience` events, which then doubles */
-  uint64_t fingerprint;
-  gx_tally tally;
-  gx_warp_mark *warps;
-} gx_checkpoint;
 
 typedef struct {
   double free;
@@ -196,18 +169,44 @@ typedef struct {
   int64_t staged; /* the part of the latency that passes in the stage */
 } gx_access_cost;
 
+/* The caches of code and constants. */
+typedef struct {
+  gx_cache code, far_code, code_in_l2, constants, far_constants;
+  gx_cache indexed[GX_MAX_SCHEDULERS]; /* for constants at a uniform register's offset */
+  double code_free;
+  int64_t constant_free, indexed_free[GX_MAX_SCHEDULERS], misses;
+} gx_front_caches;
+
+typedef struct {
+  const gx_machine *machine;
+  gx_front_end *front_end;
+  gx_memory_system *memory;
+  gx_sm_counters *counters;
+  gx_state_cycles *origins;    /* optional */
+  gx_warp_spans *spans;        /* optional */
+  const gx_listener *listener; /* optional */
+  const uint8_t
+      *reached; /* optional: the origins that the last launch ran, which are in the caches as far as they fit */
+  unsigned index;
+  int resident_blocks;
+  int first_scheduler, scheduler_limit; /* those to simulate */
+  double l1_bytes;
+  bool is_cold, watches_loops;
+} gx_sm_setup;
+
 typedef struct {
   gx_machine machine;
-  const gx_sim_input *input;
-  gx_sim_result *result;
-  gx_sim_counters *counters;
-  double (*origins)[GX_STATE_COUNT];
-  bool has_listener;
-  int64_t now, simulated, always;
-  double skipped, skipped_instructions; /* these can outgrow any integer */
-  int64_t soonest;                      /* no scheduler has a step before this */
-  int first_scheduler, scheduler_limit; /* those being simulated */
-  gx_scheduler schedulers[GX_MAX_SCHEDULERS];
+  gx_sm_setup setup;
+  gx_front_end *front_end;
+  gx_sm_counters *counters;
+  gx_state_cycles *origins;
+  bool has_listener, outgrows_code_cache;
+  int64_t now, simulated, lanes_simulated, always;
+  int64_t requests_sent; /* lines, which cost about as much to simulate as instructions */
+  double skipped;        /* cycles; these can outgrow any integer */
+  int64_t soonest;       /* no scheduler has a step before this */
+  int64_t limit;         /* of this run; lowered to interrupt it */
+  gx_scheduler *schedulers;
   gx_scheduler *leader; /* steps first in a cycle: the one after the last to take a shared unit */
   gx_units shared_pipes[GX_PIPE_COUNT];
   int64_t constant_free;
@@ -218,57 +217,31 @@ typedef struct {
   gx_access_cost last_cost;
   int64_t last_served;
   gx_queue accesses; /* taken, and waiting for the data stage */
+  double tags_free;
   gx_data_stage stage;
   int64_t barrier_free;
-  gx_memory_system memory;
+  gx_l1 l1;
+  gx_front_caches caches;
 
   gx_block *blocks;
   gx_warp *warps;
   int warp_slots, live_warps, started_warps, rotation;
-  int64_t next_block;
-  double next_dispatch, grid_empties;
-  double first_start, last_end, last_exit;
+  int64_t started_blocks;
+  uint64_t vacated; /* places whose blocks have ended, for the dispatcher to clear */
+  int64_t changes;  /* warps that have started or stopped, after which nothing repeats as before */
+  double first_start, last_end, last_exit, last_product;
+  bool has_failed, stops_for_blocks;
 
-  const gx_warp *anchor; /* whose trips round one loop are the moments at which states are compared */
-  const gx_instruction *anchor_body;
+  const gx_warp *anchor; /* whose trips round one loop interrupt the run, as moments at which to compare states */
+  const void *anchor_loop;
   int64_t anchor_seen;
   double anchor_skipped;
-  bool at_anchor, has_given_up;
-  gx_checkpoint checkpoints[GX_CHECKPOINTS];
-  struct gx_progress *progress; /* room for each warp's */
-  gx_tally wave_tally;
-  int64_t wave_block;
+  bool at_anchor, has_left_anchor;
+  int64_t anchor_changes;
 } gx_sm;
-
-static inline int64_t gx_later(int64_t a, int64_t b) {
-  return a > b ? a : b;
-}
-
-static inline int64_t gx_earlier(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-/* The first whole cycle at or after `time`, which isn't negative. */
-static inline int64_t gx_cycle_of(double time) {
-  int64_t whole = (int64_t)time;
-  return whole + ((double)whole < time);
-}
 
 static inline int64_t gx_wake_time(const gx_warp *warp) {
   return gx_later(warp->stalled_until, warp->blocked_until);
-}
-
-static inline int64_t gx_common_divisor(int64_t a, int64_t b) {
-  return b == 0 ? a : gx_common_divisor(b, a % b);
-}
-
-/* Unlike fmin and fmax, these need no call. */
-static inline double gx_smaller(double a, double b) {
-  return a < b ? a : b;
-}
-
-static inline double gx_larger(double a, double b) {
-  return a > b ? a : b;
 }
 
 static inline int64_t gx_gate(const gx_class *class) {
@@ -301,58 +274,47 @@ GX_HOT void gx_set_scoreboard(gx_warp *warp, unsigned board, int64_t time, gx_st
 
 /* scheduler.c */
 void gx_start_scheduler(gx_sm *sm, int index);
-void gx_run_schedulers(gx_sm *sm, int64_t limit);
 /* Lets a new warp, a parked one or one that a barrier held go on at `time`. */
 void gx_wake_at(gx_sm *sm, gx_warp *warp, int64_t time);
 
 /* fetch.c */
 bool gx_fetch_slowly(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp);
 
+/* caches.c */
+bool gx_open_front_caches(gx_sm *sm);
+void gx_close_front_caches(gx_front_caches *caches);
+/* Each returns when what it asks for is there. */
+int64_t gx_fetch_code(gx_sm *sm, uint32_t line, int64_t now);
+int64_t gx_fetch_constant(gx_sm *sm, uint32_t address, int64_t now);
+int64_t gx_fetch_indexed_constant(gx_sm *sm, int scheduler, uint32_t address, int64_t now);
+
 /* execute.c */
 void gx_freeze(gx_sm *sm, gx_scheduler *scheduler, int cycles);
 int gx_occupy_shared(gx_units *units, int64_t until);
 /* Returns when its result is there. */
-int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, int64_t dispatch);
+int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction, int64_t dispatch);
+void gx_note_trip(gx_sm *sm, const gx_warp *warp, const gx_issue *issue);
 
 /* load_store.c */
-void gx_report_request(const gx_sm *sm, const gx_warp *warp);
+void gx_report_request(const gx_sm *sm, const gx_warp *warp, const gx_instruction *instruction);
 void gx_take_request(gx_sm *sm);
 
 /* wgmma.c */
 void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_instruction *instruction, int64_t now);
 
 /* blocks.c */
-void gx_start_block(gx_sm *sm, gx_block *block, int64_t earliest);
 void gx_reach_barrier(gx_sm *sm, gx_warp *warp, const gx_instruction *instruction);
+/* Returns when the barrier lets the access go on. */
+int64_t gx_use_mbarrier(gx_sm *sm, const gx_queued_access *access, int64_t time);
 void gx_start_clock(gx_sm *sm, gx_warp *warp, int64_t time);
 void gx_stop_clock(gx_sm *sm, gx_warp *warp, int64_t time);
 void gx_exit_warp(gx_sm *sm, gx_warp *warp);
 
-/* steady.c */
-void gx_drop_anchor(gx_sm *sm);
-void gx_forget_checkpoints(gx_sm *sm);
-void gx_skip_iterations(gx_sm *sm);
-
-/* waves.c */
-void gx_skip_waves(gx_sm *sm);
-
-/* tally.c */
-void gx_take_tally(const gx_sm *sm, gx_tally *tally);
-double gx_cycles_since(const gx_sm *sm, const gx_tally *tally);
-/* Counts what has happened since the tally `times` more. */
-void gx_repeat_since(gx_sm *sm, const gx_tally *tally, double times);
-
-/* fingerprint.c: equal for two moments from which the SM goes on in the same way. */
-uint64_t gx_fingerprint(const gx_sm *sm);
-
 /* listener.c */
-void gx_report_issue(const gx_sm *sm, const gx_warp *warp, gx_pipe pipe, int unit, int unit_cycles);
+void gx_report_issue(const gx_sm *sm, const gx_warp *warp, const gx_instruction *instruction, gx_pipe pipe, int unit,
+                     int unit_cycles);
 void gx_report_waiting(const gx_sm *sm, bool is_last);
 void gx_report_exit(const gx_sm *sm, gx_warp *warp);
-
-static inline bool gx_is_memory(gx_op op) {
-  return op >= GX_OP_SHUFFLE && op <= GX_OP_ASYNC_COPY;
-}
 
 /* A multiplication with a 64-bit result freezes its scheduler rather than hold its pipe for longer. */
 GX_HOT bool gx_is_wide_multiply(const gx_machine *machine, const gx_instruction *instruction) {
@@ -362,14 +324,7 @@ GX_HOT bool gx_is_wide_multiply(const gx_machine *machine, const gx_instruction 
 /* A load with bank conflicts. A warp has two under way at most, so they hold up others much less than stores do. */
 static inline bool gx_is_replayed(const gx_instruction *instruction) {
   return instruction->op == GX_OP_SHARED_LOAD &&
-         instruction->traffic.wavefronts > (instruction->flags & GX_FOUR_WORDS ? 4.0F : 2.0F);
-}
-
-/* A commit keeps its order with the copies by going through the same queue. */
-enum { GX_REQUEST_CLASSES = (2 << GX_OP_COPY_COMMIT) - (1 << GX_OP_SHUFFLE) };
-
-static inline bool gx_is_request(gx_op op) {
-  return op >= GX_OP_SHUFFLE && op <= GX_OP_COPY_COMMIT;
+         instruction->wavefronts > (instruction->flags & GX_FOUR_WORDS ? 4.0F : 2.0F);
 }
 
 #endif

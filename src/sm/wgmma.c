@@ -41,7 +41,7 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   gx_units *tensor = scheduler->pipes[GX_PIPE_TENSOR];
   int64_t math_cycles = gx_cycle_of(machine->routes[GX_OP_WGMMA].cycles * instruction->work);
   /* The warps of a group each take a share of shared memory's bandwidth. */
-  double reads = instruction->traffic.wavefronts * machine->wavefront_cycles;
+  double reads = instruction->wavefronts * machine->wavefront_cycles;
   int64_t start = gx_later(now, scheduler->wgmma_free);
   int64_t end = start + gx_later(math_cycles, gx_cycle_of(reads * machine->schedulers));
   gx_use_stage(sm, reads);
@@ -52,7 +52,7 @@ void gx_issue_wgmma(gx_sm *sm, gx_scheduler *scheduler, gx_warp *warp, const gx_
   tensor->free = scheduler->imma_gate = end + machine->wgmma_drain;
   if (machine->tensor_shares_fp64) scheduler->own_pipes[GX_PIPE_FP64].free = tensor->free;
   sm->counters->pipe_cycles[scheduler->index][GX_PIPE_TENSOR] += (double)math_cycles;
-  if (sm->input->listener) gx_report_issue(sm, warp, GX_PIPE_TENSOR, 0, (int)(end - start));
+  if (sm->has_listener) gx_report_issue(sm, warp, instruction, GX_PIPE_TENSOR, 0, (int)(end - start));
 
   scheduler->wgmma_gate = gx_enqueue(&scheduler->wgmma_queue, machine->wgmma_queue, start);
   spread_reads(sm, reads + (double)delay / machine->schedulers, start, end);

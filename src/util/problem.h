@@ -1,4 +1,4 @@
-/* Why the front end gave up, and growing arrays, whose failure is one such reason. */
+/* Why a prediction was given up, and growing arrays, whose failure is one such reason. */
 #ifndef GX_UTIL_PROBLEM_H
 #define GX_UTIL_PROBLEM_H
 
@@ -16,6 +16,10 @@ typedef enum {
   GX_PROBLEM_UNKNOWN,     /* the result of `cause` isn't known, and decides a branch or an address */
   GX_PROBLEM_FAULT,       /* the kernel would fault on a card */
   GX_PROBLEM_BUDGET,
+  GX_PROBLEM_DEADLOCK,
+  GX_PROBLEM_UNFIT, /* the launch is past one of the model's limits */
+  GX_PROBLEM_INTERRUPTED,
+  GX_PROBLEM_RESTART, /* the front end has learned something that changes what it computes */
 } gx_problem_kind;
 
 typedef struct {

@@ -1,9 +1,9 @@
--- The SM's constants, each from a workload whose first warp's cycles that one constant decides.
-local failure = require "gpuexec.failure"
-local timing = require "gpuexec.timing"
+-- The probes of the SM's constants. Each is a workload whose first warp's cycles that one constant decides.
 local workload = require "gpuexec.workload"
 
 local sm = {}
+
+local CLOCK_STEP_MHZ = 15
 
 ---@param warps integer|integer[]
 ---@param iterations integer
@@ -23,16 +23,17 @@ end
 local conflicting_stores = { "shared_store", count = 64, stride = 128 }
 local products = { "wgmma", count = 16 }
 
----@class gpuexec.Probe
+---@class gpuexec.SmProbe
 ---@field [1] string the constant
 ---@field [2] integer the least value to try
 ---@field [3] integer the most
 ---@field roles gpuexec.WorkloadRole[]
 ---@field value? fun(step: integer, card: gpuexec.Device): number where the constant isn't the step itself
+---@field is_slow? true to predict, so that not every value is tried
 
 ---In an order in which each needs only those before it.
----@type gpuexec.Probe[]
-sm.probes = {
+---@type gpuexec.SmProbe[]
+local rows = {
   { "fp32_latency", 1, 40, roles = { dependent("fp32", 256) } },
   { "branch_latency", 1, 100, roles = { role(1, 1000, { "fp32", count = 32, chains = 8 }) } },
   { "far_branch_latency", 1, 100, roles = { role(1, 200, { "fp32", count = 512, chains = 8 }) } },
@@ -41,7 +42,7 @@ sm.probes = {
   { "sfu_latency", 1, 100, roles = { dependent "sfu" } },
   { "shuffle_latency", 1, 100, roles = { dependent "shuffle" } },
   { "shared_latency", 1, 100, roles = { dependent "shared_load" } },
-  { "l1_latency", 1, 200, roles = { role(1, 1000, { "global_load", count = 32, footprint = 4096 }) } },
+  { "l1_latency", 1, 200, is_slow = true, roles = { role(1, 1000, { "global_load", count = 32, footprint = 4096 }) } },
   {
     "mma_peak_share", 1, 128,
     roles = { role({ 0, 4 }, 100, { "mma", count = 128, chains = 8 }) },
@@ -81,55 +82,33 @@ sm.probes = {
     roles = { role(4, 20, { "fp64", count = 64, chains = 8 }), role(4, 600, { "wgmma", count = 4 }) } },
 }
 
----@param result gpuexec.Result
----@return integer
-local function first_warp_cycles(result)
-  return result.warps[1].cycles
-end
-
----The value with which the model comes closest to the measured cycles; of equals, the nearest to the present one.
----@param probe gpuexec.Probe
----@param cycles number
----@param card gpuexec.Device
----@param found table<string, number> the constants so far
----@return number
-function sm.solve(probe, cycles, card, found)
-  local name, experiment = probe[1], workload.new { roles = probe.roles }
-  local present = found[name] or timing.constants(card)[name]
-  local best, least, trial = present, math.huge, {}
-  for other, value in pairs(found) do
-    trial[other] = value
-  end
-  for step = probe[2], probe[3] do
-    trial[name] = probe.value and probe.value(step, card) or step
-    local what_if = { base = card, timing = trial } ---@type table
-    local predicted = experiment:predict(what_if, { cache = "warm" })
-    local miss = math.abs(first_warp_cycles(predicted) - cycles)
-    if miss < least or miss == least and math.abs(trial[name] - present) < math.abs(best - present) then
-      best, least = trial[name], miss
-    end
-  end
-  return best
+---@param name string
+---@param roles gpuexec.WorkloadRole[]
+---@return gpuexec.ProbeLaunch
+local function launch(name, roles)
+  return { id = "workload " .. name, cache = "warm", build = function() return workload.new { roles = roles } end }
 end
 
 ---@param card gpuexec.Device
----@param observe fun(experiment: gpuexec.Workload): gpuexec.Result
----@param found table<string, number> gets the constants; those of units that the card lacks are left out
-function sm.calibrate(card, observe, found)
-  for _, probe in ipairs(sm.probes) do
-    local experiment = workload.new { roles = probe.roles }
-    local runs, problem = pcall(experiment.predict, experiment, card)
-    if runs then
-      found[probe[1]] = sm.solve(probe, first_warp_cycles(observe(experiment)), card, found)
-    elseif failure.status(problem) ~= "unsupported" then
-      error(problem, 0)
+---@return gpuexec.Probe[]
+function sm.probes(card)
+  local probes = {}
+  for index, row in ipairs(rows) do
+    local choices = {}
+    for step = row[2], row[3] do
+      choices[#choices + 1] = row.value and row.value(step, card) or step
     end
+    probes[index] = {
+      constant = row[1], launches = { launch(row[1], row.roles) }, counts_cycles = true,
+      range = row.is_slow and { row[2], row[3] }, choices = not row.is_slow and choices or nil,
+    }
   end
-  if found.mma_latency then
-    local long_products = workload.new { roles = { role(4, 10000, { "mma", count = 32, chains = 8 }) } }
-    -- Clocks move in steps of 15 MHz.
-    found.tensor_clock_mhz = math.floor(observe(long_products).clock_mhz / 15 + 0.5) * 15
-  end
+  probes[#probes + 1] = {
+    constant = "tensor_clock_mhz",
+    launches = { launch("tensor_clock_mhz", { role(4, 10000, { "mma", count = 32, chains = 8 }) }) },
+    read_off = function(timed) return math.floor(timed.clock_mhz / CLOCK_STEP_MHZ + 0.5) * CLOCK_STEP_MHZ end,
+  }
+  return probes
 end
 
 return sm

@@ -1,6 +1,7 @@
 -- What-ifs: the figures that a caller may change, and the ones that follow from them.
 local check = require "gpuexec.check"
 local figures = require "gpuexec.catalog.figures"
+local limits = require "gpuexec.timing.limits"
 local locale = require "gpuexec.locale"
 
 local overrides = {}
@@ -175,9 +176,13 @@ end
 ---@param delta table
 ---@param base table
 local function follow_in_timing(delta, base)
-  for figure, constant in pairs { memory_gb_per_s = "dram_gb_per_s", clock_mhz = "tensor_clock_mhz" } do
-    if delta[figure] and base.timing and base.timing[constant] then
-      base.timing[constant] = base.timing[constant] * delta[figure] / base[figure]
+  local memory = (delta.memory_gb_per_s or base.memory_gb_per_s) / base.memory_gb_per_s
+  local clock = (delta.clock_mhz or base.clock_mhz) / base.clock_mhz
+  -- Half of DRAM's traffic crosses the fabric, which has to keep up with a faster memory.
+  local factors = { dram_gb_per_s = memory, l2_fabric_gb_per_s = math.max(1, memory), tensor_clock_mhz = clock }
+  for constant, factor in pairs(factors) do
+    if factor ~= 1 and base.timing and base.timing[constant] then
+      base.timing[constant] = limits.nearest(constant, base.timing[constant] * factor)
     end
   end
 end

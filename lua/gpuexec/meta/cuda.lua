@@ -4,26 +4,10 @@
 ---@class gpuexec.core.cuda
 local cuda = {}
 
----The bytes of the first `count` values, or nil and the index of one that the type doesn't hold.
----@param type gpuexec.ElementType
----@param values any[]
----@param count integer
----@return string?, integer?
-function cuda.encode(type, values, count) end
-
 ---@param type gpuexec.ElementType
 ---@param bytes string
 ---@return number[]
 function cuda.decode(type, bytes) end
-
----@param type gpuexec.ElementType
----@param bytes string
----@param reference_type gpuexec.ElementType
----@param reference string
----@param absolute number
----@param relative number
----@return integer mismatches, integer first, number max_error
-function cuda.compare(type, bytes, reference_type, reference, absolute, relative) end
 
 ---@param recipe gpuexec.Recipe
 ---@param offset integer

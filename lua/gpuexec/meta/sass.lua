@@ -5,15 +5,6 @@
 ---@field states string[] the names of a warp's states, in the simulator's order
 local sass = {}
 
----@class gpuexec.core.SassProblem
----@field kind "memory"|"listing"|"unsupported"|"unknown"|"fault"|"budget"
----@field message string
----@field instruction? integer where it arose
----@field cause? integer the instruction whose result isn't known
----@field buffer? integer the one that an access missed; 0 for the __device__ variables
----@field block integer[]
----@field thread integer
-
 ---@class gpuexec.core.Instruction
 ---@field offset integer
 ---@field text string
@@ -27,17 +18,13 @@ local sass = {}
 ---@field read_scoreboard? integer
 ---@field understood "yes"|"timing"|"no"
 
----@class gpuexec.core.ModeledLaunch
----@field simulation gpuexec.core.Simulation of the busiest SM
----@field cycles number
----@field seconds number
----@field ends_with "sm"|"longest_block"|"memory"|"atomics"
----@field instructions number
----@field thread_instructions number
----@field memory table<string, number>
----@field sampled { blocks: integer, kinds: integer, instructions: integer, uneven: boolean, simulated: number? }
----@field assumed { kind: string, instruction: integer }[]
----@field spent { instruction: integer, stalls: table<string, number> }[]
+---@class gpuexec.core.Spent
+---@field instruction integer
+---@field stalls table<string, number> shares of all warps' cycles
+
+---@class gpuexec.core.KernelSimulation: gpuexec.core.Simulation
+---@field assumed { kind: string, instruction: integer }[] those of a kind together
+---@field spent gpuexec.core.Spent[]
 
 ---@class gpuexec.core.Program
 ---@operator len: integer
@@ -47,17 +34,14 @@ local Program = {}
 ---@return gpuexec.core.Instruction
 function Program:instruction(index) end
 
----@return boolean
-function Program:has_tensor_instructions() end
-
----@param launch table
+---@param launch gpuexec.core.Launch
 ---@param machine gpuexec.core.Machine
----@return gpuexec.core.ModeledLaunch?, gpuexec.core.SassProblem?
+---@return gpuexec.core.KernelSimulation?, gpuexec.core.Problem?
 function Program:model(launch, machine) end
 
 ---@param listing string
 ---@param entry string the kernel's mangled name
----@return gpuexec.core.Program?, gpuexec.core.SassProblem?
+---@return gpuexec.core.Program?, gpuexec.core.Problem?
 function sass.read(listing, entry) end
 
 return sass

@@ -9,20 +9,11 @@ local issuing = "selected"
 local state_colors = {
   selected = "#00805c", not_selected = "#b7e0c9", wait = "#cbd2d9", math_pipe_throttle = "#f0b64a",
   long_scoreboard = "#5b9bd5", short_scoreboard = "#a9d1f0", barrier = "#cc79a7", dispatch_stall = "#d55e00",
+  branch_resolving = "#7b5ea7", gmma = "#a67c52", lg_throttle = "#3b8a9a", mio_throttle = "#e8a598",
+  membar = "#8f2d56", sleeping = "#52606d", drain = "#1f4e8c", imc_miss = "#8a9a3b", no_instruction = "#c5b0e0",
 }
-local other_colors = { "#7b5ea7", "#a67c52", "#52606d", "#e8a598", "#8a9a3b", "#c5b0e0", "#3b8a9a", "#e6d96a" }
-
----Gives each state a colour; the common ones have the same in every picture.
----@param states string[]
----@return table<string, string>
-local function colors_of(states)
-  local colors, used = {}, 0
-  for _, state in ipairs(states) do
-    used = used + (state_colors[state] and 0 or 1)
-    colors[state] = state_colors[state] or other_colors[(used - 1) % #other_colors + 1]
-  end
-  return colors
-end
+-- For a state in another release's journal.
+setmetatable(state_colors, { __index = function() return "#e6d96a" end })
 
 ---@param state string
 ---@return string
@@ -76,7 +67,7 @@ end
 ---@param plot gpuexec.Plot
 ---@param predicted gpuexec.Result
 function charts.stalls(plot, predicted)
-  bars(plot, predicted.stalls, "modeled share of warp cycles", colors_of(locale.sorted_keys(predicted.stalls)))
+  bars(plot, predicted.stalls, "modeled share of warp cycles", state_colors)
 end
 
 ---Occupancy against block size, registers and shared memory, each with the other two held at the point's values.
@@ -158,11 +149,10 @@ function charts.timeline(plot, timeline)
     first, last = math.min(first, span.from), math.max(last, span.to)
   end
   local states, parts = locale.sorted_keys(by_state), {}
-  local colors = colors_of(states)
   for _, state in ipairs(states) do
     table.insert(parts, state == issuing and 1 or #parts + 1, (
       '%s using 2:1:2:3:($1-0.4):($1+0.4) with boxxyerror lc rgb "%s" title %s'
-    ):format(plot:data(by_state[state]), colors[state], plot:text(state_label(state))))
+    ):format(plot:data(by_state[state]), state_colors[state], plot:text(state_label(state))))
   end
   plot:tics("y", tics, 30)
   plot:add('unset grid; set border 1; set ytics scale 0 font ",11"; set key outside right top')

@@ -46,15 +46,14 @@ local function hottest(spots)
   table.sort(spots, function(a, b) return a.share > b.share or a.share == b.share and position[a] < position[b] end)
   local kept = table.move(spots, 1, KEPT, 1, {})
   for _, spot in ipairs(kept) do
-    for state, share in pairs(spot.stalls) do
-      local most = spot.stalls[spot.stall] or 0
-      spot.stall = (share > most or share == most and state < spot.stall) and state or spot.stall
+    for _, state in ipairs(states) do
+      spot.stall = (spot.stalls[state] or 0) > (spot.stalls[spot.stall] or 0) and state or spot.stall
     end
   end
   return kept
 end
 
----@param spent { instruction: integer, stalls: table<string, number> }[] in the code's order
+---@param spent gpuexec.core.Spent[] in the code's order
 ---@param code gpuexec.core.Program
 ---@param sources table<string, string>
 ---@return gpuexec.HotSpot[] lines

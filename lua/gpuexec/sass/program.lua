@@ -33,7 +33,7 @@ function program.load(cubin, entry)
   end
   local code, problem = core.sass.read(listing.narrow(program.listing(cubin), entry), entry)
   if not code then
-    failure.raise("unsupported", problem --[[@as gpuexec.core.SassProblem]].message)
+    failure.raise("unsupported", problem --[[@as gpuexec.core.Problem]].message)
   end
   table.insert(recent, 1, { cubin = cubin, entry = entry, program = code })
   recent[REMEMBERED + 1] = nil

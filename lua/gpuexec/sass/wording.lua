@@ -2,6 +2,7 @@
 local failure = require "gpuexec.failure"
 local format = require "gpuexec.format"
 local hot = require "gpuexec.sass.hot"
+local locale = require "gpuexec.locale"
 
 local wording = {}
 
@@ -39,21 +40,22 @@ local function buffer_name(plan, buffer)
   return "the __device__ variables"
 end
 
----@param problem gpuexec.core.SassProblem
+---@param problem gpuexec.core.Problem
 ---@param plan gpuexec.Plan
 ---@param code gpuexec.core.Program
 ---@param buffers gpuexec.Buffer[]
 function wording.raise(problem, plan, code, buffers)
-  if problem.kind == "memory" then
-    error(problem.message, 0)
-  elseif not problem.instruction then
-    failure.raise("unsupported", ("%s: %s"):format(plan.name, problem.message))
+  if not problem.instruction then
+    failure.raise(problem.kind == "unfit" and "unfit" or "unsupported", ("%s: %s"):format(plan.name, problem.message))
   end
   local at, block = quote(code, problem.instruction), table.concat(problem.block, ", ")
   if problem.kind == "fault" then
     local what = problem.buffer and problem.message .. " " .. buffer_name(plan, buffers[problem.buffer])
     failure.raise("fault", ("%s: thread %d of block (%s) %s, at %s")
       :format(plan.name, problem.thread, block, what or problem.message, at))
+  elseif problem.kind == "deadlock" then
+    failure.raise("fault", ("%s would deadlock: thread %d of block (%s) %s, at %s")
+      :format(plan.name, problem.thread, block, problem.message, at))
   elseif problem.kind == "budget" then
     failure.raise("timeout", ("%s: block (%s) outran the budget of %s warp instructions, at %s; "
         .. "if the kernel does end, give predict a larger `budget`")
@@ -65,46 +67,63 @@ function wording.raise(problem, plan, code, buffers)
   failure.raise("unsupported", ("%s reaches %s, and %s"):format(plan.name, at, problem.message))
 end
 
+---The share of the run for which the busiest of the resources that all SMs share is in use.
+---@param simulation gpuexec.core.Simulation
+---@return number
+local function shared_use(simulation)
+  local most = 0
+  for _, cycles in pairs(simulation.busy) do
+    most = math.max(most, cycles)
+  end
+  return most / math.max(1, simulation.run_cycles)
+end
+
+---Whether most SMs stand idle for most of the run, with nothing else to wait for than the last of them. Where they
+---take turns, as under a lock, they are at work for half of it.
+---@param simulation gpuexec.core.Simulation
+---@return boolean
+local function has_straggler(simulation)
+  return simulation.active_cycles < 0.4 * simulation.sampled.sms * simulation.run_cycles and shared_use(simulation) < 0.5
+end
+
 ---Waste that the kernel's author could remove, where it falls on what limits the kernel.
----@param modeled gpuexec.core.ModeledLaunch
+---@param simulation gpuexec.core.Simulation
 ---@return string
-local function waste(modeled)
-  local memory, simulation = modeled.memory, modeled.simulation
+local function waste(simulation)
+  local memory, lanes = simulation.memory, simulation.active_lanes
   local used = memory.global_bytes / math.max(1, SECTOR_BYTES * memory.global_sectors)
-  local lanes = modeled.thread_instructions / modeled.instructions
-  local busiest_level = math.max(simulation.l1_cycles, simulation.l2_cycles, simulation.dram_cycles)
-  local memory_is_busy = busiest_level > simulation.total_cycles / 2
-  if memory.bank_conflicts > memory.shared_wavefronts / 3 and simulation.l1_cycles > simulation.total_cycles / 2 then
+  local l1_is_busy = simulation.l1_cycles > simulation.active_cycles / 2
+  local memory_is_busy = l1_is_busy or shared_use(simulation) > 0.5
+  if memory.bank_conflicts > memory.shared_wavefronts / 3 and l1_is_busy then
     return (" Bank conflicts make %s of the shared-memory wavefronts.")
       :format(format.percent(memory.bank_conflicts / memory.shared_wavefronts))
   elseif memory_is_busy and used < 0.5 and memory.global_sectors > 4 * memory.global_requests then
     return (" Accesses are scattered: lanes use %s of the sectors that they touch."):format(format.percent(used))
   elseif not memory_is_busy and lanes < 20 then
-    return (" On average only %.1f of a warp's 32 lanes are active."):format(lanes)
+    return locale.format(" On average only %.1f of a warp's 32 lanes are active.", lanes)
   end
   return ""
 end
 
 ---The SM's own bottleneck, unless something about the grid as a whole takes longer.
----@param modeled gpuexec.core.ModeledLaunch
+---@param simulation gpuexec.core.Simulation
 ---@param of_sm string
 ---@param plan gpuexec.Plan
 ---@param device gpuexec.Device
----@param clock_mhz number
 ---@return string
-function wording.bottleneck(modeled, of_sm, plan, device, clock_mhz)
-  local launching = 1 - 1e-6 * modeled.cycles / clock_mhz / modeled.seconds
+function wording.bottleneck(simulation, of_sm, plan, device)
+  local launching = 1 - 1e-6 * simulation.cycles / simulation.clock_mhz / simulation.seconds
   local blocks = 1.0 * plan.grid[1] * plan.grid[2] * plan.grid[3]
   if launching > 0.5 then
     return ("Bound by the cost of launching, which is %s of the time."):format(format.percent(launching))
-  elseif modeled.ends_with == "atomics" then
-    return "Bound by atomics on one place, which L2 serves one after another."
-  elseif modeled.ends_with == "longest_block" then
+  elseif simulation.ends_with == "retries" then
+    return "Bound by compare-and-swaps that fail and are tried again, as many warps update the same words."
+  elseif simulation.ends_with == "longest_block" or has_straggler(simulation) then
     return "Bound by the longest block, which outlasts all the others."
   elseif blocks < device.sms * 0.9 then
     return ("%s The grid reaches only %d of the %d SMs."):format(of_sm, blocks, device.sms)
   end
-  return of_sm .. waste(modeled)
+  return of_sm .. waste(simulation)
 end
 
 local sentences = {
@@ -112,24 +131,22 @@ local sentences = {
   typical_iterations = "The iterations executed of a long loop stand for the rest (%s).",
   skipped_values = "A long loop computes values that later steer the kernel, and only some of its iterations were "
     .. "executed (%s).",
-  other_block = "A wait for another block is taken to end at once (%s).",
-  own_writes = "The kernel steers by a buffer that it also writes, and each block saw only its own writes (%s).",
-  tickets = "Work drawn from an atomic counter is shared evenly among the blocks (%s).",
-  earlier_blocks = "Each earlier block is taken to have advanced an atomic counter as the sampled one does (%s).",
+  other_writes = "The kernel steers by memory that it also writes, and only some of its blocks were run (%s).",
+  placement = "The kernel steers by the number of its SM, and only some SMs were simulated (%s).",
   uninitialised = "Memory that nothing had written steers the kernel, and was taken as zero (%s).",
   fast_path = "A division or root of a value that isn't computed takes its usual, fast path (%s).",
-  clock = "The kernel steers by the clock, which was estimated from the warp's own stall counts (%s).",
-  placement = "The kernel steers by where it runs, which was taken to be SM 0 (%s).",
   printf = "printf is taken to cost nothing (%s).",
-  sleep = "A sleep is taken to cost nothing (%s).",
-  mbarrier = "A wait on an mbarrier lasts only until the warp's own copies have arrived (%s).",
 }
+local moot_if_whole = { other_writes = true, placement = true }
 
----@param assumed { kind: string, instruction: integer }[] those of a kind together
+---@param simulation gpuexec.core.KernelSimulation
 ---@param code gpuexec.core.Program
 ---@return string[]
-function wording.assumptions(assumed, code)
-  local listed, places, seen = {}, {}, {}
+function wording.assumptions(simulation, code)
+  local assumed, listed, places, seen = {}, {}, {}, {}
+  for _, assumption in ipairs(simulation.assumed) do
+    assumed[#assumed + 1] = not (simulation.is_whole and moot_if_whole[assumption.kind]) and assumption or nil
+  end
   for i, assumption in ipairs(assumed) do
     local kind, index = assumption.kind, assumption.instruction
     local place = kind == "unknown_opcode" and quote(code, index) or place_of(code:instruction(index))

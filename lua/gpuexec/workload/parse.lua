@@ -2,6 +2,7 @@
 local barriers = require "gpuexec.workload.barriers"
 local check = require "gpuexec.check"
 local layout = require "gpuexec.workload.layout"
+local locale = require "gpuexec.locale"
 
 local WARPS_IN_BLOCK = 32
 local MOST_ITERATIONS = 1000000000
@@ -58,11 +59,7 @@ local keys = {
   mma = { 1, "count", "chains", "after", "type" },
   wgmma = { 1, "count", "chains", "after", "type", "n" },
 }
-local operations = {}
-for name in pairs(keys) do
-  operations[#operations + 1] = name
-end
-table.sort(operations)
+local operations = locale.sorted_keys(keys)
 
 ---@param value any
 ---@param field string

@@ -1,11 +1,10 @@
 -- Hands a workload to the simulator, and presents what comes back.
 local core = require("gpuexec.core").model
-local explain = require "gpuexec.explain"
 local failure = require "gpuexec.failure"
 local layout = require "gpuexec.workload.layout"
 local result = require "gpuexec.result"
 local shape_of = require "gpuexec.workload.shape"
-local timing = require "gpuexec.timing"
+local simulate = require "gpuexec.simulate"
 
 -- A warp's multiply-adds in one mma, in the simulator's units of 128.
 local mma_sizes = { f16 = 16, bf16 = 16, tf32 = 8, int8 = 32 }
@@ -86,30 +85,22 @@ end
 ---@param options gpuexec.PredictOptions
 ---@return gpuexec.Result
 return function(program, device, options)
-  local shape, roles, role_of, uses_tensor = shape_of(program, device), {}, {}, {}
+  local shape, roles, role_of = shape_of(program, device), {}, {}
   for index, role in ipairs(program.roles) do
     roles[index] = describe_role(role, device, shape.blocks)
     for _, id in ipairs(role.warps) do
       role_of[id] = role
     end
-    for _, entry in ipairs(role.body) do
-      uses_tensor[role] = uses_tensor[role] or entry.operation:find "mma" and not options.clock_given or nil
-    end
   end
-  local clock_mhz = next(uses_tensor) and timing.tensor_clock(device) or options.clock_mhz
-  local resident = math.min(shape.occupancy.blocks, (shape.blocks + device.sms - 1) // device.sms)
-  local simulation, problem = core.workload(timing.machine(device, clock_mhz), {
-    roles = roles,
-    warps = program.warps,
-    blocks = shape.blocks,
-    resident_blocks = resident,
-    l1_bytes = math.max(0, device.l1_bytes - resident * shape.occupancy.allocated_shared),
-    warm = options.cache == "warm",
-    exact = options.exact,
-    timeline = options.timeline,
-  })
+  local simulation, problem = simulate.run(function(launch, machine)
+    return core.workload(machine, launch)
+  end, {
+    roles = roles, warps = program.warps, blocks = shape.blocks,
+    -- Alone on its SM, a block's opening and closing code is not simulated.
+    unseen_cycles = shape.blocks <= device.sms and UNTIMED_CYCLES or 0,
+  }, shape.occupancy, device, options)
   if not simulation then
-    failure.raise("unfit", problem --[[@as string]])
+    failure.raise("unfit", problem --[[@as gpuexec.core.Problem]].message)
   end
   ---@cast simulation -?
   for _, list in ipairs { simulation.warps, simulation.spans } do
@@ -117,27 +108,14 @@ return function(program, device, options)
       item.role = role_of[item.id].name
     end
   end
-  -- The clock is lower only for as long as warps use the tensor cores.
-  local longest, tensor_cycles = 1, 0
   for _, warp in ipairs(simulation.warps) do
-    longest = math.max(longest, warp.cycles)
-    tensor_cycles = math.max(tensor_cycles, uses_tensor[role_of[warp.id]] and warp.cycles or 0)
+    if warp.cycles > MOST_CYCLES then
+      failure.raise("unfit", "the run is too long to count: the limit is 2^53 cycles for one block")
+    end
   end
-  if longest > MOST_CYCLES then
-    failure.raise("unfit", "the run is too long to count: the limit is 2^53 cycles for one block")
-  elseif tensor_cycles > 0 then
-    clock_mhz = longest / (tensor_cycles / clock_mhz + (longest - tensor_cycles) / options.clock_mhz)
-  end
-  -- Alone on its SM, a block's opening and closing code is not simulated.
-  local untimed_us = shape.blocks <= device.sms and UNTIMED_CYCLES / clock_mhz or 0
-  local predicted = explain.simulation(simulation, device) --[[@as table]]
-  predicted.device, predicted.clock_mhz, predicted.cache = device.name, clock_mhz, options.cache
-  predicted.cycles = math.tointeger(simulation.cycles) or simulation.cycles
-  predicted.seconds = 1e-6 * (simulation.total_cycles / clock_mhz + timing.constants(device).launch_us + untimed_us)
-  predicted.occupancy, predicted.warps = shape.occupancy, simulation.warps
-  predicted.instructions = simulation.instructions * shape.blocks / ((shape.blocks + device.sms - 1) // device.sms)
-  predicted.validation = timing.validation(device)
-  predicted.timeline = simulation.spans and { cycles = options.timeline, spans = simulation.spans }
+  local predicted = simulate.present(simulation, shape.occupancy, device, options)
+  predicted.cycles = math.tointeger(simulation.timed_cycles) or simulation.timed_cycles
+  predicted.warps = simulation.warps
   if not program.fits_instruction_cache then
     predicted.assumptions = { "The roles' code outgrows the instruction cache, whose misses are not modeled." }
   end

@@ -1,0 +1,137 @@
+-- Hopper's timing, on which the other architectures are based. Times are in SM cycles unless a name says otherwise.
+-- All were measured on an H200: those that docs/model.md lists with a probe by gx.calibrate, the others by in-kernel
+-- clocks and counters on one mechanism at a time.
+
+---@param device gpuexec.Device
+---@return table<string, number>
+return function(device)
+  return {
+    -- Arithmetic: from issue until a dependent instruction can issue.
+    fp32_latency = 4,
+    int32_latency = 4,
+    fp64_latency = 8,
+    sfu_latency = 17,
+    wide_multiply_freeze = 2, -- for which a 64-bit product holds its scheduler
+    operand_release = 8, -- until an instruction with a scoreboard has read its registers
+
+    -- Control.
+    branch_latency = 10,
+    far_branch_latency = 21, -- past `l0_instructions`
+    l0_instructions = 400,
+    call_latency = 24, -- also of a return or an indirect jump
+    converge_latency = 8, -- beyond BSYNC's stall count
+    barrier_latency = 11,
+    barrier_arrival_cycles = 2,
+    arrive_latency = 13, -- more for an arrival that doesn't wait
+    fence_latency = 255, -- once the warp's writes are acknowledged
+
+    -- Tensor cores.
+    mma_latency = 24,
+    mma_peak_share = 2 / 3, -- of wgmma's rate
+    mma_switch_cycles = 2, -- between integer and floating products
+    fp64_after_mma = 2,
+    wgmma_latency = 45,
+    wgmma_queue = 5,
+    wgmma_drain = 41,
+    wgmma_slot_cycles = 4, -- between the dispatches that it leaves to others
+    wgmma_sfu_cycles = 3,
+    -- A what-if with a faster clock drops by the same share.
+    tensor_clock_mhz = math.max(1800, device.clock_mhz * 10 / 11),
+
+    -- Loads and stores within the SM.
+    shuffle_latency = 26,
+    shared_latency = 23,
+    l1_latency = 32,
+    memory_queue = 9, -- of each scheduler
+    access_queue = 16, -- before the data stage
+    register_read_cycles = 2,
+    access_operand_release = 4,
+    wavefront_cycles = 1,
+    warp_wavefront_cycles = 2,
+    store_wavefronts = 2, -- the fewest of a global store
+    stage_depth = 3, -- the part of a load's latency that passes in the data stage
+
+    -- The caches of constants and code.
+    constant_latency = 24,
+    constant_cycles = 2,
+    constant_replay_cycles = 11, -- for each further address
+    constant_cache_bytes = 2048,
+    constant_line_bytes = 64,
+    constant_miss_latency = 70,
+    indexed_constant_lines = 4, -- that a scheduler keeps of those at a uniform register's offset
+    constant_miss_cycles = 24, -- between two misses
+    constant_fetch_bytes = 256, -- that the next level takes from L2 at once
+    code_cache_bytes = 32 * 1024,
+    far_code_cache_bytes = 120 * 1024,
+    code_line_bytes = 128,
+    code_line_cycles = 22, -- between two misses
+    code_miss_latency = 40,
+    code_prefetch_lines = 8,
+
+    -- L1 and its link to L2.
+    l1_reserved_bytes = 12 * 1024, -- that hold no lines
+    l1_spare_carveouts = 1, -- sizes beyond the first that is more than enough, which the driver takes for shared memory
+    l1_victim_choices = 8, -- the line evicted is the oldest of so many
+    l1_fill_cycles = 0.14, -- of the data stage, for each sector of a large miss
+    l1_request_queue = 64, -- cycles of requests that wait for the link before L1 stops
+    l1_store_queue = 4, -- the same for stores, in requests
+    l1_merged_lines = 4, -- of a partial store, for each word of a lane, that wait for others to join them
+    l1_merge_cycles = 500, -- for which they wait
+    l1_repeat_cycles = 40, -- for which a store makes another of the same words needless
+    uplink_cycles = 1, -- for 32 bytes
+    downlink_cycles = 0.5,
+    network_backlog = 800, -- cycles of work that can be under way before the link stops
+    page_bytes = 2 << 20,
+    tlb_pages = 112,
+    tlb_miss_cycles = 6, -- of an SM's share of the page walkers
+
+    -- L2. It and DRAM keep their own clocks, so their cycles are those of an SM at `l2_counted_mhz`.
+    l2_counted_mhz = device.clock_mhz,
+    l2_partitions = 2,
+    l2_slices = math.max(2, device.l2_bytes // (640 * 1024)),
+    l2_home_bytes = 4096, -- that share a partition, and `l2_home_slices` of its slices
+    l2_home_slices = 8,
+    l2_ways = 16,
+    l2_victim_choices = 0, -- all
+    l2_dirty_share = 0.47, -- of a set, beyond which its oldest dirty line is written back
+    l2_merge_cycles = 500, -- within which two neighbouring SMs' reads of a sector are served as one
+    l2_latency = 256, -- beyond L1's
+    l2_spread = 28, -- either way, by the slice's distance
+    l2_far_latency = 190, -- more through the other partition
+    l2_slice_cycles = 1.3, -- to read two sectors or write one
+    l2_fabric_gb_per_s = 2380, -- between the partitions, both ways together
+    l2_mix_loss = 0.15, -- the time added there where half is writes
+    l2_queue = 25, -- times u / (1 - u) at a load of u, up to `l2_longest_queue`
+    l2_longest_queue = 150,
+    atomic_latency = 60, -- more than a load's
+    atomic_serial = 1.45, -- between two on one address
+    atomic_serial_float = 3.47,
+
+    -- DRAM.
+    dram_latency = 391, -- beyond L2's, on average
+    dram_refresh_cycles = 500,
+    dram_refresh_share = 0.12,
+    dram_read_queue = 58.8, -- times u / (1 - u) at a load of u, up to `dram_longest_queue`
+    dram_mixed_queue = 150, -- the same where half is writes
+    dram_longest_queue = 800,
+    dram_gb_per_s = 0.97 * device.memory_gb_per_s,
+    dram_mix_loss = 0.135, -- the time added where half is writes
+    dram_burst_sectors = 2,
+    dram_page_bytes = 256,
+    dram_open_pages = 4096,
+    dram_open_page_share = 0.4, -- of an opening's time, that an access to an open page takes
+    dram_read_opening = 1.65, -- sectors' worth of time that a lone burst loses
+    dram_write_opening = 3.6,
+
+    -- Launching.
+    launch_us = 1.55,
+    launch_sm_ns = 2.3, -- more for each SM that takes part
+    block_interval_ns = 0.601, -- from one block's start to the next, on the whole card
+    first_block_delay = 700, -- for which the first blocks wait together
+    leading_sms = 8, -- that are dealt their share of the first wave half as fast again as the others
+    block_turnover = 330, -- for which a place stays empty
+    warp_turnover = 0,
+    sm_lead = 1.005, -- how far the quickest SM is ahead of the typical one
+    sm_lead_cycles = 500,
+  }
+end

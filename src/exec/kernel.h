@@ -1,0 +1,54 @@
+/* A kernel's launch as a front end: it executes the machine code as far as timing depends on it. */
+#ifndef GX_EXEC_KERNEL_H
+#define GX_EXEC_KERNEL_H
+
+#include "isa/program.h"
+#include "sm/front_end.h"
+#include "util/recipe.h"
+
+typedef struct {
+  uint32_t parameter_offset, buffer; /* counting the launch's own buffers from 0 */
+  uint64_t byte_offset;
+} gx_pointer;
+
+typedef struct {
+  uint64_t offset; /* in constant bank 3 */
+  gx_text bytes;
+} gx_constant;
+
+typedef struct {
+  uint32_t grid[3], block[3];
+  uint32_t shared_base, static_shared, dynamic_shared;
+  uint32_t parameter_base;
+  gx_text parameters;
+  const gx_recipe *buffers;
+  const gx_pointer *pointers;
+  const gx_constant *constants;
+  size_t buffer_count, pointer_count, constant_count;
+  uint64_t budget; /* warp instructions that one block may execute */
+} gx_kernel_launch;
+
+/* What a prediction rests on, noted at the instruction concerned. In the order of the names in bind/sass_model.c. */
+typedef enum {
+  GX_ASSUME_UNKNOWN_OPCODE,
+  GX_ASSUME_TYPICAL_ITERATIONS,
+  GX_ASSUME_SKIPPED_VALUES,
+  GX_ASSUME_OTHER_WRITES, /* only where some blocks weren't run */
+  GX_ASSUME_PLACEMENT,    /* likewise */
+  GX_ASSUME_UNINITIALISED,
+  GX_ASSUME_FAST_PATH,
+  GX_ASSUME_PRINTF,
+  GX_ASSUME_COUNT
+} gx_assumption;
+
+typedef struct gx_kernel gx_kernel;
+
+/* All that it is given must outlive it. NULL, with a problem, on failure. */
+gx_kernel *gx_open_kernel(const gx_program *program, const gx_kernel_launch *launch, const gx_machine *machine,
+                          gx_problem *problem);
+void gx_close_kernel(gx_kernel *kernel);
+gx_front_end *gx_kernel_front_end(gx_kernel *kernel);
+/* For each instruction, a bit for each gx_assumption made in a block that was timed. */
+const uint8_t *gx_assumptions(const gx_kernel *kernel);
+
+#endif

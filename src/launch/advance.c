@@ -1,0 +1,266 @@
+#include "launch/advance.h"
+
+#include "util/tune.h"
+#include <math.h>
+
+enum { SPARED_TRIPS = 2 /* so that the end of each loop is simulated */, LOOK_AHEAD_EFFORT = 2000000 };
+static const double CREEPING = 0.02;
+/* Simulated instructions after which it is worth seeing through loops that only enter another. */
+enum { MERGING_EFFORT = 60000 };
+
+static double executed_in(const gx_sm *sm, const gx_window *window, const gx_warp *first, int count) {
+  double executed = 0;
+  for (const gx_warp *warp = first; warp < first + count; warp++)
+    executed += warp->live ? (double)(warp->executed - window->warps[warp - sm->warps].executed) : 0;
+  return executed;
+}
+
+bool gx_is_creeping(const gx_sm *sm, const gx_window *window, const gx_block *block) {
+  double all = sm->counters->instructions - window->tally.counters.instructions;
+  return executed_in(sm, window, block->warps, sm->front_end->warps) < CREEPING * all;
+}
+
+double gx_rate_in(const gx_chip *chip, const gx_window *window, int slot) {
+  return executed_in(chip->sms[0], window, &chip->sms[0]->warps[slot], 1) / gx_cycles_since(chip, &window->tally);
+}
+
+/* A warp that has moved too little for a rate stays where it is, so long as all such warps did little. */
+static bool find_loops(const gx_sm *sm, const gx_window *window, gx_confidence confidence, gx_advance *all) {
+  double total = executed_in(sm, window, sm->warps, sm->warp_slots), doubtful = 0;
+  bool is_creeping = false;
+  for (int slot = 0; slot < sm->warp_slots; slot++) {
+    const gx_warp *warp = &sm->warps[slot];
+    gx_advance *own = &all[slot];
+    if (warp->id == 0)
+      is_creeping = !confidence.is_exact && gx_is_creeping(sm, window, &sm->blocks[slot / sm->front_end->warps]);
+    *own = (gx_advance){.executed = executed_in(sm, window, warp, 1)};
+    if (!warp->live || is_creeping) continue;
+    bool may_merge = sm->simulated >= MERGING_EFFORT;
+    if (sm->front_end->find_loop(warp->block->resident, warp->id, window->warps[slot].executed, may_merge, &own->loop))
+      own->trips = own->executed / own->loop.length;
+    if (confidence.is_exact && own->executed > 0 && (!own->loop.is_even || own->trips != floor(own->trips)))
+      return false;
+    if (own->trips == 0 || (own->trips < confidence.fewest_trips && !own->loop.is_uniform)) doubtful += own->executed;
+  }
+  return doubtful <= (confidence.is_noisy ? 0.05 * total : 0);
+}
+
+/* Part of what sets warps' rates apart is chance, which a skip must not multiply. As much of it lasts as they had in
+   common with the window before. */
+static void pool_rates(const gx_chip *chip, const gx_window *window, gx_advance *all) {
+  int count = chip->sms[0]->warp_slots;
+  double cycles = gx_cycles_since(chip, &window->tally);
+  for (int first = 0; first < count; first++) {
+    if (all[first].trips == 0 || all[first].leader < 0) continue;
+    double members = 0, now = 0, before = 0, products = 0, squares = 0, length = all[first].loop.length;
+    int id = all[first].loop.id;
+#define EACH_MEMBER                                                                                                    \
+  for (int i = first; i < count; i++)                                                                                  \
+    if (all[i].trips > 0 && all[i].loop.id == id && fabs(all[i].loop.length - length) <= 0.02 * length)
+    EACH_MEMBER {
+      double rate = all[i].executed / cycles;
+      members++;
+      now += rate;
+      before += window->warps[i].rate;
+      products += rate * window->warps[i].rate;
+      squares += rate * rate;
+    }
+    double variance = squares - now * now / members,
+           lasting = variance > 0 ? (products - now * before / members) / variance : 1;
+    lasting = lasting > TUNE(0.7) ? 1 : gx_larger(0, lasting);
+    EACH_MEMBER {
+      double mean = now / members * cycles;
+      if (all[i].leader == 0) all[i].trips = (mean + lasting * (all[i].executed - mean)) / all[i].loop.length;
+      all[i].leader = -1;
+    }
+#undef EACH_MEMBER
+  }
+}
+
+/* Gives every warp that barriers tie to warps[known] the step at which it arrives as often. */
+static void spread_step(gx_advance *warps, int count, int known) {
+  for (int other = 0; other < count; other++) {
+    for (int barrier = 0; barrier < GX_BARRIERS && warps[other].step == 0; barrier++) {
+      int64_t arrivals = warps[known].step * warps[known].loop.arrivals[barrier],
+              own = warps[other].loop.arrivals[barrier];
+      if (arrivals == 0 || own == 0) continue;
+      int64_t divisor = gx_common_divisor(arrivals, own);
+      for (int i = 0; i < count; i++) {
+        if (warps[i].step && warps[i].leader == warps[known].leader) warps[i].step *= own / divisor;
+      }
+      warps[other].step = arrivals / divisor;
+      warps[other].leader = warps[known].leader;
+      spread_step(warps, count, other);
+    }
+  }
+}
+
+/* For the warps of one block. False if some that meet at barriers have moved too little for a rate, or not in step. */
+static bool tie_by_barriers(gx_advance *warps, int count, double fewest_steps) {
+  for (int i = 0; i < count; i++) {
+    for (int barrier = 0; barrier < GX_BARRIERS && warps[i].step == 0; barrier++) {
+      if (warps[i].loop.arrivals[barrier] == 0) continue;
+      warps[i].step = 1;
+      warps[i].leader = i;
+      spread_step(warps, count, i);
+    }
+  }
+  for (gx_advance *own = warps; own < warps + count; own++) {
+    if (own->step == 0) continue;
+    const gx_advance *leader = &warps[own->leader];
+    double trips = leader->trips / (double)leader->step * (double)own->step;
+    if (own->trips > 0 && own->trips < fewest_steps * (double)own->step) return false;
+    if ((own->trips > 0) != (trips > 0) || fabs(own->trips - trips) > 2 * (double)own->step + 0.25 * trips)
+      return false;
+    own->trips = trips;
+  }
+  return true;
+}
+
+/* How many more windows fit before a loop ends. */
+static double windows_left(gx_advance *all, int count, double slack) {
+  double most = INFINITY, last = 0;
+  for (gx_advance *own = all; own < all + count; own++) {
+    if (own->trips == 0) continue;
+    double left = (double)(own->loop.left - SPARED_TRIPS);
+    own->may_idle = slack > 0 && own->step == 0;
+    last = fmax(last, left / own->trips);
+    most = fmin(most, fmax(left, own->may_idle ? slack * (double)own->loop.trips : 0) / own->trips);
+  }
+  return fmin(fmin(most, last), 0x1p60);
+}
+
+/* Decides how many trips each warp of a block skips. False if one has too few left. */
+static bool plan_skips(gx_advance *warps, int count, double times, bool is_exact) {
+  for (gx_advance *own = warps; own < warps + count; own++) {
+    if (own->trips == 0) continue;
+    double trips = fmax(0, own->trips * times + (is_exact ? 0 : *own->loop.owed));
+    const gx_advance *leader = &warps[own->leader];
+    int64_t step = gx_later(1, own->step) * own->loop.multiple;
+    if (own->may_idle) trips = fmin(trips, (double)(own->loop.left - 1));
+    own->skip = own->step == 0 || own == leader ? llround(fmax(0, trips) / (double)step) * step
+                                                : leader->skip / leader->step * own->step;
+    if (own->skip >= gx_later(1, own->loop.left)) return false;
+    own->instructions = (double)own->skip * own->loop.length;
+  }
+  return true;
+}
+
+static void find_costs(const gx_chip *chip, const gx_window *window, double *costs, double *mean) {
+  double all_cycles = 0, all_issues = 0;
+  costs[0] = 0;
+  for (size_t i = 0; i < chip->launch->front_end->origins; i++) {
+    const double *after = chip->prediction->origins[i], *before = window->tally.origins[i];
+    double issues = after[GX_SELECTED] - before[GX_SELECTED], cycles = 0;
+    for (int state = 0; state < GX_STATE_COUNT; state++)
+      cycles += after[state] - before[state];
+    costs[i + 1] = costs[i] + (issues > 0.5 ? cycles / issues : GX_UNTIMED);
+    all_cycles += cycles;
+    all_issues += issues;
+  }
+  *mean = all_cycles / gx_larger(1, all_issues);
+}
+
+/* Where trips differ, each warp runs ahead through those that it would skip, and adds up what the window's instructions
+   took. Returns the share of its plan that all could go through, and how much dearer that is than the window. */
+static double look_ahead(const gx_chip *chip, const gx_window *window, gx_advance *all, double *costs,
+                         double *dearness) {
+  const gx_sm *sm = chip->sms[0];
+  double mean, cost = 0, planned = 0;
+  int moving = 0;
+  bool is_even = true;
+  for (int slot = 0; slot < sm->warp_slots; slot++) {
+    moving += all[slot].skip > 0;
+    is_even &= all[slot].skip == 0 || all[slot].loop.is_even;
+  }
+  *dearness = 1;
+  if (is_even) return 1;
+  find_costs(chip, window, costs, &mean);
+  for (int slot = 0; slot < sm->warp_slots; slot++) {
+    gx_advance *own = &all[slot];
+    if (own->skip == 0) continue;
+    gx_lookahead ahead = {own->skip, costs, (uint64_t)(TUNE(0.25) * LOOK_AHEAD_EFFORT) / (uint64_t)moving, .cost = 0};
+    sm->front_end->look_ahead(sm->warps[slot].block->resident, sm->warps[slot].id, &own->loop, &ahead);
+    if (ahead.trips < own->skip) return (double)ahead.trips / (double)own->skip;
+    planned += own->instructions;
+    own->instructions = ahead.instructions;
+    cost += ahead.cost;
+  }
+  *dearness = cost / (planned * mean);
+  return 1;
+}
+
+/* Shares the skipped cycles among the states as the window's were. */
+static void skip_states(gx_warp *warp, const gx_warp_mark *mark, double cycles) {
+  /* Cycles are given a state only when a wait ends, so the window's may not add up to its length. */
+  double window[GX_STATE_COUNT], counted = 0, given = 0;
+  for (int state = 0; state < GX_STATE_COUNT; state++) {
+    window[state] = (double)(warp->states[state] - mark->states[state]) +
+                    (warp->skipped_states[state] - mark->skipped_states[state]);
+    counted += window[state];
+  }
+  int largest = warp->blocked_until == GX_NEVER ? (int)warp->block_state : GX_NOT_SELECTED;
+  for (int state = 0; state < GX_STATE_COUNT && counted > 0; state++) {
+    double share = floor(window[state] * cycles / counted);
+    warp->skipped_states[state] += share;
+    given += share;
+    if (window[state] > window[largest]) largest = state;
+  }
+  warp->skipped_states[largest] += cycles - given;
+}
+
+/* The work of warps that stay where they are takes no time until they do it. */
+static void skip(gx_chip *chip, const gx_window *window, const gx_advance *all, double times, double dearness) {
+  gx_sm *sm = chip->sms[0];
+  double instructions = 0, moved = 0;
+  for (int slot = 0; slot < sm->warp_slots; slot++) {
+    const gx_advance *own = &all[slot];
+    gx_warp *warp = &sm->warps[slot];
+    if (own->trips == 0) continue;
+    int64_t passed = sm->front_end->skip(warp->block->resident, warp->id, &own->loop, own->skip, own->instructions);
+    double most = (double)(gx_later(1, own->step) * own->loop.multiple);
+    double made = own->loop.is_even ? (double)passed / own->loop.length : (double)own->skip;
+    *own->loop.owed = fmax(-most, fmin(most, *own->loop.owed + own->trips * times - made));
+    warp->executed += passed;
+    instructions += (double)passed;
+    moved += made * own->loop.length;
+  }
+  double windows = moved / (sm->counters->instructions - window->tally.counters.instructions) * dearness;
+  if (!chip->launch->front_end->code) {
+    double held = 0, total = 0;
+    for (int slot = 0; slot < sm->warp_slots; slot++)
+      total += all[slot].executed, held += all[slot].trips == 0 ? all[slot].executed : 0;
+    windows = times * (1 - held / total);
+  }
+  double cycles = gx_repeat_since(chip, &window->tally, windows, instructions);
+  for (int slot = 0; slot < sm->warp_slots; slot++) {
+    if (sm->warps[slot].live) skip_states(&sm->warps[slot], &window->warps[slot], cycles);
+  }
+}
+
+bool gx_advance_warps(gx_chip *chip, const gx_window *window, gx_confidence confidence, gx_advance *room,
+                      double *costs) {
+  const gx_sm *sm = chip->sms[0];
+  int each = sm->front_end->warps;
+  if (!find_loops(sm, window, confidence, room)) return false;
+  if (confidence.is_noisy && sm->front_end->has_footprints) pool_rates(chip, window, room);
+  for (int first = 0; first < sm->warp_slots && !confidence.is_exact; first += each) {
+    if (!tie_by_barriers(room + first, each, confidence.is_noisy && sm->front_end->code ? 0 : 2)) return false;
+  }
+  double times = floor(windows_left(room, sm->warp_slots, confidence.slack)), dearness = 1;
+  for (int first = 0; times >= 1;) {
+    if (first == sm->warp_slots) {
+      double share = look_ahead(chip, window, room, costs, &dearness);
+      if (share == 1) break;
+      times = floor(times * share * 0.95);
+      first = 0;
+    } else if (plan_skips(room + first, each, times, confidence.is_exact)) {
+      first += each;
+    } else {
+      times -= 1 + floor(times / 16);
+      first = 0;
+    }
+  }
+  if (times >= 1) skip(chip, window, room, times, dearness);
+  return times >= 1;
+}

@@ -1,0 +1,167 @@
+#include "launch/chip.h"
+
+#include "launch/survey.h"
+#include "util/tune.h"
+
+#include <stdlib.h>
+
+/* Cycles of a quantum, and of one for an SM that has nothing to do with any other. */
+enum { QUANTUM = 256, LONE_QUANTUM = 1 << 16, POLL_EFFORT = 1 << 17, QUANTA_BETWEEN_CHECKS = 64 };
+/* About a minute's worth. */
+enum { MOST_UNSTEADY = 1500000000 };
+
+static bool open_chip(gx_chip *chip) {
+  const gx_launch_model *launch = chip->launch;
+  const gx_machine *machine = launch->machine;
+  const gx_part *part = chip->part;
+  gx_front_end *front_end = launch->front_end;
+  gx_open_network(&chip->memory.network, &machine->memory, machine->clock_mhz, machine->sms, part->scale,
+                  &chip->prediction->counters.memory);
+  chip->memory.forecast = part->forecast;
+  if (part->forecast) gx_rewind_forecast(part->forecast, part->skips_loops || part->skips_waves);
+  if (front_end->has_footprints && !part->forecast) {
+    if (!gx_open_l2(chip->memory.l2 = &chip->l2, &machine->memory)) return false;
+    if (launch->is_warm && !gx_warm_l2(chip->census, &chip->l2)) return false;
+  }
+  if ((!part->follows_others && !front_end->reset(front_end)) ||
+      !(chip->sms = calloc((size_t)part->sm_count, sizeof(gx_sm *))))
+    return false;
+  uint64_t most_blocks = (front_end->blocks + (uint64_t)machine->sms - 1) / (uint64_t)machine->sms;
+  gx_sm_setup setup = {.machine = machine,
+                       .front_end = front_end,
+                       .memory = &chip->memory,
+                       .counters = &chip->prediction->counters,
+                       .origins = chip->prediction->origins,
+                       .spans = &chip->prediction->spans,
+                       .listener = part->listener,
+                       .reached = chip->census->reached,
+                       .resident_blocks =
+                           most_blocks < (uint64_t)launch->resident_blocks ? (int)most_blocks : launch->resident_blocks,
+                       .first_scheduler = part->first_scheduler,
+                       .scheduler_limit = part->scheduler_limit,
+                       .l1_bytes = launch->l1_bytes,
+                       .is_cold = !launch->is_warm,
+                       .watches_loops = part->skips_loops};
+  for (int i = 0; i < part->sm_count; i++) {
+    setup.index = (unsigned)part->sms[i];
+    if (!(chip->sms[i] = gx_open_sm(&setup))) return false;
+    chip->sms[i]->stops_for_blocks = part->sm_count == 1;
+    setup.spans = NULL;
+    setup.listener = NULL;
+  }
+  return (!part->skips_loops || gx_open_steady(chip)) && (!part->skips_waves || gx_open_tally(chip, &chip->wave_tally));
+}
+
+static void close_chip(gx_chip *chip) {
+  for (int i = 0; chip->sms && i < chip->part->sm_count; i++)
+    gx_close_sm(chip->sms[i]);
+  free((void *)chip->sms);
+  gx_close_l2(&chip->l2);
+  gx_close_steady(chip->steady);
+  free(chip->wave_tally.origins);
+}
+
+static int64_t next_step(const gx_chip *chip) {
+  int64_t next = GX_NEVER;
+  for (int i = 0; i < chip->part->sm_count; i++)
+    next = gx_earlier(next, gx_next_step(chip->sms[i]));
+  return next;
+}
+
+/* With `is_idle` no warp will ever issue again. Otherwise those that spin may still be waiting in vain. */
+static bool find_deadlock(const gx_chip *chip, bool is_idle) {
+  gx_front_end *front_end = chip->launch->front_end;
+  gx_resident *first = NULL;
+  for (int i = 0; i < chip->part->sm_count; i++) {
+    for (const gx_block *block = chip->sms[i]->blocks;
+         block < chip->sms[i]->blocks + chip->sms[i]->setup.resident_blocks; block++) {
+      if (block->live_warps == 0) continue;
+      if (!is_idle && !front_end->is_stuck(block->resident)) return false;
+      if (!first) first = block->resident;
+    }
+  }
+  if (first) front_end->report_deadlock(first, chip->next >= chip->end);
+  return first != NULL;
+}
+
+static void run_sm(gx_chip *chip, gx_sm *sm, int64_t from, int64_t end) {
+  if (sm->has_listener) {
+    sm->stops_for_blocks = false;
+    gx_run_sm_aloud(sm, from, end);
+    return;
+  }
+  while (gx_next_step(sm) < end && !sm->has_failed) {
+    gx_run_sm(sm, end);
+    if (!sm->stops_for_blocks) return;
+    chip->now = sm->now;
+    if (sm->at_anchor) gx_skip_iterations(chip);
+    if (sm->vacated) gx_fill_vacancies(chip);
+  }
+}
+
+static bool run_quanta(gx_chip *chip) {
+  const gx_launch_model *launch = chip->launch;
+  const gx_part *part = chip->part;
+  int64_t quantum = launch->front_end->has_footprints || part->sm_count > 1 ? (int64_t)TUNE(QUANTUM) : LONE_QUANTUM;
+  int64_t limit = part->listener ? part->listener->cycles : GX_NEVER, next_poll = POLL_EFFORT;
+  gx_dispatch_first_wave(chip);
+  for (int64_t turn = 1, start; (start = next_step(chip)) < GX_NEVER; turn++) {
+    if (part->listener) start = chip->now;
+    if (start >= limit) return true;
+    int64_t end = gx_earlier(limit, start + (part->listener && part->sm_count == 1 ? 1 : quantum));
+    if (!part->listener || start % quantum == 0 || part->sm_count > 1) gx_begin_quantum(&chip->memory.network, start);
+    /* Whoever comes first in a quantum finds the shortest queues. */
+    int first = (int)gx_choice(gx_hash((uint64_t)turn), (unsigned)part->sm_count);
+    for (int i = 0; i < part->sm_count && launch->problem->kind == GX_PROBLEM_NONE; i++)
+      run_sm(chip, chip->sms[(first + (turn % 2 ? i : part->sm_count - i)) % part->sm_count], start, end);
+    if (launch->problem->kind != GX_PROBLEM_NONE) return false;
+    if (part->sm_count > 1 || part->listener) chip->now = end;
+    gx_fill_vacancies(chip);
+    if (turn % QUANTA_BETWEEN_CHECKS == 0 && find_deadlock(chip, false)) return false;
+    int64_t effort = gx_chip_effort(chip);
+    if (effort < next_poll) continue;
+    next_poll = effort + POLL_EFFORT;
+    if (!gx_goes_on(launch, chip->prediction->counters.instructions * part->scale / chip->census->total)) return false;
+    if (part->skips_loops && effort > MOST_UNSTEADY)
+      return gx_report(launch->problem, GX_PROBLEM_UNFIT,
+                       "the warps find no steady rhythm within 1.5 billion instructions, the most that are simulated");
+  }
+  return part->listener || !find_deadlock(chip, true);
+}
+
+static void conclude(const gx_chip *chip) {
+  gx_prediction *prediction = chip->prediction;
+  const gx_network *network = &chip->memory.network;
+  for (int i = 0; i < chip->part->sm_count; i++)
+    gx_flush_l1(&chip->sms[i]->l1);
+  double skipped = chip->sms[0]->skipped, end = gx_larger(gx_network_drained(network) + skipped, chip->dispatch_cycles);
+  for (int i = 0; i < chip->part->sm_count; i++) {
+    const gx_sm *sm = chip->sms[i];
+    double own_end = gx_larger(sm->last_exit, sm->stage.drained + skipped);
+    end = gx_larger(end, own_end);
+    prediction->active_cycles += own_end;
+    prediction->timed_cycles = gx_larger(prediction->timed_cycles, sm->last_end - sm->first_start);
+    prediction->first_start = gx_smaller(prediction->first_start, sm->first_start);
+    prediction->last_end = gx_larger(prediction->last_end, sm->last_end);
+    prediction->last_product = gx_larger(prediction->last_product, sm->last_product);
+    prediction->simulated_instructions += (double)sm->simulated;
+    prediction->blocks += (uint64_t)sm->started_blocks;
+  }
+  prediction->run_cycles = gx_larger(prediction->run_cycles, (double)gx_cycle_of(gx_smaller(end, 0x1p52)));
+  if (end > 0x1p52) prediction->run_cycles = end;
+  prediction->dispatch_cycles = chip->dispatch_cycles;
+  prediction->slice_cycles = prediction->counters.memory.busy[GX_BUSIEST_SLICE];
+  for (int slice = 0; slice < GX_MAX_SLICES; slice++)
+    prediction->slice_cycles = gx_larger(prediction->slice_cycles, network->port_cycles[slice]);
+  prediction->shortfall = chip->expected_work / gx_larger(1e-9, chip->picked_work);
+  prediction->scale = chip->census->total / gx_larger(1e-9, chip->picked_work);
+}
+
+bool gx_run_part(const gx_launch_model *launch, gx_census *census, const gx_part *part, gx_prediction *prediction) {
+  gx_chip chip = {launch, census, part, prediction, .end = part->blocks};
+  bool has_run =
+      (open_chip(&chip) || gx_report(launch->problem, GX_PROBLEM_MEMORY, "not enough memory")) && run_quanta(&chip);
+  if (has_run) conclude(&chip);
+  close_chip(&chip);
+  return has_run;
+}

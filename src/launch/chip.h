@@ -1,0 +1,93 @@
+/* Runs a launch on some or all of the chip's SMs, which share its dispatcher and its memory system. SMs take turns a
+   quantum at a time, which is shorter than anything takes to get from one to another. */
+#ifndef GX_LAUNCH_CHIP_H
+#define GX_LAUNCH_CHIP_H
+
+#include "launch/census.h"
+#include "sm/sm.h"
+
+/* The part of a launch that is simulated. */
+typedef struct {
+  int sm_count;
+  const int *sms;             /* which: in the first wave each takes the blocks that it would on the whole chip */
+  const uint32_t *first_wave; /* see gx_deal_first_wave */
+  uint64_t blocks;            /* that they run in all */
+  uint64_t lone_block; /* with `has_lone_block`, takes the first SM's first place, and nothing follows the first wave */
+  bool has_lone_block;
+  bool follows_others;   /* global memory stays as it is */
+  double scale;          /* the launch's work for each unit of theirs */
+  gx_forecast *forecast; /* NULL to use L2's own tags */
+  bool skips_loops, skips_waves;
+  double window, loop_window; /* the effort after which a rate is trusted even though it still wavers */
+  int first_scheduler, scheduler_limit;
+  const gx_listener *listener;
+} gx_part;
+
+/* Everything that grows with time, as it was at one moment. */
+typedef struct {
+  int64_t now, effort;
+  double skipped;
+  gx_sm_counters counters;
+  gx_state_cycles *origins;
+} gx_tally;
+
+typedef struct gx_steady gx_steady;
+
+typedef struct {
+  const gx_launch_model *launch;
+  gx_census *census;
+  const gx_part *part;
+  gx_prediction *prediction;
+  gx_memory_system memory;
+  gx_l2 l2;
+  gx_sm **sms;
+  int64_t now;
+
+  uint64_t next, end; /* among the part's blocks */
+  uint64_t first_wave;
+  double next_dispatch, grid_empties, dispatch_cycles;
+  double expected_work, picked_work;     /* of the blocks so far: by the census's means, and of those that were taken */
+  double ended_work, ended_instructions; /* of those that have ended: by the census, and really */
+
+  gx_steady *steady;
+  gx_tally wave_tally;
+  uint64_t wave_start, skipped_blocks;
+  int64_t wave_number;
+  double wave_work;
+} gx_chip;
+
+/* Adds to the prediction's counters, and sets what else it says of the simulated SMs. */
+bool gx_run_part(const gx_launch_model *launch, gx_census *census, const gx_part *part, gx_prediction *prediction);
+
+static inline int64_t gx_chip_effort(const gx_chip *chip) {
+  int64_t effort = 0;
+  for (int i = 0; i < chip->part->sm_count; i++)
+    effort += gx_effort(chip->sms[i]);
+  return effort;
+}
+
+/* dispatch.c */
+/* Lists the first wave's blocks by place and then by SM. */
+void gx_deal_first_wave(const gx_launch_model *launch, uint32_t *blocks);
+void gx_dispatch_first_wave(gx_chip *chip);
+void gx_fill_vacancies(gx_chip *chip);
+/* The mean work of the grid's blocks that the part's blocks from `first` up to `end` stand for. */
+double gx_expected_work(const gx_chip *chip, uint64_t first, uint64_t end);
+
+/* steady.c */
+bool gx_open_steady(gx_chip *chip);
+void gx_close_steady(gx_steady *steady);
+void gx_skip_iterations(gx_chip *chip);
+
+/* waves.c */
+void gx_skip_waves(gx_chip *chip);
+
+/* tally.c */
+bool gx_open_tally(const gx_chip *chip, gx_tally *tally);
+void gx_take_tally(const gx_chip *chip, gx_tally *tally);
+double gx_cycles_since(const gx_chip *chip, const gx_tally *tally);
+/* Counts what has happened since the tally `times` more, but for `instructions`, and returns the cycles that it adds.
+ */
+double gx_repeat_since(gx_chip *chip, const gx_tally *tally, double times, double instructions);
+
+#endif

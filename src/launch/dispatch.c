@@ -1,0 +1,132 @@
+/* The dispatcher starts blocks in order, at a fixed rate. The first wave goes round the SMs, and each later block to
+   the place that is free first. Where only some SMs are simulated, each of their later blocks stands for a stretch of
+   the grid, and is picked from it so that their work keeps up with the grid's. */
+#include "launch/chip.h"
+
+#include "util/tune.h"
+#include <math.h>
+#include <stdlib.h>
+
+enum { CANDIDATES = 4 };
+
+static double interval(const gx_chip *chip) {
+  return chip->launch->machine->block_interval_ns * chip->launch->machine->clock_mhz * 1e-3;
+}
+
+/* The grid's blocks for each of the part's, after the first wave. */
+static double stride(const gx_chip *chip) {
+  double rest = (double)(chip->launch->front_end->blocks - gx_wave(chip->launch));
+  return chip->part->blocks > chip->first_wave ? rest / (double)(chip->part->blocks - chip->first_wave) : 1;
+}
+
+static double position_of(const gx_chip *chip, uint64_t number) {
+  return (double)gx_wave(chip->launch) + (double)(number - chip->first_wave) * stride(chip);
+}
+
+double gx_expected_work(const gx_chip *chip, uint64_t first, uint64_t end) {
+  return gx_mean_work(chip->census, position_of(chip, first), position_of(chip, end));
+}
+
+static void start(gx_chip *chip, gx_sm *sm, int place, gx_block_work block, double time) {
+  chip->picked_work += block.work;
+  chip->next++;
+  gx_start_block(sm, place, block.block, block.work, gx_cycle_of(gx_larger(0, time)));
+}
+
+/* A round is dealt in two halves, three in four of which begin with the leading SMs. */
+void gx_deal_first_wave(const gx_launch_model *launch, uint32_t *blocks) {
+  int sms = launch->machine->sms, leaders = launch->machine->leading_sms, wave = (int)gx_wave(launch);
+  for (int half = 0, dealt = 0; dealt < wave; half++) {
+    for (int sm = 0; sm < sms; sm++) {
+      int at = (sm < leaders ? half - half / 4 : half / 2) * sms + sm;
+      if (at < wave && (sm < leaders ? half % 4 != 3 : half % 2 == (2 * sm >= sms + leaders)))
+        blocks[at] = (uint32_t)dealt++;
+    }
+  }
+}
+
+/* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together. */
+void gx_dispatch_first_wave(gx_chip *chip) {
+  const gx_part *part = chip->part;
+  const gx_machine *machine = chip->launch->machine;
+  uint64_t wave = gx_wave(chip->launch);
+  for (int place = 0; place < chip->sms[0]->setup.resident_blocks; place++) {
+    for (int i = 0; i < part->sm_count; i++) {
+      uint64_t index = (uint64_t)place * (uint64_t)machine->sms + (uint64_t)part->sms[i];
+      if (index >= wave) continue;
+      /* An SM that stands for others is no earlier than the last of them. */
+      double turn = gx_smaller((double)wave - 1, place * machine->sms + (i + 1.0) * machine->sms / part->sm_count - 1);
+      bool is_lone = part->has_lone_block && chip->next == 0;
+      start(chip, chip->sms[i], place, gx_work_of(chip->census, is_lone ? part->lone_block : part->first_wave[index]),
+            turn * interval(chip) - machine->first_block_delay);
+    }
+  }
+  chip->first_wave = chip->next;
+  chip->expected_work = (double)chip->next * gx_mean_work(chip->census, 0, (double)wave);
+  chip->next_dispatch = (double)wave * interval(chip) - machine->first_block_delay;
+  chip->dispatch_cycles =
+      part->has_lone_block
+          ? 0
+          : gx_larger(0, (double)chip->launch->front_end->blocks * interval(chip) - machine->first_block_delay);
+}
+
+static gx_block_work pick(gx_chip *chip) {
+  uint64_t number = chip->next < chip->part->blocks ? chip->next : chip->part->blocks - 1,
+           last = chip->launch->front_end->blocks - 1;
+  double first = position_of(chip, number), width = stride(chip);
+  gx_block_work best = {0};
+  chip->expected_work += gx_expected_work(chip, number, number + 1);
+  double wanted = chip->expected_work - chip->picked_work;
+  for (uint64_t i = 0; i < (chip->census->differs && width > 1 ? CANDIDATES : 1); i++) {
+    double offset = width > 1 ? gx_fraction(gx_hash(chip->next * CANDIDATES + i + 1)) * width : 0;
+    gx_block_work candidate = gx_work_of(chip->census, (uint64_t)gx_smaller(first + offset, (double)last));
+    if (i == 0 || fabs(candidate.work - wanted) < fabs(best.work - wanted)) best = candidate;
+  }
+  return best;
+}
+
+/* Blocks that end together free their places together, and the SM that is a little ahead gets all of the grid's last
+   ones that it has room for. */
+static bool has_another_block(gx_chip *chip, double ended) {
+  const gx_machine *machine = chip->launch->machine;
+  if (chip->next + 1 == chip->end) chip->grid_empties = ended * machine->sm_lead + machine->sm_lead_cycles;
+  if (chip->next < chip->end) return true;
+  uint64_t blocks = chip->launch->front_end->blocks, wave = gx_wave(chip->launch), tail = (blocks - 1) % wave + 1;
+  bool may_lead = chip->part->sm_count == 1 && machine->sms > 1 && blocks > wave && !chip->part->has_lone_block &&
+                  (!chip->launch->front_end->code || TUNE(0.0));
+  uint64_t share = (tail + (uint64_t)machine->sms - 1) / (uint64_t)machine->sms;
+  uint64_t most = tail < (uint64_t)chip->launch->resident_blocks ? tail : (uint64_t)chip->launch->resident_blocks;
+  return may_lead && share + chip->next - chip->end < most && ended <= chip->grid_empties;
+}
+
+typedef struct {
+  gx_sm *sm;
+  gx_block *block;
+} vacancy;
+
+static vacancy first_vacancy(const gx_chip *chip) {
+  vacancy first = {0};
+  for (int i = 0; i < chip->part->sm_count; i++) {
+    gx_sm *sm = chip->sms[i];
+    GX_EACH_BIT(place, sm->vacated) {
+      if (!first.sm || sm->blocks[place].ended < first.block->ended) first = (vacancy){sm, &sm->blocks[place]};
+    }
+  }
+  return first;
+}
+
+void gx_fill_vacancies(gx_chip *chip) {
+  const gx_machine *machine = chip->launch->machine;
+  double turnover = machine->block_turnover + machine->warp_turnover * chip->launch->front_end->warps;
+  for (vacancy free; (free = first_vacancy(chip)).sm;) {
+    int place = (int)(free.block - free.sm->blocks);
+    free.sm->vacated &= ~(UINT64_C(1) << place);
+    chip->ended_work += free.block->tag;
+    chip->ended_instructions += (double)free.block->executed;
+    if (chip->part->skips_waves && chip->next < chip->end) gx_skip_waves(chip);
+    if (!has_another_block(chip, (double)free.block->ended + free.sm->skipped)) continue;
+    double time = gx_larger(chip->next_dispatch, (double)(free.block->ended + gx_cycle_of(turnover)));
+    chip->next_dispatch = time + interval(chip) * stride(chip);
+    start(chip, free.sm, place, pick(chip), gx_larger(time, (double)chip->now + 1));
+  }
+}

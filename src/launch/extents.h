@@ -1,0 +1,21 @@
+/* The ranges of addresses that a launch's instructions keep to. A survey sees only some trips and blocks, and takes the
+   rest to miss L2 as often. That can't go on for long in a range which L2 has room for. */
+#ifndef GX_LAUNCH_EXTENTS_H
+#define GX_LAUNCH_EXTENTS_H
+
+#include "launch/census.h"
+#include "memory/forecast.h"
+
+typedef struct gx_extent {
+  uint64_t first, end;     /* lines */
+  double taken[2];         /* sectors fetched, and made dirty, so far */
+  struct gx_extent *whole; /* of all that overlap it; NULL if that doesn't stay in L2 */
+} gx_extent;
+
+/* One for each origin, from a few blocks across the grid. NULL, with a problem, on failure. */
+gx_extent *gx_find_extents(const gx_census *census);
+void gx_widen_extent(gx_extent *extent, const gx_footprint *footprint);
+/* Counts the traffic of an access `seen` times, and `guessed` times more as far as that can be. Returns how far. */
+double gx_share_missing(gx_extent *extent, const gx_traffic *traffic, double seen, double guessed);
+
+#endif

@@ -1,0 +1,235 @@
+#include "memory/l1.h"
+
+#include "util/tune.h"
+#include <stdlib.h>
+
+/* L1 behaves as if it had one set. So many ways come close to that. */
+enum { L1_WAYS = 32, TLB_WAYS = 16, LEAST_LINES = 32 };
+/* Cycles for which a block's warps share a draw. */
+enum { DRAW_CYCLES = 600 };
+
+bool gx_open_l1(gx_l1 *l1, gx_memory_system *system, unsigned sm, double bytes) {
+  const gx_memory_constants *c = system->network.constants;
+  double lines = gx_larger(LEAST_LINES, (bytes - c->l1_reserved_bytes) / GX_LINE_BYTES);
+  *l1 = (gx_l1){.system = system,
+                .sm = sm,
+                .partition = gx_partition_of_sm(&system->network.map, sm),
+                .miss_count = (unsigned)gx_larger(LEAST_LINES, bytes / GX_LINE_BYTES)};
+  l1->misses = calloc(l1->miss_count, sizeof *l1->misses);
+  return l1->misses && gx_open_cache(&l1->cache, lines, L1_WAYS, (unsigned)c->l1_victim_choices) &&
+         gx_open_cache(&l1->pages, c->tlb_pages, TLB_WAYS, 0);
+}
+
+void gx_close_l1(gx_l1 *l1) {
+  gx_close_cache(&l1->cache);
+  gx_close_cache(&l1->pages);
+  free(l1->misses);
+  l1->misses = NULL;
+}
+
+GX_HOT gx_line *line_in(gx_cache *cache, uint64_t address) {
+  gx_line *line = gx_find_line(cache, address);
+  if (!line) gx_replace_line(cache, line = gx_choose_victim(cache, address), address);
+  return line;
+}
+
+GX_HOT bool translates(gx_l1 *l1, uint64_t line) {
+  uint64_t page = (uint64_t)((double)line * (GX_LINE_BYTES / l1->system->network.constants->page_bytes));
+  if (page == l1->latest_page) return true;
+  gx_line *entry = line_in(&l1->pages, l1->latest_page = page);
+  bool was_there = entry->valid;
+  entry->valid = true;
+  return was_there;
+}
+
+GX_HOT bool is_far(const gx_l1 *l1, uint64_t line) {
+  return gx_partition_of(&l1->system->network.map, line) != l1->partition;
+}
+
+static bool repeats_store(gx_l1 *l1, const gx_request *request, double now) {
+  for (int i = 0; i < GX_LATEST_STORES; i++) {
+    if (l1->latest[i].line == request->line && l1->latest[i].words == request->words && l1->latest[i].until > now)
+      return true;
+  }
+  unsigned next = l1->next_latest++ % GX_LATEST_STORES;
+  l1->latest[next].line = request->line;
+  l1->latest[next].words = request->words;
+  l1->latest[next].until = gx_larger(now, l1->uplink_free) + l1->system->network.constants->l1_repeat_cycles;
+  return false;
+}
+
+static bool joins_held_store(gx_l1 *l1, const gx_request *request) {
+  for (unsigned i = 0; i < l1->held_count; i++) {
+    gx_request *held = &l1->held[(l1->first_held + i) % GX_MAX_HELD_STORES].request;
+    if (held->line != request->line) continue;
+    gx_line whole = {0};
+    gx_write_words(&whole, held->words |= request->words);
+    held->partial = (held->sectors |= request->sectors) != whole.valid;
+    return true;
+  }
+  return false;
+}
+
+typedef struct {
+  gx_request requests[GX_WARP_LANES];
+  gx_line *lines[GX_WARP_LANES]; /* that wait for them */
+  bool is_far[GX_WARP_LANES], waits[GX_WARP_LANES];
+  int count, sectors;
+  bool waits_for_others;
+} misses;
+
+GX_HOT void look_up(gx_l1 *l1, const gx_footprint *footprint, int64_t now, misses *missed, gx_l1_times *times) {
+  missed->count = missed->sectors = 0;
+  missed->waits_for_others = false;
+  int held = gx_held_requests(l1->system->network.constants, footprint);
+  for (int i = 0; i < footprint->count; i++) {
+    gx_request request = footprint->requests[i];
+    gx_line *line = NULL;
+    if (footprint->kind == GX_LOAD) {
+      line = line_in(&l1->cache, request.line);
+      int64_t arrival = gx_arrival(line, request.sectors);
+      missed->waits_for_others |= arrival > now;
+      times->done = gx_later(times->done, arrival);
+      request.sectors &= (uint8_t)~line->valid;
+      if (!request.sectors) continue;
+      line->valid |= request.sectors;
+    } else if (footprint->kind == GX_STORE) {
+      gx_write_words(line_in(&l1->cache, request.line), request.words);
+      if (i < held && (repeats_store(l1, &request, (double)now) || (request.partial && joins_held_store(l1, &request))))
+        continue;
+    } else if (gx_is_atomic(footprint->kind)) {
+      gx_line *stale = gx_find_line(&l1->cache, request.line);
+      if (stale) *stale = (gx_line){0};
+    }
+    missed->sectors += gx_sector_count(request.sectors);
+    missed->is_far[missed->count] = is_far(l1, request.line);
+    missed->waits[missed->count] = i < held && request.partial && !gx_is_one_word(request.words);
+    missed->lines[missed->count] = line;
+    missed->requests[missed->count++] = request;
+  }
+}
+
+GX_HOT bool takes_line(gx_access_kind kind) {
+  return gx_returns_data(kind) && kind != GX_COPY_PAST_L1;
+}
+
+/* Returns when the request leaves. */
+GX_HOT double take_uplink(gx_l1 *l1, gx_access_kind kind, const gx_request *request, double now) {
+  double leaves = gx_larger(gx_larger(l1->uplink_free, now), takes_line(kind) ? (double)l1->misses[l1->next_miss] : 0);
+  l1->uplink_free = leaves + gx_request_flits(kind, request) * l1->system->network.constants->uplink_cycles;
+  return leaves;
+}
+
+/* Returns when the answer is back. `foretold` is used under a forecast. */
+GX_HOT int64_t send(gx_l1 *l1, gx_route_taken route, const gx_request *request, const gx_l2_outcome *foretold,
+                    double leaves) {
+  gx_memory_system *system = l1->system;
+  gx_network *network = &system->network;
+  const gx_memory_constants *c = network->constants;
+  gx_l2_outcome outcome =
+      system->forecast ? *foretold : gx_look_up(system->l2, l1->sm, route.kind, request, (int64_t)leaves);
+  route.sm = l1->sm;
+  route.is_translated = translates(l1, request->line);
+  gx_network_times times = gx_send(network, &route, request, &outcome, leaves);
+  l1->uplink_free = gx_larger(l1->uplink_free, times.backlog - c->network_backlog);
+  if (gx_returns_data(route.kind)) {
+    l1->downlink_free = gx_larger(l1->downlink_free, leaves) + gx_sector_count(request->sectors) * c->downlink_cycles;
+    times.done = gx_larger(times.done, l1->downlink_free + network->pace * (c->l2_latency - c->l2_spread));
+  }
+  int64_t done = gx_cycle_of(times.done);
+  gx_expect_fills(&outcome, (int64_t)leaves, done, (int64_t)times.far_done);
+  if (gx_writes(route.kind)) l1->acknowledged = gx_later(l1->acknowledged, done);
+  if (takes_line(route.kind)) {
+    l1->misses[l1->next_miss] = done;
+    l1->next_miss = l1->next_miss + 1 == l1->miss_count ? 0 : l1->next_miss + 1;
+  }
+  return done;
+}
+
+static void release_store(gx_l1 *l1, double now) {
+  const gx_held_store *held = &l1->held[l1->first_held];
+  gx_route_taken route = {.kind = GX_STORE, .is_far = is_far(l1, held->request.line)};
+  send(l1, route, &held->request, &held->outcome, gx_smaller(now, held->leaves));
+  l1->first_held = (l1->first_held + 1) % GX_MAX_HELD_STORES;
+  l1->held_count--;
+}
+
+static void hold_store(gx_l1 *l1, const gx_request *request, const gx_l2_outcome *foretold, double now) {
+  const gx_memory_constants *c = l1->system->network.constants;
+  if (l1->held_count == GX_MAX_HELD_STORES) release_store(l1, now);
+  gx_held_store *held = &l1->held[(l1->first_held + l1->held_count++) % GX_MAX_HELD_STORES];
+  held->request = *request;
+  held->leaves = take_uplink(l1, GX_STORE, request, now) + c->l1_merge_cycles;
+  if (l1->system->forecast) held->outcome = *foretold;
+}
+
+int64_t gx_flush_l1(gx_l1 *l1) {
+  while (l1->held_count > 0)
+    release_store(l1, l1->uplink_free);
+  return l1->acknowledged;
+}
+
+static double luck_of(gx_draw *draw, int64_t now) {
+  if (now >= draw->until) *draw = (gx_draw){now + (int64_t)TUNE(DRAW_CYCLES), gx_hash(draw->state + 1)};
+  return gx_fraction(draw->state);
+}
+
+static void count(gx_memory_counts *counts, const gx_footprint *footprint) {
+  *(footprint->local ? &counts->local_sectors : &counts->global_sectors) += footprint->sectors;
+  counts->global_requests += !footprint->local;
+  counts->global_bytes += footprint->local ? 0 : footprint->bytes;
+}
+
+int gx_tag_cycles(const gx_footprint *footprint) {
+  uint64_t lines[GX_WARP_LANES];
+  for (int i = 0; i < footprint->count; i++)
+    lines[i] = footprint->requests[i].line;
+  return gx_l1_cycles(1, lines, footprint->count);
+}
+
+gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t origin, gx_draw *draw, int64_t now) {
+  gx_memory_system *system = l1->system;
+  const gx_memory_constants *c = system->network.constants;
+  gx_l1_times times = {.accepted = now};
+  misses missed;
+  count(system->network.counts, footprint);
+  while (l1->held_count > 0 && l1->held[l1->first_held].leaves <= (double)now)
+    release_store(l1, (double)now);
+  look_up(l1, footprint, now, &missed, &times);
+
+  /* Part of a word is read before it is written. */
+  if (footprint->kind == GX_STORE && footprint->operand.bytes < 4) {
+    times.extra_cycles = footprint->wavefronts;
+    now += footprint->wavefronts - 1;
+  }
+  gx_l2_outcome outcomes[GX_WARP_LANES];
+  if (system->forecast) {
+    gx_foretell(system->forecast, origin, system->network.scale, luck_of(draw, now), footprint->kind, missed.is_far,
+                missed.requests, missed.count, outcomes);
+  }
+  for (int i = 0; i < missed.count; i++) {
+    const gx_request *request = &missed.requests[i];
+    if (missed.waits[i]) {
+      hold_store(l1, request, &outcomes[i], (double)now);
+      continue;
+    }
+    gx_route_taken route = {footprint->kind, footprint->operand, .is_far = missed.is_far[i]};
+    int64_t done = send(l1, route, request, &outcomes[i], take_uplink(l1, route.kind, request, (double)now));
+    if (missed.lines[i]) gx_expect(missed.lines[i], request->sectors, now, done);
+    times.done = gx_later(times.done, done);
+  }
+  if (missed.count > 0) {
+    double queued = footprint->kind == GX_STORE
+                        ? c->l1_store_queue * c->uplink_cycles * gx_request_flits(GX_STORE, missed.requests)
+                        : c->l1_request_queue;
+    times.accepted = gx_later(now, (int64_t)(l1->uplink_free - queued));
+  }
+  /* What a load brings is written in through the stage that serves hits,
+     and one that waits for an earlier one's miss is served a line's worth of sectors at a time. */
+  if (footprint->kind != GX_LOAD) return times;
+  times.extra_cycles = gx_larger(TUNE(1.00) * gx_smaller(1, (double)missed.sectors / GX_LINE_SECTORS),
+                                 missed.sectors * c->l1_fill_cycles);
+  int passes = (footprint->sectors + GX_LINE_SECTORS - 1) / GX_LINE_SECTORS;
+  if (missed.waits_for_others && passes > footprint->wavefronts) times.extra_cycles += passes - footprint->wavefronts;
+  return times;
+}

@@ -1,0 +1,65 @@
+/* An SM's L1 and its link to L2. Loads fetch only the sectors that they lack, and a miss holds its line until the data
+   is there, so L1's size also bounds the misses under way. Stores update L1 and go through to L2. */
+#ifndef GX_MEMORY_L1_H
+#define GX_MEMORY_L1_H
+
+#include "memory/forecast.h"
+#include "memory/network.h"
+
+enum { GX_MAX_HELD_STORES = 64, GX_LATEST_STORES = 8 };
+
+/* What all SMs share. Either `l2` says where requests are served, or `forecast` does. */
+typedef struct {
+  gx_network network;
+  gx_l2 *l2;
+  gx_forecast *forecast;
+} gx_memory_system;
+
+/* A store that leaves part of a sector unwritten waits a little for others to join it. */
+typedef struct {
+  gx_request request;
+  gx_l2_outcome outcome; /* under a forecast */
+  double leaves;
+} gx_held_store;
+
+typedef struct {
+  gx_memory_system *system;
+  unsigned sm, partition;
+  gx_cache cache, pages;
+  uint64_t latest_page;
+  double uplink_free, downlink_free;
+  int64_t *misses; /* a ring of the times at which they end */
+  unsigned miss_count, next_miss;
+  gx_held_store held[GX_MAX_HELD_STORES]; /* a ring */
+  unsigned first_held, held_count;
+  struct {
+    uint64_t line;
+    uint32_t words;
+    double until;
+  } latest[GX_LATEST_STORES]; /* which make others of the same words needless */
+  unsigned next_latest;
+  int64_t acknowledged; /* all writes that have left */
+} gx_l1;
+
+typedef struct {
+  int64_t accepted;    /* when L1 can take the next access */
+  int64_t done;        /* when its data is in L1; 0 for a plain hit */
+  double extra_cycles; /* of the data stage, for writing in what it missed */
+} gx_l1_times;
+
+bool gx_open_l1(gx_l1 *l1, gx_memory_system *system, unsigned sm, double bytes);
+void gx_close_l1(gx_l1 *l1);
+/* For which an access holds L1's tags. */
+int gx_tag_cycles(const gx_footprint *footprint);
+gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t origin, gx_draw *draw, int64_t now);
+/* Lets the held stores leave, and returns when all writes will have been acknowledged. */
+int64_t gx_flush_l1(gx_l1 *l1);
+
+/* How many of an access's requests may wait for others to join them: those that pass L1's tags at once, unless much of
+   it comes after them. */
+static inline int gx_held_requests(const gx_memory_constants *constants, const gx_footprint *footprint) {
+  int most = (int)constants->l1_merged_lines * ((footprint->operand.bytes + 3) / 4);
+  return footprint->kind == GX_STORE && 2 * footprint->count <= 3 * most ? most : 0;
+}
+
+#endif

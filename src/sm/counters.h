@@ -1,0 +1,82 @@
+/* What the simulated SMs count, and what they tell a listener. */
+#ifndef GX_SM_COUNTERS_H
+#define GX_SM_COUNTERS_H
+
+#include "memory/network.h"
+#include "sm/machine.h"
+
+enum { GX_MAX_RESIDENT_WARPS = 256, GX_MAX_SCHEDULER_WARPS = 64 };
+
+/* What a warp does in a cycle, in Nsight Compute's names. Every cycle of every warp has exactly one. */
+typedef enum {
+  GX_SELECTED,
+  GX_NOT_SELECTED,
+  GX_WAIT,
+  GX_MATH_PIPE_THROTTLE,
+  GX_SHORT_SCOREBOARD,
+  GX_LONG_SCOREBOARD,
+  GX_BARRIER,
+  GX_MIO_THROTTLE,
+  GX_LG_THROTTLE,
+  GX_DISPATCH_STALL,
+  GX_BRANCH_RESOLVING,
+  GX_GMMA,
+  GX_MEMBAR,
+  GX_SLEEPING,
+  GX_DRAIN,
+  GX_IMC_MISS,
+  GX_NO_INSTRUCTION,
+  GX_STATE_COUNT
+} gx_state;
+
+extern const char *const gx_state_names[GX_STATE_COUNT];
+
+/* For each instruction, the cycles that warps spent at it in each state. */
+typedef double gx_state_cycles[GX_STATE_COUNT];
+
+/* A warp was in one state for the cycles [from, to). Events of one warp come in order. */
+typedef struct {
+  int warp;      /* counts the warps that the SM has started */
+  int64_t block; /* and its blocks */
+  int id, scheduler;
+  int64_t from, to;
+  gx_state state;
+  gx_op op; /* the rest describe an instruction that it issued */
+  bool starts_clock;
+  gx_pipe pipe;
+  int unit, unit_cycles;
+} gx_event;
+
+typedef struct {
+  void (*hear)(void *context, const gx_event *event);
+  void *context;
+  int64_t cycles; /* from the start */
+} gx_listener;
+
+typedef struct {
+  int block, id, scheduler;
+  double start, end;
+} gx_warp_span;
+
+/* Of the blocks that one SM holds at first. */
+typedef struct {
+  int count;
+  gx_warp_span warps[GX_MAX_RESIDENT_WARPS];
+} gx_warp_spans;
+
+/* Sums over the simulated SMs. All are doubles, so that a stretch of time can be counted again as a whole. */
+typedef struct {
+  gx_state_cycles states;
+  double pipe_cycles[GX_MAX_SCHEDULERS][GX_PIPE_COUNT]; /* that each scheduler's instructions held a unit */
+  double issue_cycles[GX_MAX_SCHEDULERS];               /* in which it issued */
+  double frozen_cycles[GX_MAX_SCHEDULERS];              /* in which it waited for register ports */
+  double instructions, thread_instructions;
+  double warp_cycles;           /* the sum of the warps' spans, and so of `states` */
+  double l1_cycles, tag_cycles; /* of the data stage, and of L1's tags */
+  double shared_wavefronts, bank_conflicts;
+  gx_memory_counts memory;
+} gx_sm_counters;
+
+enum { GX_COUNTER_FIGURES = sizeof(gx_sm_counters) / sizeof(double) };
+
+#endif
