@@ -197,7 +197,8 @@ void gx_compute_generally(const gx_execution *execution) {
   const gx_code *code = execution->code;
   /* The slice can't tell apart what shares memory, so most products that it asks for steer nothing. */
   if (code->action == GX_DO_OPAQUE || (code->action == GX_DO_MMA && execution->kernel->products++ >= MAX_PRODUCTS)) {
-    note_results(execution, execution->lanes, (gx_unknown){.lanes = GX_ALL_LANES, .cause = GX_FATAL | ((gx_cause)execution->index + 1)});
+    note_results(execution, execution->lanes,
+                 (gx_unknown){.lanes = GX_ALL_LANES, .cause = GX_FATAL | ((gx_cause)execution->index + 1)});
     return;
   }
   gx_operation operation;

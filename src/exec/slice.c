@@ -122,8 +122,7 @@ static bool outlives_guarded_write(const gx_analysis *a, int32_t index, unsigned
          same_lanes = same_predicate && code->guard.invert == guard->invert;
     bool crosses_lanes = gx_does(code->action, GX_CROSSES_LANES);
     if (gx_has_slot(&code->reads, slot) && (!same_lanes || crosses_lanes)) return true;
-    if (gx_has_slot(&code->writes, slot) && same_predicate && !same_lanes)
-      return gx_may_leave_results(code);
+    if (gx_has_slot(&code->writes, slot) && same_predicate && !same_lanes) return gx_may_leave_results(code);
     bool leaves =
         code->action == GX_DO_BRANCH ? gx_has_slot(&a->live[code->target], slot) : gx_does(code->action, GX_INDIRECT);
     if (leaves || at == last) return true;

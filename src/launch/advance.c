@@ -1,10 +1,11 @@
 #include "launch/advance.h"
 
-#include "util/tune.h"
 #include <math.h>
 
-enum { SPARED_TRIPS = 2 /* so that the end of each loop is simulated */, LOOK_AHEAD_EFFORT = 2000000 };
+enum { SPARED_TRIPS = 2 /* so that the end of each loop is simulated */, LOOK_AHEAD_EFFORT = 500000 };
 static const double CREEPING = 0.02;
+/* Warps whose rates correlate this well from one window to the next really differ. */
+static const double LASTING = 0.7;
 /* Simulated instructions after which it is worth seeing through loops that only enter another. */
 enum { MERGING_EFFORT = 60000 };
 
@@ -67,7 +68,7 @@ static void pool_rates(const gx_chip *chip, const gx_window *window, gx_advance 
     }
     double variance = squares - now * now / members,
            lasting = variance > 0 ? (products - now * before / members) / variance : 1;
-    lasting = lasting > TUNE(0.7) ? 1 : gx_larger(0, lasting);
+    lasting = lasting > LASTING ? 1 : gx_larger(0, lasting);
     EACH_MEMBER {
       double mean = now / members * cycles;
       if (all[i].leader == 0) all[i].trips = (mean + lasting * (all[i].executed - mean)) / all[i].loop.length;
@@ -179,7 +180,7 @@ static double look_ahead(const gx_chip *chip, const gx_window *window, gx_advanc
   for (int slot = 0; slot < sm->warp_slots; slot++) {
     gx_advance *own = &all[slot];
     if (own->skip == 0) continue;
-    gx_lookahead ahead = {own->skip, costs, (uint64_t)(TUNE(0.25) * LOOK_AHEAD_EFFORT) / (uint64_t)moving, .cost = 0};
+    gx_lookahead ahead = {own->skip, costs, LOOK_AHEAD_EFFORT / (uint64_t)moving, .cost = 0};
     sm->front_end->look_ahead(sm->warps[slot].block->resident, sm->warps[slot].id, &own->loop, &ahead);
     if (ahead.trips < own->skip) return (double)ahead.trips / (double)own->skip;
     planned += own->instructions;

@@ -202,8 +202,7 @@ bool gx_run_all_before(const gx_census *census, uint64_t end, double *work) {
       launch->front_end->reset(launch->front_end) ? launch->front_end->open(launch->front_end, GX_FOR_ADDRESSES) : NULL;
   double effort = 0;
   *work = 0;
-  for (uint64_t block = 0; resident && block < end && effort * (double)end <= DATA_EFFORT * (double)block;
-       block++) {
+  for (uint64_t block = 0; resident && block < end && effort * (double)end <= DATA_EFFORT * (double)block; block++) {
     gx_preview preview = {.window = WINDOW};
     if (!gx_try_preview(launch, resident, block, &preview)) break;
     effort += (double)preview.effort;

@@ -1,7 +1,6 @@
 #include "launch/chip.h"
 
 #include "launch/survey.h"
-#include "util/tune.h"
 
 #include <stdlib.h>
 
@@ -102,7 +101,7 @@ static void run_sm(gx_chip *chip, gx_sm *sm, int64_t from, int64_t end) {
 static bool run_quanta(gx_chip *chip) {
   const gx_launch_model *launch = chip->launch;
   const gx_part *part = chip->part;
-  int64_t quantum = launch->front_end->has_footprints || part->sm_count > 1 ? (int64_t)TUNE(QUANTUM) : LONE_QUANTUM;
+  int64_t quantum = launch->front_end->has_footprints || part->sm_count > 1 ? (int64_t)QUANTUM : LONE_QUANTUM;
   int64_t limit = part->listener ? part->listener->cycles : GX_NEVER, next_poll = POLL_EFFORT;
   gx_dispatch_first_wave(chip);
   for (int64_t turn = 1, start; (start = next_step(chip)) < GX_NEVER; turn++) {

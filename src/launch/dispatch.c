@@ -3,7 +3,6 @@
    the grid, and is picked from it so that their work keeps up with the grid's. */
 #include "launch/chip.h"
 
-#include "util/tune.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -93,7 +92,7 @@ static bool has_another_block(gx_chip *chip, double ended) {
   if (chip->next < chip->end) return true;
   uint64_t blocks = chip->launch->front_end->blocks, wave = gx_wave(chip->launch), tail = (blocks - 1) % wave + 1;
   bool may_lead = chip->part->sm_count == 1 && machine->sms > 1 && blocks > wave && !chip->part->has_lone_block &&
-                  (!chip->launch->front_end->code || TUNE(0.0));
+                  !chip->launch->front_end->code;
   uint64_t share = (tail + (uint64_t)machine->sms - 1) / (uint64_t)machine->sms;
   uint64_t most = tail < (uint64_t)chip->launch->resident_blocks ? tail : (uint64_t)chip->launch->resident_blocks;
   return may_lead && share + chip->next - chip->end < most && ended <= chip->grid_empties;

@@ -1,25 +1,26 @@
 #include "launch/survey.h"
 
 #include "launch/extents.h"
+#include "launch/thinning.h"
 #include "memory/l1.h"
 #include "memory/sample.h"
-#include "util/tune.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* In a preview's units: what a survey aims at, and how often the caller is asked. */
-static const double SURVEY_EFFORT = 8e6, POLL_EFFORT = 2e6;
-/* That it takes to see what one wave leaves for the next; and the times that L2 is filled before its state is steady.
- */
-static const double WAVES = 2.5, TURNOVERS = 1.25;
+/* In a preview's units: how often the caller is asked. */
+static const double POLL_EFFORT = 2e6;
+/* The times that L2 is filled before its state is steady. */
+static const double TURNOVERS = 1.25;
 static const double FIRST_EPOCH = 512, EPOCH_GROWTH = 1.3;
 /* It is quicker to run several rounds of one block at a time. The order hardly matters so long as all blocks' turns
    together ask for no more than this share of L2. */
 static const double TURN_SHARE = 0.25;
 /* Of an SM's stores to one word in one round. */
 static const double UNMERGED_SHARE = 0.25;
-enum { LONGEST_TURN = 16, LEAST_WINDOW = 4, FILTER_LINES = 2048 };
+/* Times the network's own. */
+enum { LONGEST_BACKLOG = 4 };
+enum { LONGEST_TURN = 16, FILTER_LINES = 2048 };
 static const uint64_t STAND_IN_LINES = UINT64_C(1) << 55;
 
 /* Stands in for an L1. It may forget a line early, which costs only a look-up that hits. */
@@ -44,13 +45,14 @@ struct survey {
   gx_l2_sample *l2;
   gx_forecast *forecast; /* optional */
   gx_extent *extents;    /* optional */
-  int64_t round, window;
+  gx_thinning thinning;
+  int64_t round;
   place *places;
   GX_LIST(gx_resident *) spare;
   recent_line *recent;
   gx_address_map map;
   uint64_t started;
-  double most_effort, effort, work, accesses, next_epoch, turn_requests;
+  double effort, work, accesses, next_epoch, turn_requests;
   double new_lines, first_lines, owed[2], stand_in_writes, own_writes;
   uint64_t stand_ins;
   double dirty_at[GX_MAX_EPOCHS + 1]; /* sectors, as each epoch begins */
@@ -81,7 +83,7 @@ static double crowd(survey *s, const gx_footprint *footprint, const gx_request *
   if (merges) cycles *= gx_is_one_word(request->words) * UNMERGED_SHARE;
   double *port = &s->ports[gx_slice_of(&s->map, request->line)];
   *port = gx_larger(*port, s->port_time) + cycles;
-  s->port_time = gx_larger(s->port_time, *port - TUNE(4) * constants->network_backlog);
+  s->port_time = gx_larger(s->port_time, *port - LONGEST_BACKLOG * constants->network_backlog);
   double added = gx_larger(0, *port - s->port_end);
   s->port_end += added;
   return added;
@@ -126,7 +128,8 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
     if (!request.sectors) continue;
     sum.requests++;
     if (writes && s->forecast)
-      sum.crowded += crowd(s, footprint, &request, may_merge && request.partial && renew(p, recall(p, request.line), true));
+      sum.crowded +=
+          crowd(s, footprint, &request, may_merge && request.partial && renew(p, recall(p, request.line), true));
     gx_l2_outcome outcome;
     double lines = gx_look_up_sample(s->l2, p->placement.sm, footprint->kind, &request, p->round, &outcome);
     if (lines == 0) continue;
@@ -210,7 +213,7 @@ static bool take_turn(survey *s, place *p) {
   gx_front_end *front_end = s->launch->front_end;
   gx_problem *problem = s->launch->problem;
   if (!p->resident && !start_block(s, p)) return false;
-  double most = TUNE(TURN_SHARE) * l2_lines(s) / (double)gx_wave(s->launch);
+  double most = TURN_SHARE * l2_lines(s) / (double)gx_wave(s->launch);
   gx_turn turn;
   s->turn_requests = 0;
   do {
@@ -237,10 +240,10 @@ static bool find_round(survey *s, uint64_t count) {
   return goes_on;
 }
 
-static bool run_rounds(survey *s, const gx_census *census, double most_effort) {
+static bool run_rounds(survey *s, const gx_census *census) {
   uint64_t count = gx_wave(s->launch), blocks = s->launch->front_end->blocks;
   double next_poll = POLL_EFFORT, first_lines = s->new_lines;
-  while (find_round(s, count) && !s->has_settled && s->effort < most_effort * (s->work > 0 ? 1 : 2)) {
+  while (find_round(s, count) && !s->has_settled && s->effort < s->thinning.most_effort * (s->work > 0 ? 1 : 2)) {
     for (place *p = s->places; p < s->places + count; p++) {
       bool is_due = p->round < s->round + LONGEST_TURN && (p->resident || s->started < blocks);
       if (is_due && !take_turn(s, p)) return false;
@@ -249,14 +252,13 @@ static bool run_rounds(survey *s, const gx_census *census, double most_effort) {
       if (!gx_goes_on(s->launch, 0)) return false;
     }
     add_stand_ins(s);
-    s->has_settled = s->forecast && !census->differs &&
-                     s->new_lines - first_lines > TUNE(2.0) * TURNOVERS * l2_lines(s) &&
-                     (double)s->started > (WAVES + 1) * (double)count && s->started < blocks;
+    s->has_settled = s->forecast && !census->differs && s->new_lines - first_lines > 2 * TURNOVERS * l2_lines(s) &&
+                     (double)s->started > (GX_SURVEYED_WAVES + 1) * (double)count && s->started < blocks;
   }
   return true;
 }
 
-static bool run(survey *s, const gx_census *census, double most_effort) {
+static bool run(survey *s, const gx_census *census) {
   gx_front_end *front_end = s->launch->front_end;
   uint64_t count = gx_wave(s->launch), sms = (uint64_t)s->launch->machine->sms;
   s->map = gx_address_map_of(&s->launch->machine->memory);
@@ -264,12 +266,12 @@ static bool run(survey *s, const gx_census *census, double most_effort) {
   s->recent = gx_zeroed(s->launch->problem, (count < sms ? count : sms) * FILTER_LINES, sizeof *s->recent);
   bool is_open = s->places && s->recent && front_end->reset(front_end);
   for (uint64_t i = 0; is_open && i < count; i++) {
-    s->places[i] = (place){{s->window, watch_access, watch_jump, .effort = 0},
+    s->places[i] = (place){{s->thinning.window, watch_access, watch_jump, .effort = 0},
                            s,
                            .round = s->round + 1,
                            .placement = {.sm = (unsigned)(i % sms), .place = (unsigned)(i / sms)}};
   }
-  bool has_run = is_open && run_rounds(s, census, most_effort);
+  bool has_run = is_open && run_rounds(s, census);
   for (uint64_t i = 0; is_open && i < count; i++) {
     s->round = gx_later(s->round, s->places[i].round);
     if (s->places[i].resident) end_block(s, &s->places[i]);
@@ -285,73 +287,10 @@ static bool run(survey *s, const gx_census *census, double most_effort) {
 bool gx_warm_l2(const gx_census *census, gx_l2 *l2) {
   gx_l2_sample all;
   gx_open_l2_sample(&all, &census->launch->machine->memory, l2);
-  survey s = {census->launch, &all, .window = 0};
-  if (!run(&s, census, INFINITY)) return false;
+  survey s = {census->launch, &all, .thinning = {.window = 0, .most_effort = INFINITY}};
+  if (!run(&s, census)) return false;
   gx_settle_l2(l2);
   return true;
-}
-
-/* What a block by itself would take from DRAM, going by its windows. */
-typedef struct {
-  gx_preview preview;
-  uint64_t bursts[4 * FILTER_LINES];
-  double fetched;
-} trial;
-
-static bool count_bursts(gx_preview *preview, int warp, uint32_t origin, const gx_footprint *footprint, double weight) {
-  (void)warp, (void)origin;
-  trial *t = (trial *)preview;
-  for (const gx_request *request = footprint->requests; request < footprint->requests + footprint->count; request++) {
-    for (uint64_t half = 0; half < 2; half++) {
-      uint64_t burst = 2 * request->line + half, *known = &t->bursts[gx_choice(gx_hash(burst), 4 * FILTER_LINES)];
-      if (!(request->sectors >> 2 * half & 3) || *known == burst) continue;
-      *known = burst;
-      t->fetched += weight;
-    }
-  }
-  return false;
-}
-
-static const gx_block_work *typical_block(const gx_census *census) {
-  const gx_block_work *best = census->counted.items;
-  double first_waves = gx_mean_work(census, 0, WAVES * (double)gx_wave(census->launch));
-  for (const gx_block_work *at = best; at < census->counted.items + census->counted.count; at++) {
-    bool is_nearer = fabs(at->work - first_waves) < fabs(best->work - first_waves);
-    if (at->work >= first_waves / 2 && (is_nearer || best->work < first_waves / 2)) best = at;
-  }
-  return best;
-}
-
-/* The widest window with which the first waves are affordable; or a somewhat wider one where that sees other traffic,
-   as when it takes many trips to cross a line. */
-static bool choose_window(survey *s, const gx_census *census) {
-  enum { MOST_WINDOWS = 40, FURTHER = 3 };
-  const double agreement = 0.1;
-  const gx_launch_model *launch = s->launch;
-  trial *t = gx_zeroed(launch->problem, 1, sizeof *t);
-  gx_resident *resident = t ? launch->front_end->open(launch->front_end, GX_FOR_ADDRESSES) : NULL;
-  const gx_block_work *typical = typical_block(census);
-  double blocks = gx_smaller((double)launch->front_end->blocks, WAVES * (double)gx_wave(launch));
-  blocks *= gx_mean_work(census, 0, blocks) / typical->work;
-  double fetched[MOST_WINDOWS], efforts[MOST_WINDOWS];
-  int chosen = 0, count = 0;
-  for (bool goes_on = resident; goes_on && count <= chosen + FURTHER && count < MOST_WINDOWS; count++) {
-    *t = (trial){.preview = {(int64_t)LEAST_WINDOW << count, count_bursts, .effort = 0}};
-    if (!gx_try_preview(launch, resident, typical->block, &t->preview)) break;
-    fetched[count] = t->fetched;
-    efforts[count] = (double)t->preview.effort * blocks;
-    if (efforts[count] <= TUNE(SURVEY_EFFORT)) chosen = count;
-    goes_on = t->preview.has_jumped && efforts[count] / blocks < TUNE(SURVEY_EFFORT) / 16;
-  }
-  while (chosen + 1 < count && fabs(fetched[chosen] - fetched[count - 1]) > agreement * fetched[count - 1])
-    chosen++;
-  s->window = (int64_t)LEAST_WINDOW << chosen;
-  /* That is worth some more effort, and a wave less. */
-  s->most_effort =
-      gx_larger(1.5 * TUNE(SURVEY_EFFORT), count > 0 ? gx_smaller(efforts[chosen] * 0.6, 6 * TUNE(SURVEY_EFFORT)) : 0);
-  if (resident) launch->front_end->close(resident);
-  free(t);
-  return launch->problem->kind == GX_PROBLEM_NONE;
 }
 
 /* The rest of the launch is one more epoch, at the rates of the last ones. */
@@ -402,14 +341,14 @@ static void charge_write_backs(survey *s) {
 }
 
 static bool survey_with(survey *s, const gx_census *census, gx_forecast *forecast) {
-  if (!choose_window(s, census) || !(s->extents = gx_find_extents(census))) return false;
+  if (!gx_choose_thinning(census, &s->thinning) || !(s->extents = gx_find_extents(census))) return false;
   if (s->launch->is_warm) {
-    if (!run(s, census, s->most_effort)) return false;
+    if (!run(s, census)) return false;
     *s = (survey){s->launch,
                   s->l2,
                   .round = s->round,
-                  .window = s->window,
-                  .most_effort = s->most_effort,
+                  .thinning = s->thinning,
+
                   .extents = s->extents,
                   .stand_ins = s->stand_ins};
   }
@@ -418,11 +357,11 @@ static bool survey_with(survey *s, const gx_census *census, gx_forecast *forecas
   s->first_lines = s->l2->new_lines;
   s->dirty_at[0] = s->l2->dirty_sectors;
   forecast->epochs = 1;
-  if (!run(s, census, s->most_effort)) return false;
+  if (!run(s, census)) return false;
   s->dirty_at[forecast->epochs] = s->l2->dirty_sectors;
   gx_scale_samples(forecast);
   double rest = census->total / gx_larger(1, s->work) - 1;
-  if (s->effort >= s->most_effort || s->has_settled) extrapolate(s, gx_larger(0, rest));
+  if (s->effort >= s->thinning.most_effort || s->has_settled) extrapolate(s, gx_larger(0, rest));
   charge_write_backs(s);
   return true;
 }
@@ -436,9 +375,6 @@ bool gx_survey_traffic(const gx_census *census, gx_forecast *forecast, uint64_t 
   if (!gx_open_l2_sample(&l2, &launch->machine->memory, NULL))
     gx_report(launch->problem, GX_PROBLEM_MEMORY, "not enough memory");
   bool has_run = launch->problem->kind == GX_PROBLEM_NONE && survey_with(&s, census, forecast);
-  if (getenv("GXD"))
-    fprintf(stderr, "survey window %ld effort %.3g started %lu rounds %ld work %.3g/%.3g settled %d crowding %.4f\n",
-            s.window, s.effort, s.started, s.round, s.work, census->total, s.has_settled, 0.0);
   free(s.extents);
   gx_close_l2_sample(&l2);
   *blocks = s.started;

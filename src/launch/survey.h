@@ -1,5 +1,5 @@
-/* Runs the whole chip's blocks for their addresses alone, through L2's tags, to learn what L2 will do for each
-   instruction. Time is counted in rounds: in each, every resident warp goes on until it has to wait for DRAM. Long
+/* Runs the whole chip's blocks for their addresses alone, through a sample of L2's tags, to learn what L2 will do for
+   each instruction. Time is counted in rounds: in each, every resident warp goes on until it waits for a miss. Long
    loops are thinned out, with stand-ins for what their other trips would bring into L2, and the survey stops once
    further waves would only repeat what it has seen. */
 #ifndef GX_LAUNCH_SURVEY_H

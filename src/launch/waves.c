@@ -2,7 +2,6 @@
    the last is as full as it would have been. */
 #include "launch/chip.h"
 
-#include "util/tune.h"
 #include <math.h>
 
 enum { MOST_WAVES = 64 };
@@ -35,7 +34,7 @@ void gx_skip_waves(gx_chip *chip) {
   double effort = (double)gx_chip_effort(chip), wanted = chip->part->window;
   if (chip->wave_start == 0) {
     /* Long waves settle sooner, and fewer of them show their rate. */
-    if (chip->next < (effort >= TUNE(0.5) * wanted ? 2 : 3) * wave + chip->skipped_blocks) return;
+    if (chip->next < (effort >= wanted / 2 ? 2 : 3) * wave + chip->skipped_blocks) return;
     chip->wave_start = chip->next;
     chip->wave_number = chip->sms[0]->started_blocks;
     chip->wave_work = chip->picked_work;
@@ -44,7 +43,7 @@ void gx_skip_waves(gx_chip *chip) {
   uint64_t window = chip->next - chip->wave_start;
   effort -= (double)chip->wave_tally.effort;
   if (window == 0 || window % wave != 0 || has_outlasted_window(chip)) return;
-  if (window < (effort >= TUNE(2.0) * wanted ? 1 : effort >= wanted ? 2 : MOST_WAVES) * wave) return;
+  if (window < (effort >= 2 * wanted ? 1 : effort >= wanted ? 2 : MOST_WAVES) * wave) return;
   double own_work = (chip->picked_work - chip->wave_work) / (double)window;
   uint64_t blocks = waves_alike(chip, own_work) * wave;
   chip->wave_start = 0;

@@ -7,7 +7,7 @@
 
 typedef struct {
   int64_t ready : 48, asked : 16; /* when the `pending` sectors arrive, and the low bits of when they were asked for */
-  uint32_t written; /* words that stores have filled */
+  uint32_t written;               /* words that stores have filled */
   uint8_t valid, pending, dirty;
 } gx_line;
 

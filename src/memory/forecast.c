@@ -109,8 +109,9 @@ void gx_foretell(gx_forecast *forecast, uint32_t origin, double scale, double lu
                        owed->dram.write_openings * part};
   for (int i = 0; i < count; i++) {
     gx_level own = i < from_dram ? GX_IN_DRAM : level == GX_IN_FAR_L2 && (is_far[i] || i == 0) ? level : GX_IN_NEAR_L2;
-    outcomes[i] = (gx_l2_outcome){own, .far_sectors = owed->far_sectors * part,
-                                  .merged = gx_smaller(1, owed->merged * part), .crowded = owed->crowded * part, .dram = dram};
+    outcomes[i] =
+        (gx_l2_outcome){own, .far_sectors = owed->far_sectors * part, .merged = gx_smaller(1, owed->merged * part),
+                        .crowded = owed->crowded * part, .dram = dram};
   }
   owed->far_sectors = owed->merged = owed->crowded = 0;
   owed->dram = (gx_dram_work){0};

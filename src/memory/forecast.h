@@ -9,9 +9,9 @@
 
 /* Sums over an instruction's accesses. Those from `sampled` on are known only from a sample of L2. */
 typedef struct {
-  double accesses, requests; /* that leave L1 */
-  double crowded;            /* cycles that they add to the busiest slice's */
-  double sampled, merged;    /* requests */
+  double accesses, requests;        /* that leave L1 */
+  double crowded;                   /* cycles that they add to the busiest slice's */
+  double sampled, merged;           /* requests */
   double dram_waits, far_waits;     /* accesses whose slowest line comes from there */
   double waiting_lines, dram_lines; /* of the accesses that wait for DRAM: all lines, and those from there */
   double far_sectors, dirtied;

@@ -1,6 +1,5 @@
 #include "memory/l1.h"
 
-#include "util/tune.h"
 #include <stdlib.h>
 
 /* L1 behaves as if it had one set. So many ways come close to that. */
@@ -170,7 +169,7 @@ int64_t gx_flush_l1(gx_l1 *l1) {
 }
 
 static double luck_of(gx_draw *draw, int64_t now) {
-  if (now >= draw->until) *draw = (gx_draw){now + (int64_t)TUNE(DRAW_CYCLES), gx_hash(draw->state + 1)};
+  if (now >= draw->until) *draw = (gx_draw){now + (int64_t)DRAW_CYCLES, gx_hash(draw->state + 1)};
   return gx_fraction(draw->state);
 }
 
@@ -227,8 +226,8 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
   /* What a load brings is written in through the stage that serves hits,
      and one that waits for an earlier one's miss is served a line's worth of sectors at a time. */
   if (footprint->kind != GX_LOAD) return times;
-  times.extra_cycles = gx_larger(TUNE(1.00) * gx_smaller(1, (double)missed.sectors / GX_LINE_SECTORS),
-                                 missed.sectors * c->l1_fill_cycles);
+  times.extra_cycles =
+      gx_larger(gx_smaller(1, (double)missed.sectors / GX_LINE_SECTORS), missed.sectors * c->l1_fill_cycles);
   int passes = (footprint->sectors + GX_LINE_SECTORS - 1) / GX_LINE_SECTORS;
   if (missed.waits_for_others && passes > footprint->wavefronts) times.extra_cycles += passes - footprint->wavefronts;
   return times;

@@ -1,6 +1,5 @@
 #include "memory/network.h"
 
-#include "util/tune.h"
 #include <math.h>
 
 const char *const gx_server_names[GX_SERVER_COUNT] = {"translation", "slices", "busiest_slice",
@@ -10,7 +9,6 @@ const char *const gx_server_names[GX_SERVER_COUNT] = {"translation", "slices", "
 static const double LOAD_WINDOW = 2000, QUEUE_MEMORY = 512;
 /* The SMs that one stands for don't all send their bursts when it does, once they have drifted apart. */
 static const double BURST_CYCLES = 60, DRIFT = 0.05;
-static const double RANDOM_SHARE = 0.8;
 
 void gx_open_network(gx_network *network, const gx_memory_constants *c, double clock_mhz, int sms, double scale,
                      gx_memory_counts *counts) {
@@ -20,16 +18,18 @@ void gx_open_network(gx_network *network, const gx_memory_constants *c, double c
                           .map = gx_address_map_of(c),
                           .scale = scale,
                           .pace = pace,
+                          .channel_bits = (unsigned)log2(gx_larger(1, c->dram_channel_bytes / GX_LINE_BYTES)),
                           .fabric_cycles = GX_SECTOR_BYTES * clock_mhz / (1e3 * c->l2_fabric_gb_per_s),
                           .dram_cycles = GX_SECTOR_BYTES * clock_mhz / (1e3 * c->dram_gb_per_s),
                           .translation_cycles = pace * c->tlb_miss_cycles / sms,
                           .refresh_period = pace * c->dram_refresh_cycles / gx_larger(1e-6, c->dram_refresh_share),
-                          .dram_mix.slowdown = 1, .fabric_mix.slowdown = 1};
+                          .dram_mix.slowdown = 1,
+                          .fabric_mix.slowdown = 1};
   /* The constant is a mean over both partitions, and over refreshes. */
   double far = network->map.partitions > 1 ? c->l2_far_latency / 2 : 0;
   network->near_dram_latency = gx_larger(0, c->dram_latency - far - c->dram_refresh_share * c->dram_refresh_cycles / 2);
   for (int i = 0; i < GX_DELAY_STEPS; i++)
-    network->delays[i] = (float)-log1p(-(i + 0.5) / GX_DELAY_STEPS);
+    network->delays[i] = (float)(1 - c->dram_queue_spread * (1 + log1p(-(i + 0.5) / GX_DELAY_STEPS)));
 }
 
 static double queueing(double scale, double load, double longest) {
@@ -48,7 +48,7 @@ void gx_begin_quantum(gx_network *network, int64_t now) {
   const gx_memory_constants *c = network->constants;
   double elapsed = (double)now - network->quantum;
   if (elapsed <= 0) return;
-  double kept = 1 / (1 + elapsed / TUNE(LOAD_WINDOW));
+  double kept = 1 / (1 + elapsed / LOAD_WINDOW);
   gx_queue_state *servers = network->servers;
   for (gx_queue_state *server = servers; server < servers + GX_SERVER_COUNT; server++) {
     server->load = server->load * kept + server->added / elapsed * (1 - kept);
@@ -63,7 +63,7 @@ void gx_begin_quantum(gx_network *network, int64_t now) {
   network->dram_delay = network->pace * queueing(queue, dram_load, c->dram_longest_queue);
   network->l2_delay = network->pace * queueing(c->l2_queue, l2_load, c->l2_longest_queue);
   network->quantum = (double)now;
-  network->opens = (double)now - gx_smaller(TUNE(BURST_CYCLES), TUNE(DRIFT) * (double)now) * (1 - 1 / network->scale);
+  network->opens = (double)now - gx_smaller(BURST_CYCLES, DRIFT * (double)now) * (1 - 1 / network->scale);
 }
 
 int gx_request_flits(gx_access_kind kind, const gx_request *request) {
@@ -107,7 +107,8 @@ GX_HOT double serve_dram(gx_network *network, const gx_dram_work *work) {
   network->dram_mix.writes += work->written;
   network->counts->dram_read_sectors += work->read;
   network->counts->dram_write_sectors += work->written;
-  double bus = serve(network, GX_DRAM_BUS, (work->read + work->written) * network->dram_cycles * network->dram_mix.slowdown);
+  double bus =
+      serve(network, GX_DRAM_BUS, (work->read + work->written) * network->dram_cycles * network->dram_mix.slowdown);
   /* The constants are what a lone access takes beyond the sectors that it moves. */
   double openings = work->read_openings * (c->dram_read_opening + c->dram_burst_sectors) +
                     work->write_openings * (c->dram_write_opening + 1);
@@ -119,10 +120,10 @@ GX_HOT double dram_latency(const gx_network *network, uint64_t line, double now)
   uint64_t home = gx_hash(line >> network->map.home_bits);
   double turns = now / network->refresh_period + gx_fraction(home);
   double refresh = network->constants->dram_refresh_share - (turns - (double)(int64_t)turns);
-  uint64_t channel = gx_hash(line >> (int)TUNE(2));
+  uint64_t channel = gx_hash(line >> network->channel_bits);
   unsigned step = gx_choice(gx_hash(channel + (uint64_t)(now / QUEUE_MEMORY + gx_fraction(channel))), GX_DELAY_STEPS);
   return network->pace * network->near_dram_latency + gx_larger(0, refresh) * network->refresh_period +
-         network->dram_delay * (1 - TUNE(RANDOM_SHARE) + TUNE(RANDOM_SHARE) * network->delays[step]);
+         network->dram_delay * network->delays[step];
 }
 
 gx_network_times gx_send(gx_network *network, const gx_route_taken *route, const gx_request *request,
@@ -132,7 +133,8 @@ gx_network_times gx_send(gx_network *network, const gx_route_taken *route, const
   int sectors = gx_sector_count(request->sectors);
   *(writes ? &network->counts->l2_write_sectors : &network->counts->l2_read_sectors) += sectors;
 
-  double crossing = outcome->far_sectors, visits = (sectors + 1) / 2 * (1 - TUNE(0.55) * outcome->merged) + outcome->far_sectors / 2,
+  double crossing = outcome->far_sectors,
+         visits = (sectors + 1) / 2 * (1 - c->l2_merge_saving * outcome->merged) + outcome->far_sectors / 2,
          backlog = now;
   if (writes) {
     crossing =
@@ -148,7 +150,8 @@ gx_network_times gx_send(gx_network *network, const gx_route_taken *route, const
   if (crossing > 0) {
     network->counts->fabric_sectors += writes ? sectors : crossing;
     *(writes ? &network->fabric_mix.writes : &network->fabric_mix.reads) += crossing;
-    backlog = gx_larger(backlog, serve(network, GX_FABRIC, crossing * network->fabric_cycles * network->fabric_mix.slowdown));
+    backlog =
+        gx_larger(backlog, serve(network, GX_FABRIC, crossing * network->fabric_cycles * network->fabric_mix.slowdown));
   }
   bool is_far = route->is_far && (writes || outcome->level != GX_IN_NEAR_L2);
   if (is_far || outcome->level == GX_IN_FAR_L2) wait = backlog;

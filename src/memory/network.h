@@ -44,6 +44,7 @@ typedef struct {
   const gx_memory_constants *constants;
   gx_memory_counts *counts;
   gx_address_map map;
+  unsigned channel_bits;
   double scale; /* the chip's traffic for each unit of the simulated SMs' */
   double pace;  /* L2 and DRAM have their own clocks: the SM's cycles in each of those that the constants count */
   double fabric_cycles, dram_cycles, translation_cycles; /* for each sector, and each miss */
@@ -53,7 +54,7 @@ typedef struct {
   double l2_delay, dram_delay; /* at the present loads */
   gx_queue_state servers[GX_SERVER_COUNT];
   double ports[GX_MAX_SLICES], port_cycles[GX_MAX_SLICES]; /* when each slice's write port is free, and its work */
-  float delays[GX_DELAY_STEPS];                            /* an exponential distribution with a mean of 1 */
+  float delays[GX_DELAY_STEPS];                            /* equally likely multiples of the mean delay */
 } gx_network;
 
 typedef struct {

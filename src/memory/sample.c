@@ -1,6 +1,6 @@
 #include "memory/sample.h"
 
-#include "util/tune.h"
+#include <stddef.h>
 
 /* The sample is of at least this size. It takes over after half as much, which evicts nothing from either. */
 static const double LEAST_BYTES = 6 << 20;
@@ -11,7 +11,7 @@ bool gx_open_l2_sample(gx_l2_sample *sample, const gx_memory_constants *constant
   if (l2) return true;
   gx_memory_constants smaller = *constants;
   smaller.l2_merge_cycles = constants->l2_merge_cycles > 0;
-  for (; smaller.l2_bytes >= 2 * TUNE(LEAST_BYTES); sample->stride_bits++)
+  for (; smaller.l2_bytes >= 2 * LEAST_BYTES; sample->stride_bits++)
     smaller.l2_bytes /= 2;
   sample->all = &sample->beginning;
   if (!gx_open_l2(&sample->beginning, &smaller)) return false;

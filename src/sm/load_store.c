@@ -1,8 +1,6 @@
 /* The load/store path. Each scheduler queues its requests and reads their operands. The SM takes one a cycle, from
    the schedulers in turn, into a second queue in front of the data stage of L1 and shared memory. */
 #include "sm/data_stage.h"
-#include "util/tune.h"
-static const double REPLAY_SHARE = 1;
 
 static double stage_cycles(const gx_machine *machine, const gx_instruction *instruction) {
   double least = instruction->op == GX_OP_GLOBAL_STORE ? machine->store_wavefronts : 1;
@@ -102,9 +100,7 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, const gx_queued_access
     if (gx_writes(queued->footprint.kind)) warp->sent = times.accepted;
     /* A store's data passes through the stage on its way out. */
     if (queued->footprint.kind == GX_STORE) stage->free = gx_larger(stage->free, (double)times.accepted);
-    result = gx_later(result,
-                      times.done + machine->routes[instruction->op].latency +
-                          (int64_t)(TUNE(REPLAY_SHARE) * (cost->latency - machine->routes[instruction->op].latency)));
+    result = gx_later(result, times.done + cost->latency);
     /* A warp's loads come back in order. */
     if (!gx_is(instruction->op, GX_NO_RESULT))
       result = warp->last_load = gx_later(result, warp->last_load + data_cycles);

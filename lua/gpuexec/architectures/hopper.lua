@@ -95,6 +95,7 @@ return function(device)
     l2_victim_choices = 0, -- all
     l2_dirty_share = 0.47, -- of a set, beyond which its oldest dirty line is written back
     l2_merge_cycles = 500, -- within which two neighbouring SMs' reads of a sector are served as one
+    l2_merge_saving = 0.55, -- of the second one's time in its slice
     l2_latency = 256, -- beyond L1's
     l2_spread = 28, -- either way, by the slice's distance
     l2_far_latency = 190, -- more through the other partition
@@ -114,6 +115,8 @@ return function(device)
     dram_read_queue = 58.8, -- times u / (1 - u) at a load of u, up to `dram_longest_queue`
     dram_mixed_queue = 150, -- the same where half is writes
     dram_longest_queue = 800,
+    dram_queue_spread = 0.8, -- the share of that wait which is exponentially distributed
+    dram_channel_bytes = 512, -- that lie in one channel, and so meet the same queue
     dram_gb_per_s = 0.97 * device.memory_gb_per_s,
     dram_mix_loss = 0.135, -- the time added where half is writes
     dram_burst_sectors = 2,

@@ -1,0 +1,115 @@
+#include "launch/endings.h"
+
+#include <math.h>
+
+/* In instructions: up to this, more SMs are tried where retries grow with their number. */
+static const double RETRYING_EFFORT = 1.5e6;
+
+/* The SM that ends last may be none of those simulated: one whose first wave is heavier, or that gets a long block
+   late. Its time is guessed from theirs, and it is simulated if it comes close. */
+bool gx_run_straggler(gx_plan *p, gx_prediction *prediction) {
+  const gx_sm_counters *counters = &prediction->counters;
+  double pace = counters->warp_cycles / counters->instructions, cycles = prediction->cycles, latest = 0, start = 0;
+  double sm_work = p->census.total / prediction->scale / prediction->sms, own_longest = 0;
+  gx_part part = gx_part_of(p, 1);
+  for (int i = 0; i < prediction->sms; i++)
+    own_longest = gx_larger(
+        own_longest, p->loads[(int)((i + (gx_is_one_wave(p) ? 0 : 0.5)) * p->active_sms / prediction->sms)].longest);
+  for (const gx_first_wave_load *load = p->loads; load < p->loads + p->active_sms; load++) {
+    bool is_new = load->longest > 1.03 * own_longest || (!gx_is_one_wave(p) && load->work > sm_work);
+    double end = gx_larger(load->longest * pace, load->work / sm_work * cycles);
+    if (!is_new || end <= latest) continue;
+    latest = end;
+    p->sms[0] = load->sm;
+    part.lone_block = p->first_wave[load->sm];
+  }
+  double usual = gx_mean_work(&p->census, 0, (double)p->launch.front_end->blocks) / p->launch.front_end->warps;
+  for (const gx_block_work *at = p->census.counted.items; at < p->census.counted.items + p->census.counted.count;
+       at++) {
+    double begins = gx_larger(0, at->before - (double)gx_wave(&p->launch) * usual * p->launch.front_end->warps / 2) /
+                    p->census.total * cycles;
+    if (at->block < gx_wave(&p->launch) || at->longest < 1.5 * usual || begins + at->longest * pace <= latest) continue;
+    latest = begins + at->longest * pace;
+    start = begins;
+    part.lone_block = at->block;
+  }
+  if (latest < 0.9 * cycles) return true;
+  part.has_lone_block = true;
+  part.blocks = 0;
+  double work = gx_work_of(&p->census, part.lone_block).work + p->loads[0].work;
+  /* The other SMs keep the memory system as busy only for as long as they last. */
+  part.scale = gx_larger(1, gx_smaller(part.scale, (p->census.total * (1 - start / cycles)) / work));
+  gx_allow_skipping(p, &part, work * (1 + p->census.requests));
+  part.skips_waves = false;
+  gx_prediction lone = {.origins = gx_zeroed(p->launch.problem, p->launch.front_end->origins, sizeof *lone.origins)};
+  bool has_run = lone.origins && gx_run_planned(p, &part, &lone);
+  if (has_run && start + lone.cycles > cycles) {
+    prediction->cycles = round(start + lone.cycles);
+    if (prediction->cycles > 1.25 * cycles) prediction->ending = GX_ENDS_WITH_LONGEST_BLOCK;
+    for (size_t i = 0; prediction->ending && i < p->launch.front_end->origins * GX_STATE_COUNT; i++)
+      prediction->origins[0][i] += lone.origins[0][i] * p->machine.sms / prediction->scale;
+  }
+  prediction->simulated_instructions += lone.simulated_instructions;
+  gx_free_prediction(&lone);
+  return has_run;
+}
+
+/* Each SM's compare-and-swaps make the others' fail, so the time grows with the SMs that are simulated. It is taken to
+   go on as it did from the last but one to the last number that could be afforded: by a round trip for each further
+   retry of a warp, or as the whole time did once retries are much of the work. Sets `is_done` if there are any. */
+bool gx_run_with_retries(gx_plan *p, gx_prediction *prediction, bool *is_done) {
+  /* About what a retry takes, the share of the work from which they matter, and the unluckiest warp's over the mean. */
+  const double retry_instructions = 10, matters = 0.02, unlucky = 2;
+  const gx_front_end *front_end = p->launch.front_end;
+  const gx_memory_constants *memory = &p->machine.memory;
+  double cycles = 0, instructions = 0, retries = 0;
+  for (int count = (int)gx_earlier(2, p->active_sms), fewer = 0;;
+       fewer = count, count = (int)gx_earlier(2 * count, p->active_sms)) {
+    if (!gx_run_sms(p, count, prediction)) return false;
+    if (front_end->retries == 0) return true;
+    double all = prediction->counters.instructions * prediction->scale,
+           each = front_end->retries / front_end->retrying_warps;
+    if ((*is_done = count == p->active_sms || (fewer && prediction->simulated_instructions > RETRYING_EFFORT))) {
+      double further = (double)(p->active_sms - count) / (count - fewer);
+      double more = unlucky * gx_larger(0, each - retries) *
+                    (memory->l2_latency + memory->l2_far_latency / 2 + memory->atomic_latency);
+      if (front_end->retries * retry_instructions > matters * prediction->simulated_instructions) {
+        more = gx_larger(more, prediction->cycles - cycles);
+        prediction->scale *= 1 + gx_larger(0, all - instructions) * further / all;
+      }
+      if (more * further > 0.25 * prediction->cycles) prediction->ending = GX_ENDS_WITH_RETRIES;
+      prediction->cycles += round(more * further);
+      return true;
+    }
+    cycles = prediction->cycles;
+    instructions = all;
+    retries = each;
+  }
+}
+
+static bool run_alone(gx_plan *p, uint64_t block, bool follows_others, double *cycles) {
+  gx_part part = gx_part_of(p, 1);
+  part = (gx_part){1,    part.sms,       part.first_wave, .lone_block = block,
+                   true, follows_others, .scale = 1,      .scheduler_limit = part.scheduler_limit};
+  gx_launch_model alone = p->launch;
+  gx_prediction lone = {.first_start = INFINITY};
+  alone.resident_blocks = 1;
+  alone.is_warm = false;
+  part.forecast = &p->forecast;
+  bool has_run = gx_run_part(&alone, &p->census, &part, &lone);
+  *cycles = lone.run_cycles;
+  return has_run;
+}
+
+/* Where blocks count themselves, the last one may have more to do, and it is among those simulated only if all are. */
+bool gx_run_last_block(gx_plan *p, gx_prediction *prediction) {
+  uint64_t last = p->launch.front_end->blocks - 1;
+  double work, usual, following;
+  if (!gx_run_all_before(&p->census, last + 1, &work)) return false;
+  if (work <= 1.05 * gx_work_of(&p->census, last).work) return p->launch.problem->kind == GX_PROBLEM_NONE;
+  if (!run_alone(p, last, false, &usual) || !gx_run_all_before(&p->census, last, &work) ||
+      !run_alone(p, last, true, &following))
+    return false;
+  prediction->cycles += gx_larger(0, following - usual);
+  return true;
+}

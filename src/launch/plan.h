@@ -1,0 +1,37 @@
+/* Decides how much of a launch to simulate. The reference is all of it. The default is the same wherever that is quick;
+   otherwise it runs as many SMs as it can afford, down to one whose steady loops and waves are skipped. */
+#ifndef GX_LAUNCH_PLAN_H
+#define GX_LAUNCH_PLAN_H
+
+#include "launch/chip.h"
+
+typedef struct {
+  int sm;
+  double work, longest;
+} gx_first_wave_load;
+
+typedef struct {
+  gx_launch_model launch;
+  gx_machine machine; /* at the clock that it runs at */
+  gx_census census;
+  gx_forecast forecast;
+  gx_first_wave_load *loads; /* of the SMs that have blocks, heaviest first */
+  uint32_t *first_wave;
+  int *sms, active_sms;
+  bool may_skip_loops, needs_whole_chip;
+  uint64_t surveyed_blocks;
+} gx_plan;
+
+static inline bool gx_is_one_wave(const gx_plan *p) {
+  return p->launch.front_end->blocks == gx_wave(&p->launch);
+}
+
+bool gx_weigh_first_wave(gx_plan *p);
+int gx_affordable_sms(const gx_plan *p);
+gx_part gx_part_of(gx_plan *p, int count);
+/* `effort` is what the part would take with nothing skipped. */
+void gx_allow_skipping(const gx_plan *p, gx_part *part, double effort);
+bool gx_run_planned(gx_plan *p, const gx_part *part, gx_prediction *prediction);
+bool gx_run_sms(gx_plan *p, int count, gx_prediction *prediction);
+
+#endif
