@@ -5,6 +5,14 @@ local support = require "spec.support"
 
 local manual = support.files(support.root .. "/docs", "%.md$")
 
+local function anchors_of(page)
+  local anchors = {}
+  for heading in ("\n" .. page):gsub("```.-```", ""):gmatch "\n#+ ([^\n]+)" do
+    anchors[heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-")] = true
+  end
+  return anchors
+end
+
 describe("the snippet runner", function()
   it("shares locals between blocks, leaves other blocks out, and names the page's line", function()
     local page = "# Title\n```lua\nlocal a = gx.version\n```\n```text\nnot Lua\n```\n\n"
@@ -48,6 +56,15 @@ for _, path in ipairs { support.root .. "/README.md", table.unpack(manual) } do
       end
       assert.same({}, broken)
     end)
+
+    it("links to headings that exist", function()
+      local broken = {}
+      for file, anchor in page:gmatch "%]%(([^)#:]*)#([^)]+)%)" do
+        local anchors = anchors_of(file == "" and page or support.read(path:match "^.*/" .. file))
+        broken[#broken + 1] = not anchors[anchor] and file .. "#" .. anchor or nil
+      end
+      assert.same({}, broken)
+    end)
   end)
 end
 
@@ -88,6 +105,17 @@ describe("the manual mentions", function()
 
   it("every function of gx", function()
     assert.same({}, unmentioned(gx, "gx%."))
+  end)
+
+  it("every constant of memory and launching that calibration measures, and every retired one", function()
+    local names = {}
+    for _, probe in ipairs(require("gpuexec.calibrate.memory").probes(gx.device "H200")) do
+      names[#names + 1] = not text:find("`" .. probe.constant .. "`", 1, true) and probe.constant or nil
+    end
+    for name in pairs(require("gpuexec.timing.version_1").successors) do
+      names[#names + 1] = not text:find("`" .. name .. "`", 1, true) and name or nil
+    end
+    assert.same({}, names)
   end)
 
   local function inherited(object)
