@@ -16,8 +16,9 @@ static double executed_in(const gx_sm *sm, const gx_window *window, const gx_war
   return executed;
 }
 
-bool gx_is_creeping(const gx_sm *sm, const gx_window *window, const gx_block *block) {
-  double all = sm->counters->instructions - window->tally.counters.instructions;
+bool gx_is_creeping(const gx_chip *chip, const gx_window *window, const gx_block *block) {
+  const gx_sm *sm = chip->sms[0];
+  double all = gx_instructions_since(chip, &window->tally);
   return executed_in(sm, window, block->warps, sm->front_end->warps) < CREEPING * all;
 }
 
@@ -26,14 +27,15 @@ double gx_rate_in(const gx_chip *chip, const gx_window *window, int slot) {
 }
 
 /* A warp that has moved too little for a rate stays where it is, so long as all such warps did little. */
-static bool find_loops(const gx_sm *sm, const gx_window *window, gx_confidence confidence, gx_advance *all) {
+static bool find_loops(const gx_chip *chip, const gx_window *window, gx_confidence confidence, gx_advance *all) {
+  const gx_sm *sm = chip->sms[0];
   double total = executed_in(sm, window, sm->warps, sm->warp_slots), doubtful = 0;
   bool is_creeping = false;
   for (int slot = 0; slot < sm->warp_slots; slot++) {
     const gx_warp *warp = &sm->warps[slot];
     gx_advance *own = &all[slot];
     if (warp->id == 0)
-      is_creeping = !confidence.is_exact && gx_is_creeping(sm, window, &sm->blocks[slot / sm->front_end->warps]);
+      is_creeping = !confidence.is_exact && gx_is_creeping(chip, window, &sm->blocks[slot / sm->front_end->warps]);
     *own = (gx_advance){.executed = executed_in(sm, window, warp, 1)};
     if (!warp->live || is_creeping) continue;
     bool may_merge = sm->simulated >= MERGING_EFFORT;
@@ -226,7 +228,7 @@ static void skip(gx_chip *chip, const gx_window *window, const gx_advance *all, 
     instructions += (double)passed;
     moved += made * own->loop.length;
   }
-  double windows = moved / (sm->counters->instructions - window->tally.counters.instructions) * dearness;
+  double windows = moved / gx_instructions_since(chip, &window->tally) * dearness;
   if (!chip->launch->front_end->code) {
     double held = 0, total = 0;
     for (int slot = 0; slot < sm->warp_slots; slot++)
@@ -243,7 +245,7 @@ bool gx_advance_warps(gx_chip *chip, const gx_window *window, gx_confidence conf
                       double *costs) {
   const gx_sm *sm = chip->sms[0];
   int each = sm->front_end->warps;
-  if (!find_loops(sm, window, confidence, room)) return false;
+  if (!find_loops(chip, window, confidence, room)) return false;
   if (confidence.is_noisy && sm->front_end->has_footprints) pool_rates(chip, window, room);
   for (int first = 0; first < sm->warp_slots && !confidence.is_exact; first += each) {
     if (!tie_by_barriers(room + first, each, confidence.is_noisy && sm->front_end->code ? 0 : 2)) return false;

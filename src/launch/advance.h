@@ -36,7 +36,7 @@ typedef struct {
 } gx_confidence;
 
 /* Below this share of a window's instructions a block is starved, and creeps too slowly for a rate. */
-bool gx_is_creeping(const gx_sm *sm, const gx_window *window, const gx_block *block);
+bool gx_is_creeping(const gx_chip *chip, const gx_window *window, const gx_block *block);
 double gx_rate_in(const gx_chip *chip, const gx_window *window, int slot);
 /* `room` has a place for each warp, and `costs` one for each origin and one more. False if nothing could be skipped. */
 bool gx_advance_warps(gx_chip *chip, const gx_window *window, gx_confidence confidence, gx_advance *room,

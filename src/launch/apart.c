@@ -34,13 +34,13 @@ bool gx_run_apart(const gx_launch_model *launch, gx_census *census, gx_part part
   bool is_done[GX_MAX_SCHEDULERS] = {0};
   for (int index = 0; index < launch->machine->schedulers; index++) {
     if (is_done[index]) continue;
-    gx_sm_counters gained = prediction->counters;
+    gx_sm_counters before = prediction->counters;
     part.first_scheduler = index;
     part.scheduler_limit = index + 1;
     prediction->blocks = 0;
     if (!gx_run_part(launch, census, &part, prediction)) return false;
-    for (size_t i = 0; i < GX_COUNTER_FIGURES; i++)
-      ((double *)&gained)[i] = ((const double *)&prediction->counters)[i] - ((double *)&gained)[i];
+    gx_sm_counters gained = prediction->counters;
+    gx_add_counters(&gained, &before, -1);
     for (int twin = index + 1; twin < launch->machine->schedulers; twin++) {
       if (!are_twins(launch, index, twin)) continue;
       copy_run(prediction, &gained, index, twin);

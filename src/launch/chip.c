@@ -15,7 +15,7 @@ static bool open_chip(gx_chip *chip) {
   const gx_part *part = chip->part;
   gx_front_end *front_end = launch->front_end;
   gx_open_network(&chip->memory.network, &machine->memory, machine->clock_mhz, machine->sms, part->scale,
-                  &chip->prediction->counters.memory);
+                  &chip->counters.memory);
   chip->memory.forecast = part->forecast;
   if (part->forecast) gx_rewind_forecast(part->forecast, part->skips_loops || part->skips_waves);
   if (front_end->has_footprints && !part->forecast) {
@@ -29,7 +29,7 @@ static bool open_chip(gx_chip *chip) {
   gx_sm_setup setup = {.machine = machine,
                        .front_end = front_end,
                        .memory = &chip->memory,
-                       .counters = &chip->prediction->counters,
+                       .counters = &chip->counters,
                        .origins = chip->prediction->origins,
                        .spans = &chip->prediction->spans,
                        .listener = part->listener,
@@ -120,7 +120,8 @@ static bool run_quanta(gx_chip *chip) {
     int64_t effort = gx_chip_effort(chip);
     if (effort < next_poll) continue;
     next_poll = effort + POLL_EFFORT;
-    if (!gx_goes_on(launch, chip->prediction->counters.instructions * part->scale / chip->census->total)) return false;
+    double done = (chip->counters.instructions + chip->repeated.instructions) * part->scale / chip->census->total;
+    if (!gx_goes_on(launch, done)) return false;
     if (part->skips_loops && effort > MOST_UNSTEADY)
       return gx_report(launch->problem, GX_PROBLEM_UNFIT,
                        "the warps find no steady rhythm within 1.5 billion instructions, the most that are simulated");
@@ -133,6 +134,8 @@ static void conclude(const gx_chip *chip) {
   const gx_network *network = &chip->memory.network;
   for (int i = 0; i < chip->part->sm_count; i++)
     gx_flush_l1(&chip->sms[i]->l1);
+  gx_add_counters(&prediction->counters, &chip->counters, 1);
+  gx_add_counters(&prediction->counters, &chip->repeated, 1);
   double skipped = chip->sms[0]->skipped, end = gx_larger(gx_network_drained(network) + skipped, chip->dispatch_cycles);
   for (int i = 0; i < chip->part->sm_count; i++) {
     const gx_sm *sm = chip->sms[i];

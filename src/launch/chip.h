@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
   int64_t now, effort;
   double skipped;
-  gx_sm_counters counters;
+  gx_sm_counters counters, repeated;
   gx_state_cycles *origins;
 } gx_tally;
 
@@ -42,6 +42,8 @@ typedef struct {
   gx_l2 l2;
   gx_sm **sms;
   int64_t now;
+  /* What was simulated and what was skipped are kept apart, since a double past 2^53 can't count on in ones. */
+  gx_sm_counters counters, repeated;
 
   uint64_t next, end; /* among the part's blocks */
   uint64_t first_wave;
@@ -67,8 +69,6 @@ static inline int64_t gx_chip_effort(const gx_chip *chip) {
 }
 
 /* dispatch.c */
-/* Lists the first wave's blocks by place and then by SM. */
-void gx_deal_first_wave(const gx_launch_model *launch, uint32_t *blocks);
 void gx_dispatch_first_wave(gx_chip *chip);
 void gx_fill_vacancies(gx_chip *chip);
 /* The mean work of the grid's blocks that the part's blocks from `first` up to `end` stand for. */
@@ -86,6 +86,7 @@ void gx_skip_waves(gx_chip *chip);
 bool gx_open_tally(const gx_chip *chip, gx_tally *tally);
 void gx_take_tally(const gx_chip *chip, gx_tally *tally);
 double gx_cycles_since(const gx_chip *chip, const gx_tally *tally);
+double gx_instructions_since(const gx_chip *chip, const gx_tally *tally);
 /* Counts what has happened since the tally `times` more, but for `instructions`, and returns the cycles that it adds.
  */
 double gx_repeat_since(gx_chip *chip, const gx_tally *tally, double times, double instructions);

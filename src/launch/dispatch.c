@@ -32,18 +32,6 @@ static void start(gx_chip *chip, gx_sm *sm, int place, gx_block_work block, doub
   gx_start_block(sm, place, block.block, block.work, gx_cycle_of(gx_larger(0, time)));
 }
 
-/* A round is dealt in two halves, three in four of which begin with the leading SMs. */
-void gx_deal_first_wave(const gx_launch_model *launch, uint32_t *blocks) {
-  int sms = launch->machine->sms, leaders = launch->machine->leading_sms, wave = (int)gx_wave(launch);
-  for (int half = 0, dealt = 0; dealt < wave; half++) {
-    for (int sm = 0; sm < sms; sm++) {
-      int at = (sm < leaders ? half - half / 4 : half / 2) * sms + sm;
-      if (at < wave && (sm < leaders ? half % 4 != 3 : half % 2 == (2 * sm >= sms + leaders)))
-        blocks[at] = (uint32_t)dealt++;
-    }
-  }
-}
-
 /* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together. */
 void gx_dispatch_first_wave(gx_chip *chip) {
   const gx_part *part = chip->part;
@@ -121,7 +109,7 @@ void gx_fill_vacancies(gx_chip *chip) {
     int place = (int)(free.block - free.sm->blocks);
     free.sm->vacated &= ~(UINT64_C(1) << place);
     chip->ended_work += free.block->tag;
-    chip->ended_instructions += (double)free.block->executed;
+    chip->ended_instructions += free.block->executed;
     if (chip->part->skips_waves && chip->next < chip->end) gx_skip_waves(chip);
     if (!has_another_block(chip, (double)free.block->ended + free.sm->skipped)) continue;
     double time = gx_larger(chip->next_dispatch, (double)(free.block->ended + gx_cycle_of(turnover)));

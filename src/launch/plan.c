@@ -1,6 +1,7 @@
 #include "launch/plan.h"
 
 #include "launch/apart.h"
+#include "launch/deal.h"
 #include "launch/survey.h"
 
 #include <math.h>

@@ -97,7 +97,7 @@ static bool has_repeated(const gx_sm *sm, const level *at) {
 static bool rates_agree(const gx_chip *chip, const gx_window *window, double tolerance) {
   const gx_sm *sm = chip->sms[0];
   for (const gx_block *block = sm->blocks; block < sm->blocks + sm->setup.resident_blocks; block++) {
-    if (gx_is_creeping(sm, window, block)) continue;
+    if (gx_is_creeping(chip, window, block)) continue;
     for (int slot = (int)(block->warps - sm->warps), id = 0; id < sm->front_end->warps; slot++, id++) {
       double before = window->warps[slot].rate;
       if (sm->warps[slot].live && fabs(gx_rate_in(chip, window, slot) - before) > tolerance * before) return false;

@@ -1,5 +1,6 @@
 #include "launch/survey.h"
 
+#include "launch/deal.h"
 #include "launch/extents.h"
 #include "launch/thinning.h"
 #include "memory/l1.h"
@@ -48,6 +49,7 @@ struct survey {
   gx_thinning thinning;
   int64_t round;
   place *places;
+  uint32_t *first_wave;
   GX_LIST(gx_resident *) spare;
   recent_line *recent;
   gx_address_map map;
@@ -193,7 +195,8 @@ static void add_stand_ins(survey *s) {
 static bool start_block(survey *s, place *p) {
   gx_front_end *front_end = s->launch->front_end;
   p->resident = s->spare.count ? s->spare.items[--s->spare.count] : front_end->open(front_end, GX_FOR_ADDRESSES);
-  p->placement.block = s->started++;
+  p->placement.block = s->started < gx_wave(s->launch) ? s->first_wave[s->started] : s->started;
+  s->started++;
   if (p->resident) front_end->start(p->resident, p->placement);
   return p->resident != NULL;
 }
@@ -264,7 +267,9 @@ static bool run(survey *s, const gx_census *census) {
   s->map = gx_address_map_of(&s->launch->machine->memory);
   s->places = gx_zeroed(s->launch->problem, count, sizeof *s->places);
   s->recent = gx_zeroed(s->launch->problem, (count < sms ? count : sms) * FILTER_LINES, sizeof *s->recent);
-  bool is_open = s->places && s->recent && front_end->reset(front_end);
+  s->first_wave = gx_zeroed(s->launch->problem, count, sizeof *s->first_wave);
+  bool is_open = s->places && s->recent && s->first_wave && front_end->reset(front_end);
+  if (is_open) gx_deal_first_wave(s->launch, s->first_wave);
   for (uint64_t i = 0; is_open && i < count; i++) {
     s->places[i] = (place){{s->thinning.window, watch_access, watch_jump, .effort = 0},
                            s,
@@ -280,6 +285,7 @@ static bool run(survey *s, const gx_census *census) {
     front_end->close(s->spare.items[--s->spare.count]);
   free((void *)s->spare.items);
   free(s->places);
+  free(s->first_wave);
   free(s->recent);
   return has_run;
 }
@@ -344,13 +350,8 @@ static bool survey_with(survey *s, const gx_census *census, gx_forecast *forecas
   if (!gx_choose_thinning(census, &s->thinning) || !(s->extents = gx_find_extents(census))) return false;
   if (s->launch->is_warm) {
     if (!run(s, census)) return false;
-    *s = (survey){s->launch,
-                  s->l2,
-                  .round = s->round,
-                  .thinning = s->thinning,
-
-                  .extents = s->extents,
-                  .stand_ins = s->stand_ins};
+    *s = (survey){
+        s->launch, s->l2, .round = s->round, .thinning = s->thinning, .extents = s->extents, .stand_ins = s->stand_ins};
   }
   s->forecast = forecast;
   s->next_epoch = FIRST_EPOCH;

@@ -52,7 +52,7 @@ void gx_skip_waves(gx_chip *chip) {
   /* The blocks under way at a window's two ends are not equally far on, so its instructions say how much it did. */
   double work = gx_expected_work(chip, chip->next, chip->next + blocks) * (double)blocks;
   double instructions = nearbyint(work * chip->ended_instructions / chip->ended_work);
-  double issued = chip->prediction->counters.instructions - chip->wave_tally.counters.instructions;
+  double issued = gx_instructions_since(chip, &chip->wave_tally);
   double cycles = gx_repeat_since(chip, &chip->wave_tally, instructions / issued, instructions);
   chip->expected_work += work;
   chip->picked_work += work;

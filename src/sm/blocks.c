@@ -140,7 +140,7 @@ void gx_exit_warp(gx_sm *sm, gx_warp *warp) {
   sm->last_exit = gx_larger(sm->last_exit, (double)end + sm->skipped);
   if (warp->has_multiplied) sm->last_product = gx_larger(sm->last_product, (double)end + sm->skipped);
   block->ended = gx_later(block->ended, end);
-  block->executed += warp->executed;
+  block->executed += (double)warp->executed;
   warp->live = false;
   scheduler->occupied &= ~warp->bit;
   gx_leave_turns(scheduler, warp);

@@ -79,4 +79,9 @@ typedef struct {
 
 enum { GX_COUNTER_FIGURES = sizeof(gx_sm_counters) / sizeof(double) };
 
+static inline void gx_add_counters(gx_sm_counters *sum, const gx_sm_counters *more, double times) {
+  for (int i = 0; i < GX_COUNTER_FIGURES; i++)
+    ((double *)sum)[i] += ((const double *)more)[i] * times;
+}
+
 #endif

@@ -61,8 +61,8 @@ typedef struct gx_block {
   double tag;                       /* whatever gx_start_block was given */
   gx_warp *last[GX_MAX_SCHEDULERS]; /* of its warps, in each scheduler's turns */
   int live_warps;
-  int64_t ended;    /* when its last warp did */
-  int64_t executed; /* by the warps that have exited */
+  int64_t ended;   /* when its last warp did */
+  double executed; /* by the warps that have exited */
   gx_draw draw;
   gx_barrier barriers[GX_BARRIERS];
   int64_t mbarrier_times[GX_MBARRIER_TIMES]; /* by address: of the latest arrival */
