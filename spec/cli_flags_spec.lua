@@ -50,9 +50,8 @@ describe("the installed command's flag", function()
   local LAUNCH = KERNEL .. " --grid 4x2 --block 64 --args 2,f32:512:random,f32:512,512"
 
   lazy_setup(function()
-    support.succeeded(support.run({ "env", "-u", "MAKEFLAGS", "make", "--old-file=all", "install", "PREFIX="
-    .. prefix.path,
-      "BUILD=" .. support.build }, { cwd = support.root }))
+    support.succeeded(support.run({ "env", "-u", "MAKEFLAGS", "make", "--old-file=all", "install",
+      "PREFIX=" .. prefix.path, "BUILD=" .. support.build }, { cwd = support.root }))
   end)
   lazy_teardown(function() prefix:remove() end)
   before_each(function()
@@ -111,14 +110,16 @@ describe("the installed command's flag", function()
   it("of predict", function()
     support.need "nvdisasm"
     local args = { 2, gx.buffer("f32", 512), gx.buffer("f32", 512), 512 }
-    local expected = gx.kernel { file = dir.path .. "/k.cu", name = "saxpy", defines = { TILE = 64 }, include = dir.path
-        .. "/headers" }
+    local expected = gx.kernel { file = dir.path .. "/k.cu", name = "saxpy", defines = { TILE = 64 },
+        include = dir.path .. "/headers" }
       :configure { grid = { 4, 2 }, block = 64, shared = 1024, args = args }
       :predict("A100", { cache = "warm", clock_mhz = 900, exact = true })
     local predicted = answer("predict " .. LAUNCH
       .. " --shared 1K --device a100 --cache warm --clock-mhz 900 --exact --save p.md")
     assert.equal(json.encode(expected), json.encode(predicted))
     assert.matches("modeled for A100", dir:read "p.md")
+    local stopped = run("predict " .. LAUNCH .. " --device a100 --budget 4")
+    assert.matches("outran the budget of 4 warp instructions", stopped.stderr)
   end)
 
   it("--signature and a null pointer, with PTX and cubins", function()

@@ -26,7 +26,8 @@ describe("the limits of timing constants", function()
       ["timing.tlb_pages must be an integer from 1 to 65536, not 1.5"] = { tlb_pages = 1.5 },
       ["timing.l2_dirty_share must be a number from 0 to 1, not NaN"] = { l2_dirty_share = 0 / 0 },
       ["timing.dram_gb_per_s must be a number from 0.01"] = { dram_gb_per_s = 0 },
-      ['timing has an unknown key "l3_latency"'] = { l3_latency = 1 },
+      ['timing has an unknown key "l3_latency"; the nearest are l1_latency, l2_latency,'] = { l3_latency = 1 },
+      ["timing has an unknown key 1;"] = { 5 },
     } do
       assert.error_matches(function() what_if(constants) end, message, 1, true)
     end
@@ -45,7 +46,8 @@ describe("the limits of timing constants", function()
     ends_at_either_limit(gx.workload { roles = {
       { warps = 4, iterations = 4, body = { { "wgmma", count = 2 }, { "sfu" }, { "shared_store" }, { "barrier" } } },
       { warps = 4, iterations = 4, body = {
-        { "global_load", count = 4, footprint = 4 << 20 }, { "global_store", footprint = 4 << 20 }, { "mma" }, { "barrier" },
+        { "global_load", count = 4, footprint = 4 << 20 }, { "global_store", footprint = 4 << 20 },
+        { "mma" }, { "barrier" },
       } },
     } })
   end)

@@ -34,13 +34,16 @@ end
 ---@return table<string, number>
 function architectures.constants(device)
   local constants = constants_of(by_major[device.major] or "hopper", device)
-  if device.major ~= 9 then
+  if device.major == 9 then
+    -- A what-if with faster DRAM gets a fabric that can carry the half which crosses it.
+    constants.l2_fabric_gb_per_s = math.max(constants.l2_fabric_gb_per_s, 0.49 * device.memory_gb_per_s)
+  else
     -- Until they are probed, the slices keep up with the SMs, and the fabric with DRAM, as on an H200.
     constants.l2_slices = math.max(2, device.sms * 96 // 132)
     constants.l2_partitions = partitioned[device.capability] and 2 or 1
+    constants.l2_fabric_gb_per_s = 0.6 * device.memory_gb_per_s
     constants.leading_sms = 0
   end
-  constants.l2_fabric_gb_per_s = math.max(device.major == 9 and 2380 or 0, device.memory_gb_per_s * (device.major == 9 and 0.49 or 0.6))
   return constants
 end
 

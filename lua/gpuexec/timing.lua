@@ -33,13 +33,11 @@ end
 ---Checks the `timing` table of a what-if device.
 ---@param overrides table
 function timing.check_overrides(overrides)
-  for name in pairs(overrides) do
+  for name, value in pairs(overrides) do
     if version_1.successors[name] then
       check.fail("timing.%s has been retired; its successor is timing.%s, whose values are not the same", name,
         version_1.successors[name])
     end
-  end
-  for name, value in pairs(check.keys(overrides, "timing", limits.names)) do
     limits.check(name, value)
   end
 end

@@ -4,11 +4,11 @@ local cards = require "gpuexec.catalog.cards"
 local check = require "gpuexec.check"
 local figures = require "gpuexec.catalog.figures"
 local locale = require "gpuexec.locale"
+local spelling = require "gpuexec.spelling"
 
 local names = {}
 
 local LONGEST_NAME = 100
-local SUGGESTIONS = 4
 
 ---Case, spacing, punctuation and vendor words say nothing about which card is meant. Bytes past ASCII are kept unless
 ---they are a byte-order mark, a no-break space or a trademark sign.
@@ -86,44 +86,20 @@ local function named_architecture(name)
   return matches[1]
 end
 
----@param a string
----@param b string
----@return integer edits insertions, deletions and replacements
-local function distance(a, b)
-  local above = {}
-  for j = 0, #b do
-    above[j] = j
-  end
-  for i = 1, #a do
-    local row = { [0] = i }
-    for j = 1, #b do
-      row[j] = math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + (a:byte(i) == b:byte(j) and 0 or 1))
-    end
-    above = row
-  end
-  return above[#b]
-end
-
 ---@param name string
 ---@return string[]
 local function nearest(name)
-  local wanted, scores, list = simplify(name), {}, {}
+  local wanted, scores = simplify(name), {}
   for key, row in pairs(rows) do
-    local score = distance(wanted, key)
+    local score = spelling.distance(wanted, key)
     if #wanted >= 3 and #key >= 3 and (key:find(wanted, 1, true) or wanted:find(key, 1, true)) then
       score = score / (#wanted + #key) -- one name inside the other beats any misspelling
     elseif key:sub(1, 1) ~= wanted:sub(1, 1) then
       score = score + 0.5
     end
-    if not scores[row[1]] then
-      list[#list + 1] = row[1]
-    end
     scores[row[1]] = math.min(score, scores[row[1]] or math.huge)
   end
-  table.sort(list, function(a, b)
-    return scores[a] < scores[b] or scores[a] == scores[b] and locale.precedes(a, b)
-  end)
-  return table.move(list, 1, SUGGESTIONS, 1, {})
+  return spelling.best(scores)
 end
 
 ---@param name string|number

@@ -102,7 +102,8 @@ local function add_verb(root, name, summary, extra)
   if name == "predict" then
     device_option(command)
     option(command, "--clock-mhz", "MHZ", "The SM clock; the card's boost clock by default.", values.number)
-    command:flag("--exact", "Simulate every cycle, without extrapolating.")
+    command:flag("--exact", "Simulate every cycle of every block, on the whole chip.")
+    option(command, "--budget", "N", "Give up on a kernel's block after so many warp instructions.", values.size)
   else
     measure_options(command)
   end

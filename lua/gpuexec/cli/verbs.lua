@@ -74,7 +74,7 @@ end
 ---@return gpuexec.Answer
 function commands.predict(args)
   local device, experiment = inputs.device(args.device), experiment_of(args)
-  local options = { clock_mhz = args.clock_mhz, cache = args.cache, exact = args.exact }
+  local options = { clock_mhz = args.clock_mhz, cache = args.cache, exact = args.exact, budget = args.budget }
   local predicted = experiment:predict(device, options)
   return { value = predicted, failure = save(args, experiment, device, { predicted = predicted }, options) }
 end

@@ -1,8 +1,11 @@
--- Every timing constant, with the values that a what-if or a profile may give it. architectures/hopper.lua explains them.
+-- The values that a what-if or a profile may give each timing constant. architectures/hopper.lua explains them all.
 local check = require "gpuexec.check"
 local locale = require "gpuexec.locale"
+local spelling = require "gpuexec.spelling"
 
 local limits = {}
+
+local LONGEST_NAME = 40
 
 ---@class gpuexec.Limit
 ---@field least number
@@ -68,6 +71,7 @@ whole(128, 1 << 29, "l2_home_bytes")
 whole(1, 64, "l2_ways")
 whole(0, 64, "l2_victim_choices")
 real(0, 1, "l2_dirty_share l2_merge_saving")
+real(0, 100, "l2_mix_loss")
 real(0, 1000, "l2_slice_cycles")
 real(0, 1e6, [[l2_merge_cycles l2_latency l2_spread l2_far_latency l2_queue l2_longest_queue atomic_latency
   atomic_serial atomic_serial_float]])
@@ -88,15 +92,29 @@ real(0.01, 1e6, "dram_gb_per_s dram_refresh_cycles")
 whole(0, 100000, "first_block_delay")
 whole(0, 1000, "leading_sms")
 whole(0, 1000000, "sm_lead_cycles")
-real(0, 1e6, "launch_us block_interval_ns block_turnover warp_turnover")
+real(0, 1e6, "launch_us launch_sm_ns block_interval_ns block_turnover warp_turnover")
 real(1, 2, "sm_lead")
 
 limits.names = locale.sorted_keys(limits.of)
 
----@param name string a constant's
+---There are too many to list them all.
+---@param unknown any
+local function refuse_name(unknown)
+  local wanted, scores = tostring(unknown):sub(1, LONGEST_NAME), {}
+  for name in pairs(limits.of) do
+    scores[name] = spelling.distance(wanted, name)
+  end
+  check.fail("timing has an unknown key %s; the nearest are %s (gpuexec/architectures/hopper.lua explains them all)",
+    check.show(unknown), table.concat(spelling.best(scores), ", "))
+end
+
+---@param name any
 ---@param value any
 function limits.check(name, value)
   local limit = limits.of[name]
+  if not limit then
+    refuse_name(name)
+  end
   local checker = limit.is_whole and check.integer or check.number
   checker(value, "timing." .. name, limit.least, limit.most)
 end
