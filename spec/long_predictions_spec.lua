@@ -135,7 +135,7 @@ describe("the memory that a prediction takes", function()
   end
 
   for _, exact in ipairs { false, true } do
-    it("doesn't grow with the trips of a loop that can't be skipped" .. (exact and ", in an exact run" or ""), function()
+    it("doesn't grow with the trips of a loop that can't be skipped" .. (exact and ", if exact" or ""), function()
       support.need("toolkit", "nvdisasm")
       if support.sanitizer then
         return pending "the sanitizers keep freed memory"

@@ -50,7 +50,8 @@ describe("L1", function()
   end)
 
   it("asks once for a line that many warps miss together, and holds them all until it comes", function()
-    local one, many = run("same_line", 1, 32, { floats(32), floats(1) }), run("same_line", 1, 256, { floats(32), floats(1) })
+    local args = { floats(32), floats(1) }
+    local one, many = run("same_line", 1, 32, args), run("same_line", 1, 256, args)
     assert.equal(4, many.memory.l2_read_sectors)
     assert_close(one.stalls.long_scoreboard, many.stalls.long_scoreboard, 0.1)
   end)
@@ -105,7 +106,8 @@ describe("address translation", function()
   end
 
   it("slows loads that go round more pages than an SM remembers", function()
-    local forgetful, retentive = with { tlb_pages = 32, tlb_miss_cycles = 64 }, with { tlb_pages = 1024, tlb_miss_cycles = 64 }
+    local forgetful = with { tlb_pages = 32, tlb_miss_cycles = 64 }
+    local retentive = with { tlb_pages = 1024, tlb_miss_cycles = 64 }
     assert_above(2 * cycles(256, retentive), cycles(256, forgetful))
     assert_close(cycles(16, retentive), cycles(16, forgetful))
   end)
@@ -154,7 +156,7 @@ describe("L2", function()
     assert_below(0.05 * filled.dram_write_bytes, filled.dram_read_bytes)
   end)
 
-  it("does atomics on one word one after another, those on one line a sector at a time, and others side by side", function()
+  it("does atomics on a word in turn, those on a line a sector at a time, and others side by side", function()
     local function cycles(lanes_apart, warps_apart)
       return run("add", 256, 256, { floats(2048 * 32), lanes_apart, warps_apart }, { cache = "warm" }).cycles
     end

@@ -248,7 +248,8 @@ describe("a timeline", function()
     for _ = 1, math.random(12) do
       local operation = operations[math.random(#operations)]
       stream[#stream + 1] = {
-        with_global and operation:gsub("shared", "global") or operation, stall = math.random(0, 3), yields = math.random(4) == 1,
+        with_global and operation:gsub("shared", "global") or operation,
+        stall = math.random(0, 3), yields = math.random(4) == 1,
         a = math.random(0, 7), b = math.random(0, 7), c = math.random(0, 7), reuse = math.random(0, 7),
         write_scoreboard = math.random(0, 7), wait_mask = math.random(0, 63) & math.random(0, 63) & math.random(0, 63),
         wavefronts = 1 << math.random(0, 3), work = math.random(2),

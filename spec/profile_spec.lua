@@ -9,7 +9,9 @@ local released = support.root .. "/spec/recordings/h200_profile.json"
 
 local function streaming(footprint)
   return gx.workload {
-    roles = { { warps = 1, iterations = 16, body = { { "global_load", count = 8, chains = 8, footprint = footprint } } } },
+    roles = {
+      { warps = 1, iterations = 16, body = { { "global_load", count = 8, chains = 8, footprint = footprint } } },
+    },
   }
 end
 
@@ -166,7 +168,9 @@ describe("a journal of release 0.1.0 with a calibrated device and a what-if of r
   it("has its rows replaced, not doubled, once the script is upgraded", function()
     local folder <close> = support.scratch()
     local path = folder:write("old.jsonl", text)
-    local devices = { gx.device { profile = released }, gx.device { base = "H200", timing = { l2_slice_cycles = 2.7 } } }
+    local devices = {
+      gx.device { profile = released }, gx.device { base = "H200", timing = { l2_slice_cycles = 2.7 } },
+    }
     local rerun = gx.sweep { params = { device = devices, footprint = { 1 << 22, 1 << 28 } }, mode = "predict",
       journal = path, experiment = function(p) return streaming(p.footprint) end }
     local loaded = gx.load_journal(path)

@@ -62,7 +62,8 @@ describe("predicting from machine code", function()
         end
         for _, device in ipairs { "H200", "sm_75", "sm_120" } do
           local function trips(n, exact)
-            return predict(name, { args = { floats(name == "wrapping" and 3200 or 32 * n), n } }, { exact = exact }, device)
+            local data = floats(name == "wrapping" and 3200 or 32 * n)
+            return predict(name, { args = { data, n } }, { exact = exact }, device)
           end
           -- Every unrolled form of these loops has a period that divides 1,600.
           local n, few, more = 50000017, trips(1617, true).instructions, trips(3217, true).instructions
@@ -106,7 +107,8 @@ describe("predicting from machine code", function()
 
     it("that a buffer holds", function()
       local n = 7000000
-      local result = predict("rows", { grid = 3, args = { gx.buffer("i32", 3, { fill = { 5, 0, n } }), floats(32 * n) } })
+      local lengths = gx.buffer("i32", 3, { fill = { 5, 0, n } })
+      local result = predict("rows", { grid = 3, args = { lengths, floats(32 * n) } })
       -- The length is read again in each trip, since the store may have changed it.
       assert_close(2 * n, result.memory.global_requests, 0.001)
       assert_below(FEW, result.sampled.instructions)

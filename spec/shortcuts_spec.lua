@@ -20,8 +20,8 @@ local function assert_like_exact(name, grid, block, args, tolerance)
 end
 
 local function on_matrices(name, n, is_flat, room)
-  local size = n * n * (room or 1)
-  return predict(name, is_flat and n * n // 128 or { n // 128, n }, 128, { floats(size), floats(size), floats(size), n })
+  local size, grid = n * n * (room or 1), is_flat and n * n // 128 or { n // 128, n }
+  return predict(name, grid, 128, { floats(size), floats(size), floats(size), n })
 end
 
 describe("where data lies", function()
@@ -61,7 +61,7 @@ describe("the shape of a grid", function()
   end)
 
   for _, rows in ipairs { 128, 130 } do
-    it(("with %d rows that read in pairs takes each byte from DRAM once, and no faster than it can"):format(rows), function()
+    it(("with %d rows that read in pairs takes each byte from DRAM once, at its pace"):format(rows), function()
       local bytes = rows // 2 * 8 * 65536
       local predicted = predict("row_pairs", { 8, rows }, 256, { floats(bytes // 4), floats(1), 4096 })
       assert_between(0.97 * bytes, 1.2 * bytes, predicted.memory.dram_read_bytes)
@@ -161,7 +161,8 @@ describe("no share is above the whole", function()
   end
 
   it("where stores are still queued as the warps end", function()
-    assert_between(0.95, 1, predicted(132, 8, 20, { "shared_store", count = 8, chains = 8, stride = 128 }).pipes.load_store)
+    local stores = { "shared_store", count = 8, chains = 8, stride = 128 }
+    assert_between(0.95, 1, predicted(132, 8, 20, stores).pipes.load_store)
   end)
 
   it("nor far below it, in a run of more cycles than a double counts one by one", function()
@@ -170,8 +171,8 @@ describe("no share is above the whole", function()
 
   it("where waves of long blocks are skipped", function()
     for _, trips in ipairs { 500, 2000 } do
-      launches.assert_shares(predict("round_and_round", 20000, 256, { floats(20000 * 16384), floats(20000 * 256), trips }),
-        trips .. " trips")
+      local args = { floats(20000 * 16384), floats(20000 * 256), trips }
+      launches.assert_shares(predict("round_and_round", 20000, 256, args), trips .. " trips")
     end
   end)
 end)

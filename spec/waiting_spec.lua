@@ -18,7 +18,8 @@ for _, mode in ipairs { { "exactly", true }, { "by default", false } } do
   end
 
   local function assert_deadlock(pattern, ...)
-    launches.assert_refused("fault", "would deadlock: thread %d+ of block .*" .. pattern .. ".*waiting.cu:%d+", run, ...)
+    local message = "would deadlock: thread %d+ of block .*" .. pattern .. ".*waiting.cu:%d+"
+    launches.assert_refused("fault", message, run, ...)
   end
 
   describe("predicted " .. mode[1] .. ",", function()

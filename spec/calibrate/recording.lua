@@ -1,4 +1,4 @@
--- The times of calibration's probes on one card, with its name, figures and driver, so that they can be fitted anywhere.
+-- The times of calibration's probes on one card, with its name, figures and driver, to be fitted anywhere.
 local gx = require "gpuexec"
 local json = require "gpuexec.json"
 local probes = require "gpuexec.calibrate.probes"

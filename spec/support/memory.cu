@@ -9,7 +9,7 @@ __device__ size_t thread() {
 }
 
 __device__ void pause(int steps) {
-  ROLLED for (int i = 0; i < steps; i++) asm volatile("pmevent 0;" ::: "memory");
+  ROLLED for (int i = 0; i < steps; i++) asm volatile("pmevent 0;" : : : "memory");
 }
 
 __device__ float through_l1(const float *from) {

@@ -4,7 +4,7 @@
 
 // Takes a time in proportion to `steps`, which the compiler can neither drop nor move.
 __device__ void work(int steps) {
-  ROLLED for (int i = 0; i < steps; i++) asm volatile("pmevent 0;" ::: "memory");
+  ROLLED for (int i = 0; i < steps; i++) asm volatile("pmevent 0;" : : : "memory");
 }
 
 KERNEL alone(int steps) {
@@ -150,7 +150,9 @@ KERNEL late_for_product(float *out, int late, int busy, int steps, long long des
                "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;\n"
                "wgmma.commit_group.sync.aligned;\n"
                "wgmma.wait_group.sync.aligned 0;"
-               : "+f"(a), "+f"(b), "+f"(c), "+f"(d) : "l"(descriptor) : "memory");
+               : "+f"(a), "+f"(b), "+f"(c), "+f"(d)
+               : "l"(descriptor)
+               : "memory");
   work(threadIdx.x / 32 == busy ? steps : 0);
   out[threadIdx.x] = a + b + c + d;
 }

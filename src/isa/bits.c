@@ -16,8 +16,8 @@ static uint32_t logic_result(const gx_code *code, unsigned ones) {
     inputs[i] = (is_literal(source) ? (uint32_t)source->value : 0 - (ones >> i & 1)) ^ (0 - (uint32_t)source->invert);
   }
   GX_EACH_BIT(row, code->sources[LOGIC_SOURCES].value & UINT8_MAX) {
-    result |= (row & 4 ? inputs[0] : ~inputs[0]) & (row & 2 ? inputs[1] : ~inputs[1]) &
-              (row & 1 ? inputs[2] : ~inputs[2]);
+    result |=
+        (row & 4 ? inputs[0] : ~inputs[0]) & (row & 2 ? inputs[1] : ~inputs[1]) & (row & 1 ? inputs[2] : ~inputs[2]);
   }
   return result;
 }

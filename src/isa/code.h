@@ -296,8 +296,8 @@ typedef struct {
 
   gx_operand guard, result, flags[GX_FLAGS], sources[GX_SOURCES], conditions[GX_CONDITIONS], addresses[2];
   uint8_t source_count;
-  int32_t target;            /* the instruction that a label names, or GX_NONE */
-  gx_slots reads, writes;    /* never GX_ZERO or GX_TRUE */
+  int32_t target;         /* the instruction that a label names, or GX_NONE */
+  gx_slots reads, writes; /* never GX_ZERO or GX_TRUE */
   gx_bit_flow bits;
   gx_instruction scheduling; /* what the simulator sees of it */
 

@@ -10,7 +10,8 @@ __global__ void loop_over_code(float *out, int pieces, int trips, float factor) 
     for (int piece = 0; piece < MOST_PIECES; piece++) {
       if (piece == pieces) break;
 #pragma unroll
-      for (int i = 0; i < PIECE_INSTRUCTIONS; i++) x[i % CHAINS] = fmaf(x[i % CHAINS], factor, factor);
+      for (int i = 0; i < PIECE_INSTRUCTIONS; i++)
+        x[i % CHAINS] = fmaf(x[i % CHAINS], factor, factor);
     }
   }
   out[threadIdx.x] = x[0] + x[1] + x[2] + x[3];

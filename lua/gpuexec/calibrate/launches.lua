@@ -14,6 +14,12 @@ local SECTOR, LINE, CHUNK_BYTES_A_THREAD, CODE_PIECE = 32, 128, 64, 8 * KIB
 ---@field cache "cold"|"warm"
 ---@field build fun(): gpuexec.Experiment
 
+---@class gpuexec.ProbeShape
+---@field grid integer
+---@field block integer
+---@field shared? integer
+---@field carveout? integer
+
 ---@type table<string, gpuexec.Kernel>
 local kernels = {}
 
@@ -27,7 +33,7 @@ end
 
 ---@param name string the kernel's
 ---@param cache "cold"|"warm"
----@param shape { grid: integer, block: integer, shared: integer?, carveout: integer? }
+---@param shape gpuexec.ProbeShape
 ---@param sizes integer[] in bytes, of the buffers, which are its first arguments
 ---@param ... integer its other arguments
 ---@return gpuexec.ProbeLaunch
@@ -132,7 +138,7 @@ function launches.passes(card, writes, sms)
 end
 
 ---@param bytes integer
----@return { grid: integer, block: integer } shape with a chunk for each block
+---@return gpuexec.ProbeShape shape with a chunk for each block
 local function stream(bytes)
   return { grid = bytes // (256 * CHUNK_BYTES_A_THREAD), block = 256 }
 end
@@ -194,7 +200,8 @@ end
 ---@param bytes integer of code, up to 96 KiB
 ---@return gpuexec.ProbeLaunch
 function launches.code(card, bytes)
-  return launch("loop_over_code", "warm", { grid = card.sms, block = 32 }, { 128 }, bytes // CODE_PIECE, MIB // bytes, 1)
+  local pieces, trips = bytes // CODE_PIECE, MIB // bytes
+  return launch("loop_over_code", "warm", { grid = card.sms, block = 32 }, { 128 }, pieces, trips, 1)
 end
 
 return launches

@@ -3,8 +3,12 @@
 
 #define INLINE static __device__ __forceinline__
 
-INLINE unsigned thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
-INLINE unsigned thread_count() { return gridDim.x * blockDim.x; }
+INLINE unsigned thread_index() {
+  return blockIdx.x * blockDim.x + threadIdx.x;
+}
+INLINE unsigned thread_count() {
+  return gridDim.x * blockDim.x;
+}
 
 // Random places, which are the same for each group of `lanes` adjacent lanes.
 struct Places {
@@ -14,7 +18,9 @@ struct Places {
     x = (x ^ x >> 15) * 0x85ebca6bu;
     state = (x ^ x >> 13) * 0xc2b2ae35u;
   }
-  __device__ unsigned next(unsigned count) { return __umulhi(state = state * 1664525 + 1013904223, count); }
+  __device__ unsigned next(unsigned count) {
+    return __umulhi(state = state * 1664525 + 1013904223, count);
+  }
 };
 
 __global__ void nothing() {}
@@ -25,7 +31,8 @@ template <class Access> INLINE void chase(unsigned *data, unsigned words, int st
   Places places(1);
   unsigned word = 0;
 #pragma unroll 1
-  for (int step = 0; step < steps; step++) word = access(data + (places.next(words) + (word & zero)));
+  for (int step = 0; step < steps; step++)
+    word = access(data + (places.next(words) + (word & zero)));
   if (zero) *data = word;
 }
 
@@ -66,7 +73,9 @@ __global__ void copy_in_step(const uint2 *in, uint2 *out, int steps, unsigned ze
 
 enum { EACH = 4 };
 
-INLINE unsigned start_of(unsigned chunk) { return chunk * EACH * blockDim.x; }
+INLINE unsigned start_of(unsigned chunk) {
+  return chunk * EACH * blockDim.x;
+}
 
 INLINE unsigned read_chunk(const uint4 *chunk) {
   unsigned seen = 0;
@@ -78,7 +87,8 @@ INLINE unsigned read_chunk(const uint4 *chunk) {
 }
 
 INLINE void write_chunk(uint4 *chunk, unsigned noise) {
-  for (int i = 0; i < EACH; i++) chunk[i * blockDim.x + threadIdx.x] = make_uint4(noise, noise * 3, noise * 5, noise * 7);
+  for (int i = 0; i < EACH; i++)
+    chunk[i * blockDim.x + threadIdx.x] = make_uint4(noise, noise * 3, noise * 5, noise * 7);
 }
 
 // Each block goes over chunks of its own, again and again.
@@ -87,7 +97,8 @@ __global__ void read_chunks(uint4 *data, int chunks, int passes, unsigned zero) 
 #pragma unroll 1
   for (int pass = 0; pass < passes; pass++) {
 #pragma unroll 1
-    for (int chunk = 0; chunk < chunks; chunk++) seen |= read_chunk(data + start_of(blockIdx.x * chunks + chunk));
+    for (int chunk = 0; chunk < chunks; chunk++)
+      seen |= read_chunk(data + start_of(blockIdx.x * chunks + chunk));
   }
   if (zero) data->x = seen;
 }
@@ -104,7 +115,8 @@ __global__ void write_chunks(uint4 *data, int chunks, int passes) {
 
 __global__ void copy_chunks(const uint4 *__restrict__ in, uint4 *__restrict__ out) {
   unsigned first = start_of(blockIdx.x) + threadIdx.x;
-  for (int i = 0; i < EACH; i++) out[first + i * blockDim.x] = in[first + i * blockDim.x];
+  for (int i = 0; i < EACH; i++)
+    out[first + i * blockDim.x] = in[first + i * blockDim.x];
 }
 
 // Page openings: groups of 8 lanes take random sectors, with many in flight.
@@ -114,14 +126,16 @@ enum { SECTOR_WORDS = 8, SECTORS_EACH = 8 };
 __global__ void read_sectors(unsigned *data, unsigned sectors, unsigned zero) {
   Places places(SECTOR_WORDS);
   unsigned seen = 0, *own = data + threadIdx.x % SECTOR_WORDS;
-  for (int i = 0; i < SECTORS_EACH; i++) seen |= __ldcg(own + places.next(sectors) * SECTOR_WORDS);
+  for (int i = 0; i < SECTORS_EACH; i++)
+    seen |= __ldcg(own + places.next(sectors) * SECTOR_WORDS);
   if (zero) *data = seen;
 }
 
 __global__ void write_sectors(unsigned *data, unsigned sectors) {
   Places places(SECTOR_WORDS);
   unsigned *own = data + threadIdx.x % SECTOR_WORDS;
-  for (int i = 0; i < SECTORS_EACH; i++) own[places.next(sectors) * SECTOR_WORDS] = places.state;
+  for (int i = 0; i < SECTORS_EACH; i++)
+    own[places.next(sectors) * SECTOR_WORDS] = places.state;
 }
 
 // Atomics. Those on whole lines carry their operands to the line's home, and the old values back.
@@ -130,14 +144,19 @@ __global__ void add_to_lines(unsigned *data, int passes, unsigned zero) {
   unsigned seen = 0;
 #pragma unroll 1
   for (int pass = 0; pass < passes; pass++) {
-    for (int i = 0; i < EACH; i++) seen |= atomicAdd(data + thread_index() + i * thread_count(), zero);
+    for (int i = 0; i < EACH; i++)
+      seen |= atomicAdd(data + thread_index() + i * thread_count(), zero);
   }
   if (zero) *data = seen;
 }
 
 // The compiler would merge the lanes if it knew that they have one address.
-__global__ void add_to_one_integer(unsigned *total, unsigned zero) { atomicAdd(total + (threadIdx.x & zero), 1); }
-__global__ void add_to_one_float(float *total, unsigned zero) { atomicAdd(total + (threadIdx.x & zero), 1.0f); }
+__global__ void add_to_one_integer(unsigned *total, unsigned zero) {
+  atomicAdd(total + (threadIdx.x & zero), 1);
+}
+__global__ void add_to_one_float(float *total, unsigned zero) {
+  atomicAdd(total + (threadIdx.x & zero), 1.0f);
+}
 
 // The constant cache: one load in flight, which goes round the first `words` of a table a line at a time.
 

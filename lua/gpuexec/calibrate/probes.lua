@@ -41,11 +41,12 @@ local function launches_of(probe)
 end
 
 ---Runs an action that a card may lack the unit or the memory for, or that the model may not follow.
----@param action fun(): any, string?
+---@param action fun(...): any, string?
+---@param ... any its arguments
 ---@return any value
 ---@return string? reason why there is none
-local function unless_refused(action)
-  local has_run, value, reason = pcall(action)
+local function unless_refused(action, ...)
+  local has_run, value, reason = pcall(action, ...)
   if has_run then
     return value, reason
   end
@@ -141,7 +142,7 @@ end
 function probes.fit(list, times, card)
   local found, kept = {}, {}
   for _, probe in ipairs(list) do
-    found[probe.constant], kept[probe.constant] = unless_refused(function() return fit_one(probe, times, card, found) end)
+    found[probe.constant], kept[probe.constant] = unless_refused(fit_one, probe, times, card, found)
   end
   return found, kept
 end

@@ -83,7 +83,8 @@ end
 ---@param simulation gpuexec.core.Simulation
 ---@return boolean
 local function has_straggler(simulation)
-  return simulation.active_cycles < 0.4 * simulation.sampled.sms * simulation.run_cycles and shared_use(simulation) < 0.5
+  local sm_cycles = simulation.sampled.sms * simulation.run_cycles
+  return simulation.active_cycles < 0.4 * sm_cycles and shared_use(simulation) < 0.5
 end
 
 ---Waste that the kernel's author could remove, where it falls on what limits the kernel.
