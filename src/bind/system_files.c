@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -182,22 +181,9 @@ static int is_terminal(lua_State *L) {
   return 1;
 }
 
-static int terminal_width(lua_State *L) {
-  struct winsize size;
-  if (ioctl(fileno(check_stream(L, 1)), TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return 0;
-  lua_pushinteger(L, size.ws_col);
-  return 1;
-}
-
 static int sync_stream(lua_State *L) {
   FILE *file = check_stream(L, 1);
   return luaL_fileresult(L, fflush(file) == 0 && fsync(fileno(file)) == 0, NULL);
-}
-
-static int truncate_stream(lua_State *L) {
-  FILE *file = check_stream(L, 1);
-  lua_Integer size = luaL_checkinteger(L, 2);
-  return luaL_fileresult(L, fflush(file) == 0 && ftruncate(fileno(file), size) == 0, NULL);
 }
 
 static int lock_stream(lua_State *L) {
@@ -216,9 +202,7 @@ void gx_add_file_functions(lua_State *L) {
       {"realpath", real_path},
       {"list", list_folder},
       {"isatty", is_terminal},
-      {"terminal_width", terminal_width},
       {"fsync", sync_stream},
-      {"truncate", truncate_stream},
       {"lock", lock_stream},
       {NULL, NULL},
   };

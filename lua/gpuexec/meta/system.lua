@@ -83,19 +83,10 @@ function system.list(path) end
 ---@return boolean
 function system.isatty(file) end
 
----@param file file*
----@return integer? columns
-function system.terminal_width(file) end
-
 ---Flushes, and waits for the disk.
 ---@param file file*
 ---@return true?, string?, integer?
 function system.fsync(file) end
-
----@param file file*
----@param size integer
----@return true?, string?, integer?
-function system.truncate(file, size) end
 
 ---Takes an exclusive lock until the file is closed, or fails at once.
 ---@param file file*
