@@ -3,6 +3,8 @@ local gx = require "gpuexec"
 local json = require "gpuexec.json"
 local support = require "spec.support"
 
+local column = require("spec.support.sweeps").column
+
 local kernels = [[
 #include <scale.h>
 extern "C" __global__ void other() {}
@@ -82,14 +84,6 @@ describe("the installed command's flag", function()
     return assert(json.decode(support.succeeded(run(line .. " --json", env))))
   end
 
-  local function values(t, get)
-    local list = {}
-    for index, row in ipairs(t.rows) do
-      list[index] = type(get) == "string" and row.params[get] or get(row)
-    end
-    return list
-  end
-
   it("--version, --verbose and --live", function()
     assert.equal("gpuexec " .. gx.version .. "\n", run "--version".stdout)
     assert.matches("stack traceback", run "devices nothing --verbose".stderr)
@@ -152,12 +146,12 @@ describe("the installed command's flag", function()
   it("of a sweep that predicts, and of its report", function()
     local t = answer "sweep w.lua --device t4 --cache warm --jobs 2 --shard 2/2 --journal a"
     assert.same({ { 4, 8, 33 }, "T4", "warm" },
-      { values(t, "warps"), t.rows[1].predicted.device, t.rows[1].predicted.cache })
+      { column(t, "warps"), t.rows[1].predicted.device, t.rows[1].predicted.cache })
     answer "sweep w.lua --device t4 --cache warm --shard 1/2 --journal b"
     assert.equal(6, #answer "report a b --merge all".rows)
     for _, command in ipairs { "sweep w.lua --device t4", "report all" } do
       t = answer(command .. " --sort warps --descending --top 3 --title Mine --save t.json")
-      assert.same({ { 33, 33, 8 }, "Mine", 6 }, { values(t, "warps"), t.title, #json.decode(dir:read "t.json").rows })
+      assert.same({ { 33, 33, 8 }, "Mine", 6 }, { column(t, "warps"), t.title, #json.decode(dir:read "t.json").rows })
     end
     answer("sweep w.lua --device t4 --cache warm --shard 1/3 --journal all", { MORE = "1" })
     dir:write("w.lua", (workloads:gsub("8, 4, 33", "8")))
@@ -180,14 +174,14 @@ describe("the installed command's flag", function()
     local function status(row) return row.status end
     local line = "sweep l.lua --mode measure --gpu 1 --timeout 0.1 --journal j"
     local t = answer(line)
-    assert.same({ { "ok", "ok", "ok", "timeout" }, "Mock 1" }, { values(t, status), t.rows[1].measured.device })
+    assert.same({ { "ok", "ok", "ok", "timeout" }, "Mock 1" }, { column(t, status), t.rows[1].measured.device })
     local records = #dir:read "j"
     assert.matches("From the journal: 4", run(line).stdout)
     assert.matches("From the journal: 3", run(line .. " --retry").stdout)
     assert.equal(records, #dir:read "j")
     t = answer "sweep l.lua --mode search --recorded j --predictions 2 --budget 1"
     assert.same({ "measured", "skipped", "skipped", "predicted" },
-      values(t, function(row) return (row.measured or row.predicted or {}).kind or row.status end))
+      column(t, function(row) return (row.measured or row.predicted or {}).kind or row.status end))
     t = answer("sweep l.lua --mode measure --gpus 1,0", { MOCK_ONE_KIND = "1" })
     assert.equal(1, t.rows[1].measured.gpu)
     assert.matches("counters", run "sweep l.lua --mode measure --counters".output)

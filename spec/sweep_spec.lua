@@ -3,19 +3,13 @@ local gx = require "gpuexec"
 local support = require "spec.support"
 local toy = require "spec.support.toy"
 
+local column = require("spec.support.sweeps").column
+
 local function sweep(options)
   options.params = options.params or { a = { 1, 2, 3 } }
   options.experiment = options.experiment or function(p) return toy.new { seconds = p.a * 1e-6 } end
   options.device = options.device or "H100"
   return gx.sweep(options)
-end
-
-local function column(t, get)
-  local values = {}
-  for index, row in ipairs(t.rows) do
-    values[index] = type(get) == "string" and row.params[get] or get(row)
-  end
-  return values
 end
 
 local function status(row)

@@ -89,6 +89,16 @@ function profile.check_target(path)
   end
 end
 
+---What makes the card again where it isn't, as a what-if.
+---@param card gpuexec.Device
+---@return table
+function profile.figures(card)
+  return {
+    base = card.card or card.capability, sms = card.sms, clock_mhz = card.clock_mhz,
+    memory_gb_per_s = card.memory_gb_per_s, l2_bytes = card.l2_bytes,
+  }
+end
+
 ---@param card gpuexec.Device
 ---@param timing table<string, number>
 ---@param kept table<string, string>
@@ -101,13 +111,7 @@ function profile.save(card, timing, kept, path)
     card = card.name,
     driver = card.driver,
     date = os.date "!%Y-%m-%d",
-    device = {
-      base = card.card or card.capability,
-      sms = card.sms,
-      clock_mhz = card.clock_mhz,
-      memory_gb_per_s = card.memory_gb_per_s,
-      l2_bytes = card.l2_bytes,
-    },
+    device = profile.figures(card),
     timing = timing,
     kept = next(kept) and kept or json.empty_object,
   }

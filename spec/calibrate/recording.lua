@@ -1,34 +1,22 @@
 -- The times of calibration's probes on one card, with its name, figures and driver, to be fitted anywhere.
 local gx = require "gpuexec"
-local json = require "gpuexec.json"
 local probes = require "gpuexec.calibrate.probes"
+local profile = require "gpuexec.profile"
+local recordings = require "spec.support.recordings"
 
-local recording = {}
+local recording = { save = recordings.save }
 
 local FORMAT = 1
 
 function recording.new(card, times)
   return {
     format = FORMAT, card = card.name, driver = card.driver, date = os.date "!%Y-%m-%d",
-    compiler = require("gpuexec.kernel.toolkit").find().identity,
-    device = {
-      base = card.card or card.capability, sms = card.sms, clock_mhz = card.clock_mhz,
-      memory_gb_per_s = card.memory_gb_per_s, l2_bytes = card.l2_bytes,
-    },
-    times = times,
+    compiler = require("gpuexec.kernel.toolkit").find().identity, device = profile.figures(card), times = times,
   }
 end
 
-function recording.save(recorded, path)
-  local file <close> = assert(io.open(path, "w"))
-  assert(file:write(json.encode(recorded, { indent = true }), "\n"))
-end
-
 function recording.load(path)
-  local file <close> = assert(io.open(path))
-  local recorded = assert(json.decode(file:read "a"))
-  assert(recorded.format == FORMAT, "unknown format of recording")
-  return recorded
+  return recordings.load(path, FORMAT)
 end
 
 --- Fits today's model to the recorded times, for all probes or those that `choose` leaves. Returns as probes.fit does.

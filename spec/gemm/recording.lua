@@ -2,10 +2,11 @@
 local cases = require "spec.gemm.cases"
 local format = require "gpuexec.format"
 local gx = require "gpuexec"
-local stored = require "spec.kernels.recording"
+local recordings = require "spec.support.recordings"
 
 local recording = { path = "spec/gemm/h200.json" }
 
+local FORMAT = 1
 local COPY_BYTES = 1 << 29
 local SAMPLING = { min_samples = 9, max_seconds = 0.03 }
 
@@ -23,7 +24,7 @@ end
 function recording.make(list)
   local card = assert(gx.gpu())
   local recorded = {
-    format = 1, card = card.name, driver = card.driver, date = os.date "!%Y-%m-%d", cache = "cold",
+    format = FORMAT, card = card.name, driver = card.driver, date = os.date "!%Y-%m-%d", cache = "cold",
     compiler = require("gpuexec.kernel.toolkit").find().identity, copy_bytes_per_second = copy_rate(), rows = {},
   }
   for _, case in ipairs(list) do
@@ -40,7 +41,7 @@ function recording.make(list)
 end
 
 function recording.load(path)
-  return stored.load(path or recording.path)
+  return recordings.load(path or recording.path, FORMAT)
 end
 
 --- The best of our strategies on a shape from memory: its time over the floor, and cuBLAS's time over its own.

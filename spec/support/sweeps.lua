@@ -1,4 +1,4 @@
--- Options of sweeps of any size, for benchmarks.
+-- Options of sweeps of any size, for benchmarks, and a way to read their rows.
 local gx = require "gpuexec"
 
 local sweeps = {}
@@ -32,6 +32,15 @@ function sweeps.occupancies(points)
       shared = gx.range(0, 64 * (points // 2500 - 1), 64),
     },
   }
+end
+
+-- Of each row, the parameter of that name or what that function gives.
+function sweeps.column(t, get)
+  local values = {}
+  for index, row in ipairs(t.rows) do
+    values[index] = type(get) == "string" and row.params[get] or get(row)
+  end
+  return values
 end
 
 return sweeps
