@@ -6,17 +6,25 @@
 #include "launch/census.h"
 #include "sm/sm.h"
 
+/* A block that one SM follows from its start to its end, beside those that the dispatcher comes to meanwhile. */
+typedef struct {
+  uint64_t block;
+  double alike;             /* blocks as long as it that the chip runs at the same time, itself among them */
+  const double *dispatched; /* see gx_prediction; NULL if no block is to join it */
+  double start;             /* by those times */
+} gx_lone_block;
+
 /* The part of a launch that is simulated. */
 typedef struct {
   int sm_count;
   const int *sms;             /* which: in the first wave each takes the blocks that it would on the whole chip */
   const uint32_t *first_wave; /* see gx_deal_first_wave */
   uint64_t blocks;            /* that they run in all */
-  uint64_t lone_block; /* with `has_lone_block`, takes the first SM's first place, and nothing follows the first wave */
-  bool has_lone_block;
-  bool follows_others;   /* global memory stays as it is */
-  double scale;          /* the launch's work for each unit of theirs */
-  gx_forecast *forecast; /* NULL to use L2's own tags */
+  const gx_lone_block *lone;  /* optional */
+  bool follows_others;        /* global memory stays as it is */
+  double scale;               /* the launch's work for each unit of theirs */
+  const double *weights;      /* optional: the same for each SM */
+  gx_forecast *forecast;      /* NULL to use L2's own tags */
   bool skips_loops, skips_waves;
   double window, loop_window; /* the effort after which a rate is trusted even though it still wavers */
   int first_scheduler, scheduler_limit;
@@ -47,6 +55,9 @@ typedef struct {
 
   uint64_t next, end; /* among the part's blocks */
   uint64_t first_wave;
+  int lone_place; /* GX_NONE once that block has ended */
+  int marks;
+  double marked_position, marked_time;
   double next_dispatch, grid_empties, dispatch_cycles;
   double expected_work, picked_work;     /* of the blocks so far: by the census's means, and of those that were taken */
   double ended_work, ended_instructions; /* of those that have ended: by the census, and really */
@@ -71,6 +82,8 @@ static inline int64_t gx_chip_effort(const gx_chip *chip) {
 /* dispatch.c */
 void gx_dispatch_first_wave(gx_chip *chip);
 void gx_fill_vacancies(gx_chip *chip);
+/* When the dispatcher came to a block, by a prediction's marks. */
+double gx_time_of_dispatch(const gx_launch_model *launch, const double *dispatched, uint64_t block);
 /* The mean work of the grid's blocks that the part's blocks from `first` up to `end` stand for. */
 double gx_expected_work(const gx_chip *chip, uint64_t first, uint64_t end);
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { CANDIDATES = 4 };
+enum { CANDIDATES = 4, MOST_ACCOMPANIED = 600000 /* effort, after which no block joins a lone one */ };
 
 static double interval(const gx_chip *chip) {
   return chip->launch->machine->block_interval_ns * chip->launch->machine->clock_mhz * 1e-3;
@@ -26,10 +26,79 @@ double gx_expected_work(const gx_chip *chip, uint64_t first, uint64_t end) {
   return gx_mean_work(chip->census, position_of(chip, first), position_of(chip, end));
 }
 
-static void start(gx_chip *chip, gx_sm *sm, int place, gx_block_work block, double time) {
+static void start(gx_chip *chip, gx_sm *sm, int place, gx_block_work block, double weight, double time) {
   chip->picked_work += block.work;
   chip->next++;
-  gx_start_block(sm, place, block.block, block.work, gx_cycle_of(gx_larger(0, time)));
+  gx_start_block(sm, place, block.block, block.work, weight, gx_cycle_of(gx_larger(0, time)));
+}
+
+static double blocks_between_marks(const gx_launch_model *launch) {
+  return (double)(launch->front_end->blocks - gx_wave(launch)) / GX_MARKS;
+}
+
+/* `position` counts from the end of the first wave. */
+static void mark(gx_chip *chip, double position, double time) {
+  for (double at; chip->marks <= GX_MARKS && (at = chip->marks * blocks_between_marks(chip->launch)) <= position;) {
+    double share = position > chip->marked_position ? (position - at) / (position - chip->marked_position) : 0;
+    chip->prediction->dispatched[chip->marks++] = time - share * (time - chip->marked_time);
+  }
+  for (int later = chip->marks; later <= GX_MARKS && chip->next + 1 >= chip->end; later++)
+    chip->prediction->dispatched[later] = time;
+  chip->marked_position = position;
+  chip->marked_time = time;
+}
+
+double gx_time_of_dispatch(const gx_launch_model *launch, const double *dispatched, uint64_t block) {
+  if (block < gx_wave(launch)) return 0;
+  double at = (double)(block - gx_wave(launch)) / blocks_between_marks(launch);
+  return dispatched[(int)at] + (at - floor(at)) * (dispatched[(int)at + 1] - dispatched[(int)at]);
+}
+
+/* The inverse: the block that it comes to at that time, or one past the grid. */
+static uint64_t block_at(const gx_launch_model *launch, const double *dispatched, double time) {
+  int at = 0;
+  while (at <= GX_MARKS && dispatched[at] <= time)
+    at++;
+  if (at > GX_MARKS) return launch->front_end->blocks;
+  double marks = at == 0 ? 0 : at - (dispatched[at] - time) / (dispatched[at] - dispatched[at - 1]);
+  return gx_wave(launch) + (uint64_t)(marks * blocks_between_marks(launch));
+}
+
+static bool is_like_lone(const gx_chip *chip, gx_block_work block) {
+  return block.longest > gx_work_of(chip->census, chip->part->lone->block).longest / 2;
+}
+
+/* A block of the first wave starts with its SM's others, and a later one amid those that came just before it. */
+static void surround_lone_block(gx_chip *chip) {
+  const gx_lone_block *lone = chip->part->lone;
+  uint64_t sms = (uint64_t)chip->launch->machine->sms, wave = gx_wave(chip->launch);
+  gx_block_work blocks[GX_MAX_RESIDENT_BLOCKS];
+  int count = 0, alike = 0;
+  for (uint64_t at = (uint64_t)chip->part->sms[0]; count < chip->sms[0]->setup.resident_blocks && at < wave;
+       at += sms) {
+    uint64_t block =
+        lone->block < wave && lone->dispatched ? chip->part->first_wave[at] : lone->block - (uint64_t)count * sms;
+    blocks[count] = gx_work_of(chip->census, block);
+    alike += is_like_lone(chip, blocks[count++]);
+  }
+  for (int place = 0; place < count; place++) {
+    /* Those before it are under way, and it is the youngest. */
+    gx_block_work block = blocks[lone->block < wave ? place : count - 1 - place];
+    if (block.block == lone->block) chip->lone_place = place;
+    start(chip, chip->sms[0], place, block,
+          is_like_lone(chip, block) ? gx_larger(1, lone->alike / alike) : chip->part->scale, 0);
+  }
+}
+
+static void join_lone_block(gx_chip *chip, int place, double time) {
+  const gx_lone_block *lone = chip->part->lone;
+  gx_sm *sm = chip->sms[0];
+  if (place == chip->lone_place) chip->lone_place = GX_NONE;
+  if (!lone->dispatched || chip->lone_place == GX_NONE || gx_effort(sm) > MOST_ACCOMPANIED) return;
+  uint64_t next = block_at(chip->launch, lone->dispatched, lone->start + time + sm->skipped);
+  if (next >= chip->launch->front_end->blocks || next == lone->block) return;
+  gx_block_work block = gx_work_of(chip->census, next);
+  start(chip, sm, place, block, is_like_lone(chip, block) ? lone->alike : chip->part->scale, time);
 }
 
 /* The first blocks all wait for the same code and constants, so those that are dispatched meanwhile start together. */
@@ -37,24 +106,25 @@ void gx_dispatch_first_wave(gx_chip *chip) {
   const gx_part *part = chip->part;
   const gx_machine *machine = chip->launch->machine;
   uint64_t wave = gx_wave(chip->launch);
+  if (part->lone) {
+    surround_lone_block(chip);
+    return;
+  }
   for (int place = 0; place < chip->sms[0]->setup.resident_blocks; place++) {
     for (int i = 0; i < part->sm_count; i++) {
       uint64_t index = (uint64_t)place * (uint64_t)machine->sms + (uint64_t)part->sms[i];
       if (index >= wave) continue;
       /* An SM that stands for others is no earlier than the last of them. */
       double turn = gx_smaller((double)wave - 1, place * machine->sms + (i + 1.0) * machine->sms / part->sm_count - 1);
-      bool is_lone = part->has_lone_block && chip->next == 0;
-      start(chip, chip->sms[i], place, gx_work_of(chip->census, is_lone ? part->lone_block : part->first_wave[index]),
-            turn * interval(chip) - machine->first_block_delay);
+      start(chip, chip->sms[i], place, gx_work_of(chip->census, part->first_wave[index]),
+            part->weights ? part->weights[i] : part->scale, turn * interval(chip) - machine->first_block_delay);
     }
   }
   chip->first_wave = chip->next;
   chip->expected_work = (double)chip->next * gx_mean_work(chip->census, 0, (double)wave);
   chip->next_dispatch = (double)wave * interval(chip) - machine->first_block_delay;
   chip->dispatch_cycles =
-      part->has_lone_block
-          ? 0
-          : gx_larger(0, (double)chip->launch->front_end->blocks * interval(chip) - machine->first_block_delay);
+      gx_larger(0, (double)chip->launch->front_end->blocks * interval(chip) - machine->first_block_delay);
 }
 
 static gx_block_work pick(gx_chip *chip) {
@@ -79,8 +149,7 @@ static bool has_another_block(gx_chip *chip, double ended) {
   if (chip->next + 1 == chip->end) chip->grid_empties = ended * machine->sm_lead + machine->sm_lead_cycles;
   if (chip->next < chip->end) return true;
   uint64_t blocks = chip->launch->front_end->blocks, wave = gx_wave(chip->launch), tail = (blocks - 1) % wave + 1;
-  bool may_lead = chip->part->sm_count == 1 && machine->sms > 1 && blocks > wave && !chip->part->has_lone_block &&
-                  !chip->launch->front_end->code;
+  bool may_lead = chip->part->sm_count == 1 && machine->sms > 1 && blocks > wave && !chip->launch->front_end->code;
   uint64_t share = (tail + (uint64_t)machine->sms - 1) / (uint64_t)machine->sms;
   uint64_t most = tail < (uint64_t)chip->launch->resident_blocks ? tail : (uint64_t)chip->launch->resident_blocks;
   return may_lead && share + chip->next - chip->end < most && ended <= chip->grid_empties;
@@ -110,10 +179,19 @@ void gx_fill_vacancies(gx_chip *chip) {
     free.sm->vacated &= ~(UINT64_C(1) << place);
     chip->ended_work += free.block->tag;
     chip->ended_instructions += free.block->executed;
+    if (chip->part->lone) {
+      join_lone_block(chip, place, gx_larger((double)free.block->ended + turnover, (double)chip->now + 1));
+      continue;
+    }
     if (chip->part->skips_waves && chip->next < chip->end) gx_skip_waves(chip);
     if (!has_another_block(chip, (double)free.block->ended + free.sm->skipped)) continue;
     double time = gx_larger(chip->next_dispatch, (double)(free.block->ended + gx_cycle_of(turnover)));
     chip->next_dispatch = time + interval(chip) * stride(chip);
-    start(chip, free.sm, place, pick(chip), gx_larger(time, (double)chip->now + 1));
+    /* The last blocks stand only for those that are left. */
+    double later = (double)(chip->next - chip->first_wave), scale = chip->part->scale;
+    double left = (double)(chip->launch->front_end->blocks - gx_wave(chip->launch)) - later * scale;
+    mark(chip, later * stride(chip), time + free.sm->skipped);
+    start(chip, free.sm, place, pick(chip), left > 0 ? gx_larger(1, gx_smaller(scale, left)) : scale,
+          gx_larger(time, (double)chip->now + 1));
   }
 }

@@ -6,51 +6,63 @@
 static const double RETRYING_EFFORT = 1.5e6;
 
 /* The SM that ends last may be none of those simulated: one whose first wave is heavier, or that gets a long block
-   late. Its time is guessed from theirs, and it is simulated if it comes close. */
-bool gx_run_straggler(gx_plan *p, gx_prediction *prediction) {
+   late. Returns a guess at when it ends, from their pace. */
+static double find_straggler(gx_plan *p, const gx_prediction *prediction, gx_lone_block *lone) {
   const gx_sm_counters *counters = &prediction->counters;
-  double pace = counters->warp_cycles / counters->instructions, cycles = prediction->cycles, latest = 0, start = 0;
+  double pace = counters->warp_cycles / counters->instructions, latest = 0;
   double sm_work = p->census.total / prediction->scale / prediction->sms, own_longest = 0;
-  gx_part part = gx_part_of(p, 1);
   for (int i = 0; i < prediction->sms; i++)
-    own_longest = gx_larger(
-        own_longest, p->loads[(int)((i + (gx_is_one_wave(p) ? 0 : 0.5)) * p->active_sms / prediction->sms)].longest);
+    own_longest = gx_larger(own_longest, gx_simulated_load(p, i, prediction->sms)->longest);
   for (const gx_first_wave_load *load = p->loads; load < p->loads + p->active_sms; load++) {
     bool is_new = load->longest > 1.03 * own_longest || (!gx_is_one_wave(p) && load->work > sm_work);
-    double end = gx_larger(load->longest * pace, load->work / sm_work * cycles);
+    double end = gx_larger(load->longest * pace, load->work / sm_work * prediction->cycles);
     if (!is_new || end <= latest) continue;
     latest = end;
     p->sms[0] = load->sm;
-    part.lone_block = p->first_wave[load->sm];
+    lone->block = load->longest_block;
   }
   double usual = gx_mean_work(&p->census, 0, (double)p->launch.front_end->blocks) / p->launch.front_end->warps;
-  for (const gx_block_work *at = p->census.counted.items; at < p->census.counted.items + p->census.counted.count;
-       at++) {
-    double begins = gx_larger(0, at->before - (double)gx_wave(&p->launch) * usual * p->launch.front_end->warps / 2) /
-                    p->census.total * cycles;
-    if (at->block < gx_wave(&p->launch) || at->longest < 1.5 * usual || begins + at->longest * pace <= latest) continue;
-    latest = begins + at->longest * pace;
-    start = begins;
-    part.lone_block = at->block;
+  const gx_block_work *counted = p->census.counted.items;
+  for (const gx_block_work *at = counted; at < counted + p->census.counted.count; at++) {
+    if (at->block < gx_wave(&p->launch) || at->longest < 1.5 * usual) continue;
+    double start = gx_time_of_dispatch(&p->launch, lone->dispatched, at->block);
+    if (start + at->longest * pace <= latest) continue;
+    latest = start + at->longest * pace;
+    lone->start = start;
+    lone->block = at->block;
   }
-  if (latest < 0.9 * cycles) return true;
-  part.has_lone_block = true;
+  return latest;
+}
+
+/* Among the wave of blocks that ends with it. */
+static double count_alike(gx_plan *p, uint64_t block) {
+  uint64_t wave = gx_wave(&p->launch), first = block < wave ? 0 : block + 1 - wave;
+  double longest = gx_work_of(&p->census, block).longest, alike = 0;
+  for (uint64_t other = first; other < first + wave; other++)
+    alike += gx_nearest_work(&p->census, other).longest > longest / 2;
+  return gx_larger(1, alike);
+}
+
+bool gx_run_straggler(gx_plan *p, gx_prediction *prediction) {
+  gx_part part = gx_part_of(p, 1);
+  gx_lone_block lone = {.dispatched = prediction->dispatched};
+  double cycles = prediction->cycles;
+  if (find_straggler(p, prediction, &lone) < 0.9 * cycles) return true;
+  lone.alike = count_alike(p, lone.block);
+  part.lone = &lone;
   part.blocks = 0;
-  double work = gx_work_of(&p->census, part.lone_block).work + p->loads[0].work;
-  /* The other SMs keep the memory system as busy only for as long as they last. */
-  part.scale = gx_larger(1, gx_smaller(part.scale, (p->census.total * (1 - start / cycles)) / work));
-  gx_allow_skipping(p, &part, work * (1 + p->census.requests));
+  gx_allow_skipping(p, &part, (gx_work_of(&p->census, lone.block).work + p->loads[0].work) * (1 + p->census.requests));
   part.skips_waves = false;
-  gx_prediction lone = {.origins = gx_zeroed(p->launch.problem, p->launch.front_end->origins, sizeof *lone.origins)};
-  bool has_run = lone.origins && gx_run_planned(p, &part, &lone);
-  if (has_run && start + lone.cycles > cycles) {
-    prediction->cycles = round(start + lone.cycles);
+  gx_prediction own = {.origins = gx_zeroed(p->launch.problem, p->launch.front_end->origins, sizeof *own.origins)};
+  bool has_run = own.origins && gx_run_planned(p, &part, &own);
+  if (has_run && lone.start + own.cycles > cycles) {
+    prediction->cycles = round(lone.start + own.cycles);
     if (prediction->cycles > 1.25 * cycles) prediction->ending = GX_ENDS_WITH_LONGEST_BLOCK;
     for (size_t i = 0; prediction->ending && i < p->launch.front_end->origins * GX_STATE_COUNT; i++)
-      prediction->origins[0][i] += lone.origins[0][i] * p->machine.sms / prediction->scale;
+      prediction->origins[0][i] += own.origins[0][i] * p->machine.sms / prediction->scale;
   }
-  prediction->simulated_instructions += lone.simulated_instructions;
-  gx_free_prediction(&lone);
+  prediction->simulated_instructions += own.simulated_instructions;
+  gx_free_prediction(&own);
   return has_run;
 }
 
@@ -89,8 +101,9 @@ bool gx_run_with_retries(gx_plan *p, gx_prediction *prediction, bool *is_done) {
 
 static bool run_alone(gx_plan *p, uint64_t block, bool follows_others, double *cycles) {
   gx_part part = gx_part_of(p, 1);
-  part = (gx_part){1,    part.sms,       part.first_wave, .lone_block = block,
-                   true, follows_others, .scale = 1,      .scheduler_limit = part.scheduler_limit};
+  gx_lone_block only = {block, .alike = 1};
+  part = (gx_part){
+      1, part.sms, part.first_wave, .lone = &only, follows_others, .scale = 1, .scheduler_limit = part.scheduler_limit};
   gx_launch_model alone = p->launch;
   gx_prediction lone = {.first_start = INFINITY};
   alone.resident_blocks = 1;

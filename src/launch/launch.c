@@ -106,6 +106,7 @@ bool gx_predict(const gx_launch_model *launch, gx_prediction *prediction) {
     gx_free_forecast(&p.forecast);
     free(p.loads);
     free(p.sms);
+    free(p.weights);
     free(p.first_wave);
     if (is_done)
       qsort(prediction->spans.warps, (size_t)prediction->spans.count, sizeof *prediction->spans.warps, by_block_and_id);

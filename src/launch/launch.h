@@ -23,6 +23,8 @@ typedef struct {
 
 typedef enum { GX_ENDS_WITH_SMS, GX_ENDS_WITH_LONGEST_BLOCK, GX_ENDS_WITH_RETRIES } gx_ending;
 
+enum { GX_MARKS = 128 };
+
 typedef struct {
   gx_sm_counters counters;  /* of the simulated SMs */
   gx_state_cycles *origins; /* NULL if the front end has none */
@@ -34,6 +36,7 @@ typedef struct {
   double timed_cycles;                  /* the longest on one SM from GX_STARTS_CLOCK to GX_STOPS_CLOCK */
   double cycles, seconds, clock_mhz;    /* of the launch; the seconds include the cost of launching */
   gx_ending ending;
+  double dispatched[GX_MARKS + 1]; /* when the dispatcher came to each of evenly spaced blocks after the first wave */
   double first_start, last_end, last_product; /* on any SM */
   double shortfall;                           /* the work that the simulated blocks stand for, over their own */
   bool is_whole;                              /* every block was simulated */

@@ -24,8 +24,9 @@ bool gx_weigh_first_wave(gx_plan *p) {
   p->active_sms = (int)gx_earlier(p->machine.sms, (int64_t)wave);
   p->loads = gx_zeroed(p->launch.problem, (size_t)p->active_sms, sizeof *p->loads);
   p->sms = gx_zeroed(p->launch.problem, (size_t)p->active_sms, sizeof *p->sms);
+  p->weights = gx_zeroed(p->launch.problem, (size_t)p->active_sms, sizeof *p->weights);
   p->first_wave = gx_zeroed(p->launch.problem, wave, sizeof *p->first_wave);
-  if (!p->loads || !p->sms || !p->first_wave) return false;
+  if (!p->loads || !p->sms || !p->weights || !p->first_wave) return false;
   gx_deal_first_wave(&p->launch, p->first_wave);
   bool counts = (double)p->census.effort / (double)p->census.counted.count * (double)wave < AFFORDABLE_EFFORT;
   for (uint64_t block = 0; block < wave; block++) {
@@ -33,7 +34,8 @@ bool gx_weigh_first_wave(gx_plan *p) {
     gx_block_work own =
         counts ? gx_work_of(&p->census, p->first_wave[block]) : gx_nearest_work(&p->census, p->first_wave[block]);
     *load = (gx_first_wave_load){(int)(block % (uint64_t)p->machine.sms), load->work + own.work,
-                                 gx_larger(load->longest, own.longest)};
+                                 gx_larger(load->longest, own.longest),
+                                 own.longest > load->longest ? p->first_wave[block] : load->longest_block};
   }
   qsort(p->loads, (size_t)p->active_sms, sizeof *p->loads, heaviest_first);
   return p->launch.problem->kind == GX_PROBLEM_NONE;
@@ -48,17 +50,21 @@ static bool are_sms_alike(const gx_plan *p) {
   return !p->launch.front_end->has_footprints && !p->launch.front_end->blocks_may_differ;
 }
 
-/* One wave ends with its heaviest SM. Later waves even the SMs out. */
 gx_part gx_part_of(gx_plan *p, int count) {
   uint64_t blocks = p->launch.front_end->blocks, wave = gx_wave(&p->launch), sms = (uint64_t)p->machine.sms;
   gx_part part = {count, p->sms, p->first_wave, .scheduler_limit = p->machine.schedulers};
   double work = 0;
   for (int i = 0; i < count; i++) {
-    const gx_first_wave_load *load = &p->loads[(int)((i + (gx_is_one_wave(p) ? 0 : 0.5)) * p->active_sms / count)];
+    const gx_first_wave_load *load = gx_simulated_load(p, i, count);
     p->sms[i] = count == p->active_sms ? i : load->sm;
     part.blocks += (wave - (uint64_t)load->sm + sms - 1) / sms;
     work += load->work;
+    double stratum = 0;
+    for (int sm = i * p->active_sms / count; sm < (i + 1) * p->active_sms / count; sm++)
+      stratum += p->loads[sm].work;
+    p->weights[i] = gx_larger(1, stratum / load->work);
   }
+  if (gx_is_one_wave(p)) part.weights = p->weights;
   part.blocks += count == p->active_sms ? blocks - wave : (uint64_t)ceil((double)(blocks - wave) / (double)sms * count);
   part.scale = count == p->active_sms ? 1 : gx_is_one_wave(p) ? p->census.total / work : (double)sms / count;
   part.scale = gx_larger(1, part.scale);
@@ -92,7 +98,7 @@ bool gx_run_planned(gx_plan *p, const gx_part *part, gx_prediction *prediction) 
     return false;
   prediction->sms = part->sm_count;
   prediction->cycles = prediction->run_cycles;
-  if (p->census.differs && !gx_is_one_wave(p) && !part->has_lone_block && part->sm_count < p->active_sms)
+  if (p->census.differs && !gx_is_one_wave(p) && !part->lone && part->sm_count < p->active_sms)
     prediction->cycles = gx_larger(prediction->dispatch_cycles, round(prediction->cycles * prediction->shortfall));
   return true;
 }

@@ -8,6 +8,7 @@
 typedef struct {
   int sm;
   double work, longest;
+  uint64_t longest_block;
 } gx_first_wave_load;
 
 typedef struct {
@@ -18,12 +19,18 @@ typedef struct {
   gx_first_wave_load *loads; /* of the SMs that have blocks, heaviest first */
   uint32_t *first_wave;
   int *sms, active_sms;
+  double *weights;
   bool may_skip_loops, needs_whole_chip;
   uint64_t surveyed_blocks;
 } gx_plan;
 
 static inline bool gx_is_one_wave(const gx_plan *p) {
   return p->launch.front_end->blocks == gx_wave(&p->launch);
+}
+
+/* Of the `index`th of so many simulated SMs. One wave ends with its heaviest SM; later waves even the SMs out. */
+static inline const gx_first_wave_load *gx_simulated_load(const gx_plan *p, int index, int count) {
+  return &p->loads[(int)((index + (gx_is_one_wave(p) ? 0 : 0.5)) * p->active_sms / count)];
 }
 
 bool gx_weigh_first_wave(gx_plan *p);

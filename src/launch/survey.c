@@ -19,6 +19,7 @@ static const double FIRST_EPOCH = 512, EPOCH_GROWTH = 1.3;
 static const double TURN_SHARE = 0.25;
 /* Of an SM's stores to one word in one round. */
 static const double UNMERGED_SHARE = 0.25;
+static const double COPIED_SHARE = 0.75; /* of L2 */
 /* Times the network's own. */
 enum { LONGEST_BACKLOG = 4 };
 enum { LONGEST_TURN = 16, FILTER_LINES = 2048 };
@@ -46,6 +47,7 @@ struct survey {
   gx_l2_sample *l2;
   gx_forecast *forecast; /* optional */
   gx_extent *extents;    /* optional */
+  const gx_census *census;
   gx_thinning thinning;
   int64_t round;
   place *places;
@@ -55,7 +57,7 @@ struct survey {
   gx_address_map map;
   uint64_t started;
   double effort, work, accesses, next_epoch, turn_requests;
-  double new_lines, first_lines, owed[2], stand_in_writes, own_writes;
+  double new_lines, first_lines, owed[2], lines_taken[2], stand_in_writes, own_writes;
   uint64_t stand_ins;
   double dirty_at[GX_MAX_EPOCHS + 1]; /* sectors, as each epoch begins */
   double ports[GX_MAX_SLICES], port_time, port_end;
@@ -115,6 +117,20 @@ GX_HOT bool filter(const place *p, gx_request *request) {
   return renew(p, recent, request->sectors) || request->sectors;
 }
 
+/* Past the first wave a block goes to any SM, so repeated launches leave what it reads in both partitions, where there
+   is room. */
+static void copy_across(const place *p, gx_access_kind kind, const gx_request *request) {
+  survey *s = p->survey;
+  if (p->placement.block < gx_wave(s->launch) || s->map.partitions == 1 ||
+      s->l2->new_lines > COPIED_SHARE * l2_lines(s))
+    return;
+  unsigned other = 0;
+  while (gx_partition_of_sm(&s->map, other) == gx_partition_of_sm(&s->map, p->placement.sm))
+    other++;
+  gx_l2_outcome unused;
+  gx_look_up_sample(s->l2, other, kind, request, p->round, &unused);
+}
+
 static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const gx_footprint *footprint, double weight) {
   place *p = (place *)preview;
   survey *s = p->survey;
@@ -132,6 +148,7 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
     if (writes && s->forecast)
       sum.crowded +=
           crowd(s, footprint, &request, may_merge && request.partial && renew(p, recall(p, request.line), true));
+    if (!writes && !s->forecast) copy_across(p, footprint->kind, &request);
     gx_l2_outcome outcome;
     double lines = gx_look_up_sample(s->l2, p->placement.sm, footprint->kind, &request, p->round, &outcome);
     if (lines == 0) continue;
@@ -139,6 +156,7 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
     new_lines += lines * outcome.new_lines;
     sum.sampled += lines;
     sum.dram_lines += lines * (outcome.level == GX_IN_DRAM);
+    sum.far_lines += lines * (outcome.level == GX_IN_FAR_L2);
     sum.merged += lines * outcome.merged;
     sum.far_sectors += lines * outcome.far_sectors;
     sum.dirtied += lines * outcome.dirtied;
@@ -147,6 +165,7 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
   }
   s->own_writes += sum.dirtied;
   s->new_lines += new_lines;
+  s->lines_taken[writes] += weight * new_lines;
   double missing = weight; /* accesses like this one that miss as it has */
   if (s->extents && s->extents[origin].whole && new_lines + sum.dram_lines + sum.dirtied > 0) {
     gx_widen_extent(s->extents[origin].whole, footprint);
@@ -196,6 +215,7 @@ static bool start_block(survey *s, place *p) {
   gx_front_end *front_end = s->launch->front_end;
   p->resident = s->spare.count ? s->spare.items[--s->spare.count] : front_end->open(front_end, GX_FOR_ADDRESSES);
   p->placement.block = s->started < gx_wave(s->launch) ? s->first_wave[s->started] : s->started;
+  p->preview.window = gx_window_of(&s->thinning, s->census, p->placement.block);
   s->started++;
   if (p->resident) front_end->start(p->resident, p->placement);
   return p->resident != NULL;
@@ -264,6 +284,7 @@ static bool run_rounds(survey *s, const gx_census *census) {
 static bool run(survey *s, const gx_census *census) {
   gx_front_end *front_end = s->launch->front_end;
   uint64_t count = gx_wave(s->launch), sms = (uint64_t)s->launch->machine->sms;
+  s->census = census;
   s->map = gx_address_map_of(&s->launch->machine->memory);
   s->places = gx_zeroed(s->launch->problem, count, sizeof *s->places);
   s->recent = gx_zeroed(s->launch->problem, (count < sms ? count : sms) * FILTER_LINES, sizeof *s->recent);
@@ -350,6 +371,11 @@ static bool survey_with(survey *s, const gx_census *census, gx_forecast *forecas
   if (!gx_choose_thinning(census, &s->thinning) || !(s->extents = gx_find_extents(census))) return false;
   if (s->launch->is_warm) {
     if (!run(s, census)) return false;
+    double rest =
+        gx_larger(census->total / gx_larger(1, s->work), (double)s->launch->front_end->blocks / (double)s->started) - 1;
+    for (int writes = 0; writes < 2 && s->effort >= s->thinning.most_effort; writes++)
+      s->owed[writes] += rest * s->lines_taken[writes];
+    add_stand_ins(s);
     *s = (survey){
         s->launch, s->l2, .round = s->round, .thinning = s->thinning, .extents = s->extents, .stand_ins = s->stand_ins};
   }

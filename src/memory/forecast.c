@@ -85,6 +85,19 @@ static gx_level draw_level(gx_instruction_forecast *instruction, double luck) {
   return level;
 }
 
+/* Lines that lie far apart, and at no fixed stride, have nothing to do with each other. */
+static bool is_scattered(const gx_request *requests, int count) {
+  enum { NEAR_LINES = 64 };
+  if (count < 3) return false;
+  uint64_t first = requests[1].line - requests[0].line, second = requests[2].line - requests[1].line;
+  return first - second + 2 > 4 && first + NEAR_LINES > 2 * NEAR_LINES && second + NEAR_LINES > 2 * NEAR_LINES;
+}
+
+static gx_level draw_own_level(const gx_traffic *rate, bool is_far, double luck) {
+  if (luck * rate->sampled < rate->dram_lines) return GX_IN_DRAM;
+  return is_far && luck * rate->sampled < rate->dram_lines + 2 * rate->far_lines ? GX_IN_FAR_L2 : GX_IN_NEAR_L2;
+}
+
 void gx_foretell(gx_forecast *forecast, uint32_t origin, double scale, double luck, gx_access_kind kind,
                  const bool *is_far, const gx_request *requests, int count, gx_l2_outcome *outcomes) {
   gx_instruction_forecast *instruction = forecast->instructions[origin];
@@ -107,8 +120,11 @@ void gx_foretell(gx_forecast *forecast, uint32_t origin, double scale, double lu
   double part = 1.0 / count;
   gx_dram_work dram = {owed->dram.read * part, owed->dram.written * part, owed->dram.read_openings * part,
                        owed->dram.write_openings * part};
+  bool draws_each = is_scattered(requests, count);
   for (int i = 0; i < count; i++) {
     gx_level own = i < from_dram ? GX_IN_DRAM : level == GX_IN_FAR_L2 && (is_far[i] || i == 0) ? level : GX_IN_NEAR_L2;
+    if (draws_each)
+      own = draw_own_level(rate, is_far[i], gx_fraction(gx_hash(requests[i].line + (uint64_t)instruction->accesses)));
     outcomes[i] =
         (gx_l2_outcome){own, .far_sectors = owed->far_sectors * part, .merged = gx_smaller(1, owed->merged * part),
                         .crowded = owed->crowded * part, .dram = dram};

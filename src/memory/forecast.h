@@ -14,7 +14,7 @@ typedef struct {
   double sampled, merged;           /* requests */
   double dram_waits, far_waits;     /* accesses whose slowest line comes from there */
   double waiting_lines, dram_lines; /* of the accesses that wait for DRAM: all lines, and those from there */
-  double far_sectors, dirtied;
+  double far_lines, far_sectors, dirtied;
   gx_dram_work dram;
 } gx_traffic;
 

@@ -148,6 +148,7 @@ GX_HOT int64_t send(gx_l1 *l1, gx_route_taken route, const gx_request *request, 
 static void release_store(gx_l1 *l1, double now) {
   const gx_held_store *held = &l1->held[l1->first_held];
   gx_route_taken route = {.kind = GX_STORE, .is_far = is_far(l1, held->request.line)};
+  l1->system->network.scale = held->weight;
   send(l1, route, &held->request, &held->outcome, gx_smaller(now, held->leaves));
   l1->first_held = (l1->first_held + 1) % GX_MAX_HELD_STORES;
   l1->held_count--;
@@ -158,6 +159,7 @@ static void hold_store(gx_l1 *l1, const gx_request *request, const gx_l2_outcome
   if (l1->held_count == GX_MAX_HELD_STORES) release_store(l1, now);
   gx_held_store *held = &l1->held[(l1->first_held + l1->held_count++) % GX_MAX_HELD_STORES];
   held->request = *request;
+  held->weight = l1->system->network.scale;
   held->leaves = take_uplink(l1, GX_STORE, request, now) + c->l1_merge_cycles;
   if (l1->system->forecast) held->outcome = *foretold;
 }
@@ -186,7 +188,7 @@ int gx_tag_cycles(const gx_footprint *footprint) {
   return gx_l1_cycles(1, lines, footprint->count);
 }
 
-gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t origin, gx_draw *draw, int64_t now) {
+gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t origin, gx_requester *block, int64_t now) {
   gx_memory_system *system = l1->system;
   const gx_memory_constants *c = system->network.constants;
   gx_l1_times times = {.accepted = now};
@@ -194,6 +196,7 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
   count(system->network.counts, footprint);
   while (l1->held_count > 0 && l1->held[l1->first_held].leaves <= (double)now)
     release_store(l1, (double)now);
+  system->network.scale = block->weight;
   look_up(l1, footprint, now, &missed, &times);
 
   /* Part of a word is read before it is written. */
@@ -203,8 +206,8 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
   }
   gx_l2_outcome outcomes[GX_WARP_LANES];
   if (system->forecast) {
-    gx_foretell(system->forecast, origin, system->network.scale, luck_of(draw, now), footprint->kind, missed.is_far,
-                missed.requests, missed.count, outcomes);
+    gx_foretell(system->forecast, origin, system->network.scale, luck_of(&block->draw, now), footprint->kind,
+                missed.is_far, missed.requests, missed.count, outcomes);
   }
   for (int i = 0; i < missed.count; i++) {
     const gx_request *request = &missed.requests[i];

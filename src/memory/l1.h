@@ -15,11 +15,17 @@ typedef struct {
   gx_forecast *forecast;
 } gx_memory_system;
 
+/* A block, as the memory system sees it. */
+typedef struct {
+  double weight; /* the chip's blocks whose traffic it stands for */
+  gx_draw draw;
+} gx_requester;
+
 /* A store that leaves part of a sector unwritten waits a little for others to join it. */
 typedef struct {
   gx_request request;
   gx_l2_outcome outcome; /* under a forecast */
-  double leaves;
+  double leaves, weight;
 } gx_held_store;
 
 typedef struct {
@@ -51,7 +57,7 @@ bool gx_open_l1(gx_l1 *l1, gx_memory_system *system, unsigned sm, double bytes);
 void gx_close_l1(gx_l1 *l1);
 /* For which an access holds L1's tags. */
 int gx_tag_cycles(const gx_footprint *footprint);
-gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t origin, gx_draw *draw, int64_t now);
+gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t origin, gx_requester *block, int64_t now);
 /* Lets the held stores leave, and returns when all writes will have been acknowledged. */
 int64_t gx_flush_l1(gx_l1 *l1);
 

@@ -75,7 +75,7 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, const gx_queued_access
     sm->counters->tag_cycles += tags;
     start = gx_larger(start, sm->tags_free - cycles);
     served = gx_later(served, gx_cycle_of(start));
-    times = gx_access_l1(&sm->l1, &queued->footprint, instruction->origin, &warp->block->draw, served);
+    times = gx_access_l1(&sm->l1, &queued->footprint, instruction->origin, &warp->block->requester, served);
     sm->requests_sent += queued->footprint.count;
     cycles += times.extra_cycles * machine->routes[instruction->op].cycles;
   }

@@ -63,7 +63,7 @@ typedef struct gx_block {
   int live_warps;
   int64_t ended;   /* when its last warp did */
   double executed; /* by the warps that have exited */
-  gx_draw draw;
+  gx_requester requester;
   gx_barrier barriers[GX_BARRIERS];
   int64_t mbarrier_times[GX_MBARRIER_TIMES]; /* by address: of the latest arrival */
 } gx_block;
