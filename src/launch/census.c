@@ -120,6 +120,9 @@ static void add_up(gx_census *census) {
     counted[kept++] = counted[i];
   }
   census->counted.count = kept;
+  census->usual_longest = 0;
+  for (size_t i = 0; i < kept; i++)
+    census->usual_longest += counted[i].longest / (double)kept;
   census->total = counted[kept - 1].before +
                   counted[kept - 1].work * (double)(census->launch->front_end->blocks - counted[kept - 1].block);
 }

@@ -17,7 +17,8 @@ typedef struct {
   GX_LIST(gx_block_work) counted; /* in order */
   uint8_t *reached;               /* for each origin; NULL if the front end has no code */
   double total;
-  double requests; /* lines that the blocks ask for, for each instruction */
+  double requests;      /* lines that the blocks ask for, for each instruction */
+  double usual_longest; /* the mean of the counted blocks' */
   uint64_t effort;
   bool differs;
   bool waits; /* a block can't end by itself */
@@ -29,6 +30,10 @@ bool gx_take_census(gx_census *census, const gx_launch_model *launch);
 void gx_free_census(gx_census *census);
 /* That of the last block counted at or before it. */
 gx_block_work gx_nearest_work(const gx_census *census, uint64_t block);
+/* Far longer than most, so that it goes where no other block does. */
+static inline bool gx_is_outlier(const gx_census *census, gx_block_work block) {
+  return block.longest > 8 * census->usual_longest;
+}
 /* Counts the block now, unless that has been done. */
 gx_block_work gx_work_of(gx_census *census, uint64_t block);
 /* Of the blocks from `first` up to `end`. Where few were counted, a wider stretch stands for them. */

@@ -17,7 +17,10 @@ static bool open_chip(gx_chip *chip) {
   gx_open_network(&chip->memory.network, &machine->memory, machine->clock_mhz, machine->sms, part->scale,
                   &chip->counters.memory);
   chip->memory.forecast = part->forecast;
-  if (part->forecast) gx_rewind_forecast(part->forecast, part->skips_loops || part->skips_waves);
+  double passed = part->lone && part->lone->start > 0
+                      ? gx_nearest_work(chip->census, part->lone->block).before / chip->census->total
+                      : 0;
+  if (part->forecast) gx_rewind_forecast(part->forecast, part->skips_loops || part->skips_waves, passed);
   if (front_end->has_footprints && !part->forecast) {
     if (!gx_open_l2(chip->memory.l2 = &chip->l2, &machine->memory)) return false;
     if (launch->is_warm && !gx_warm_l2(chip->census, &chip->l2)) return false;

@@ -29,7 +29,8 @@ double gx_expected_work(const gx_chip *chip, uint64_t first, uint64_t end) {
 static void start(gx_chip *chip, gx_sm *sm, int place, gx_block_work block, double weight, double time) {
   chip->picked_work += block.work;
   chip->next++;
-  gx_start_block(sm, place, block.block, block.work, weight, gx_cycle_of(gx_larger(0, time)));
+  gx_requester requester = {weight, gx_is_outlier(chip->census, block), {.state = gx_hash(block.block)}};
+  gx_start_block(sm, place, block.block, block.work, requester, gx_cycle_of(gx_larger(0, time)));
 }
 
 static double blocks_between_marks(const gx_launch_model *launch) {

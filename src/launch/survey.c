@@ -38,6 +38,7 @@ typedef struct {
   survey *survey;
   gx_resident *resident; /* NULL between blocks */
   gx_placement placement;
+  bool is_outlier;
   int64_t round;
   float owed[GX_BLOCK_WARPS][2]; /* new lines, read and written, of the trips that each warp will jump */
 } place;
@@ -172,7 +173,7 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
     missing = 1 + (weight - 1) * gx_share_missing(&s->extents[origin], &sum, 1, weight - 1);
   }
   p->owed[warp][writes] += (float)((missing - 1) * new_lines);
-  gx_traffic *traffic = s->forecast ? traffic_of(s, origin, weight) : NULL;
+  gx_traffic *traffic = s->forecast ? traffic_of(s, gx_forecast_index(origin, p->is_outlier), weight) : NULL;
   if (traffic && sum.sampled > 0) {
     sum.dram_waits = (farthest == GX_IN_DRAM) * sum.sampled / sum.requests;
     sum.far_waits = (farthest == GX_IN_FAR_L2) * sum.sampled / sum.requests;
@@ -215,7 +216,8 @@ static bool start_block(survey *s, place *p) {
   gx_front_end *front_end = s->launch->front_end;
   p->resident = s->spare.count ? s->spare.items[--s->spare.count] : front_end->open(front_end, GX_FOR_ADDRESSES);
   p->placement.block = s->started < gx_wave(s->launch) ? s->first_wave[s->started] : s->started;
-  p->preview.window = gx_window_of(&s->thinning, s->census, p->placement.block);
+  p->is_outlier = gx_is_outlier(s->census, gx_nearest_work(s->census, p->placement.block));
+  p->preview.window = p->is_outlier ? s->thinning.outlier_window : s->thinning.window;
   s->started++;
   if (p->resident) front_end->start(p->resident, p->placement);
   return p->resident != NULL;
@@ -336,7 +338,7 @@ static void extrapolate(survey *s, double rest) {
     }
     if (accesses == 0) continue;
     double times = rest * accesses / lately.accesses;
-    double share = gx_share_missing(&s->extents[i], &lately, 0, times);
+    double share = gx_share_missing(&s->extents[i / 2], &lately, 0, times);
     gx_add_some_traffic(&instruction->epochs[forecast->epochs], &lately, times, times * share);
     dirtied += instruction->epochs[forecast->epochs].dirtied;
   }
@@ -397,7 +399,7 @@ bool gx_survey_traffic(const gx_census *census, gx_forecast *forecast, uint64_t 
   const gx_launch_model *launch = census->launch;
   gx_l2_sample l2;
   survey s = {launch, &l2, .forecast = NULL};
-  forecast->count = launch->front_end->origins;
+  forecast->count = 2 * launch->front_end->origins;
   forecast->instructions = gx_zeroed(launch->problem, forecast->count, sizeof(gx_instruction_forecast *));
   if (!gx_open_l2_sample(&l2, &launch->machine->memory, NULL))
     gx_report(launch->problem, GX_PROBLEM_MEMORY, "not enough memory");

@@ -38,15 +38,14 @@ static const gx_block_work *typical_block(const gx_census *census) {
   return best;
 }
 
-/* A few long blocks go where no other does, and can be followed much further. */
-static void allow_for_rare_blocks(const gx_census *census, const gx_block_work *typical, gx_thinning *thinning) {
-  const double rarity = 8, trip_effort = 100;
+/* Outliers are few, so they can be followed much further. */
+static int64_t window_of_outliers(const gx_census *census) {
+  const double trip_effort = 100;
   double warps = 0;
-  thinning->rare_longest = rarity * typical->longest;
   for (const gx_block_work *at = census->counted.items; at < census->counted.items + census->counted.count; at++)
-    warps += at->longest > thinning->rare_longest ? at->work / at->longest : 0;
+    warps += gx_is_outlier(census, *at) ? at->work / at->longest : 0;
   warps *= (double)census->launch->front_end->blocks / (double)census->counted.count;
-  if (warps > 0) thinning->rare_window = gx_later(thinning->window, (int64_t)(SURVEY_EFFORT / 2 / trip_effort / warps));
+  return (int64_t)(SURVEY_EFFORT / 2 / trip_effort / gx_larger(1, warps));
 }
 
 /* The widest window with which the first waves are affordable; or a somewhat wider one where that sees other traffic,
@@ -73,7 +72,7 @@ bool gx_choose_thinning(const gx_census *census, gx_thinning *thinning) {
   while (chosen + 1 < count && fabs(fetched[chosen] - fetched[count - 1]) > agreement * fetched[count - 1])
     chosen++;
   thinning->window = (int64_t)LEAST_WINDOW << chosen;
-  allow_for_rare_blocks(census, typical, thinning);
+  thinning->outlier_window = gx_later(thinning->window, window_of_outliers(census));
   /* That is worth some more effort, and a wave less. */
   thinning->most_effort =
       gx_larger(1.5 * SURVEY_EFFORT, count > 0 ? gx_smaller(efforts[chosen] * 0.6, 6 * SURVEY_EFFORT) : 0);

@@ -37,7 +37,7 @@ static void take_rate(gx_instruction_forecast *instruction, const gx_traffic *tr
   if (traffic->accesses > 0) gx_add_traffic(&instruction->rate, traffic, 1 / traffic->accesses);
 }
 
-void gx_rewind_forecast(gx_forecast *forecast, bool is_averaged) {
+void gx_rewind_forecast(gx_forecast *forecast, bool is_averaged, double passed) {
   for (size_t i = 0; i < forecast->count; i++) {
     gx_instruction_forecast *instruction = forecast->instructions[i];
     if (!instruction) continue;
@@ -46,7 +46,7 @@ void gx_rewind_forecast(gx_forecast *forecast, bool is_averaged) {
       gx_add_traffic(&all, &instruction->epochs[epoch], 1);
     take_rate(instruction, &all);
     instruction->epoch = -1;
-    instruction->left = is_averaged ? INFINITY : 0;
+    instruction->left = is_averaged ? INFINITY : i % 2 ? 0 : -passed * all.accesses;
     instruction->misses = instruction->accesses = 0;
   }
 }
@@ -98,9 +98,9 @@ static gx_level draw_own_level(const gx_traffic *rate, bool is_far, double luck)
   return is_far && luck * rate->sampled < rate->dram_lines + 2 * rate->far_lines ? GX_IN_FAR_L2 : GX_IN_NEAR_L2;
 }
 
-void gx_foretell(gx_forecast *forecast, uint32_t origin, double scale, double luck, gx_access_kind kind,
+void gx_foretell(gx_forecast *forecast, uint32_t index, double scale, double luck, gx_access_kind kind,
                  const bool *is_far, const gx_request *requests, int count, gx_l2_outcome *outcomes) {
-  gx_instruction_forecast *instruction = forecast->instructions[origin];
+  gx_instruction_forecast *instruction = forecast->instructions[forecast->instructions[index] ? index : index ^ 1];
   if (!instruction) {
     for (int i = 0; i < count; i++) {
       int sectors = gx_sector_count(requests[i].sectors);

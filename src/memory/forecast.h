@@ -36,10 +36,15 @@ typedef struct {
 } gx_instruction_forecast;
 
 typedef struct {
-  gx_instruction_forecast **instructions; /* by origin; NULL for one that the survey never saw */
+  gx_instruction_forecast **instructions; /* by gx_forecast_index; NULL for one that the survey never saw */
   size_t count;
   int epochs;
 } gx_forecast;
+
+/* Blocks that are far longer than most have rates of their own. */
+static inline uint32_t gx_forecast_index(uint32_t origin, bool is_outlier) {
+  return 2 * origin + is_outlier;
+}
 
 /* A block's luck. Its warps tend to miss together, so they share one draw for a while. */
 typedef struct {
@@ -49,11 +54,12 @@ typedef struct {
 
 /* Makes what was sampled of each epoch stand for all its requests. One with no sample goes by the latest that has. */
 void gx_scale_samples(gx_forecast *forecast);
-/* With `is_averaged`, each instruction keeps its mean rates throughout, so that any stretch can stand for another. */
-void gx_rewind_forecast(gx_forecast *forecast, bool is_averaged);
+/* With `is_averaged`, each instruction keeps its mean rates throughout, so that any stretch can stand for another.
+ `passed` is the share of the launch that lies before the simulation. */
+void gx_rewind_forecast(gx_forecast *forecast, bool is_averaged, double passed);
 void gx_free_forecast(gx_forecast *forecast);
 /* Counts an access, which stands for `scale` of the chip's, and gives the outcome of each request that it sends. */
-void gx_foretell(gx_forecast *forecast, uint32_t origin, double scale, double luck, gx_access_kind kind,
+void gx_foretell(gx_forecast *forecast, uint32_t index, double scale, double luck, gx_access_kind kind,
                  const bool *is_far, const gx_request *requests, int count, gx_l2_outcome *outcomes);
 
 #endif

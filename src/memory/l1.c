@@ -206,8 +206,8 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
   }
   gx_l2_outcome outcomes[GX_WARP_LANES];
   if (system->forecast) {
-    gx_foretell(system->forecast, origin, system->network.scale, luck_of(&block->draw, now), footprint->kind,
-                missed.is_far, missed.requests, missed.count, outcomes);
+    gx_foretell(system->forecast, gx_forecast_index(origin, block->is_outlier), system->network.scale,
+                luck_of(&block->draw, now), footprint->kind, missed.is_far, missed.requests, missed.count, outcomes);
   }
   for (int i = 0; i < missed.count; i++) {
     const gx_request *request = &missed.requests[i];

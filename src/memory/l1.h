@@ -18,6 +18,7 @@ typedef struct {
 /* A block, as the memory system sees it. */
 typedef struct {
   double weight; /* the chip's blocks whose traffic it stands for */
+  bool is_outlier;
   gx_draw draw;
 } gx_requester;
 

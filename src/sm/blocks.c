@@ -47,7 +47,7 @@ static void place_warp(gx_sm *sm, gx_warp *warp, int64_t start) {
 
 /* Warps go to the schedulers in turn, and a block begins where the last one ended. If that would be where the last
    one began, it begins one further on. */
-void gx_start_block(gx_sm *sm, int place, uint64_t index, double tag, double weight, int64_t start) {
+void gx_start_block(gx_sm *sm, int place, uint64_t index, double tag, gx_requester requester, int64_t start) {
   const gx_machine *machine = &sm->machine;
   gx_block *block = &sm->blocks[place];
   int count = sm->front_end->warps;
@@ -56,7 +56,7 @@ void gx_start_block(gx_sm *sm, int place, uint64_t index, double tag, double wei
                       .number = sm->started_blocks++,
                       .tag = tag,
                       .ended = start,
-                      .requester = {weight, {.state = gx_hash(index)}}};
+                      .requester = requester};
   sm->front_end->start(block->resident,
                        (gx_placement){index, sm->setup.index, (unsigned)place, sm->setup.watches_loops});
   for (int id = count - 1; id >= 0; id--) {

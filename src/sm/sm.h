@@ -9,8 +9,7 @@ enum { GX_MAX_RESIDENT_BLOCKS = 64 };
 /* NULL when out of memory. */
 gx_sm *gx_open_sm(const gx_sm_setup *setup);
 void gx_close_sm(gx_sm *sm);
-/* `weight` is how many of the chip's blocks it stands for in the memory system. */
-void gx_start_block(gx_sm *sm, int place, uint64_t index, double tag, double weight, int64_t start);
+void gx_start_block(gx_sm *sm, int place, uint64_t index, double tag, gx_requester requester, int64_t start);
 /* Simulates the cycles before `limit`, unless an anchor, a block's end or a failure interrupts it. */
 void gx_run_sm(gx_sm *sm, int64_t limit);
 /* The same a cycle at a time, for a listener. */
