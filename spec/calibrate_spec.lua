@@ -174,19 +174,12 @@ describe("a recording of the probes", function()
     assert.error_matches(function() recording.replay(recorded) end, "the recording of a stand%-in lacks workload")
   end)
 
-  it("from a Hopper card gives about the shipped constants", function()
+  it("from an H200 gives about the shipped constants, and a value for nearly all", function()
     support.need "nvdisasm"
-    local replayed = 0
-    for _, path in ipairs(support.files(support.root .. "/spec/calibrate", "%.json$")) do
-      local recorded = recording.load(path)
-      local card = gx.device(recorded.device)
-      if card.capability == "9.0" then
-        assert.same({}, surprises(card, recording.replay(recorded)), recorded.card)
-        replayed = replayed + 1
-      end
-    end
-    if replayed == 0 then
-      pending "spec/calibrate holds no recording; spec/calibrate/record.lua makes one"
-    end
+    local recorded = recording.load(support.root .. "/spec/calibrate/h200.json")
+    local found, kept = recording.replay(recorded)
+    assert.same({}, surprises(gx.device(recorded.device), found, kept))
+    kept.l2_dirty_share = nil -- this card's fabric holds writes to DRAM's rate, however many stay in L2
+    assert.same({}, kept)
   end)
 end)

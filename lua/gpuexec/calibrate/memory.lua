@@ -48,7 +48,11 @@ local function latencies(card)
       launches = { reading("warm", 128) }, baseline = reading("warm", 16) },
     { constant = "dram_latency", range = { 50, 3000 },
       launches = { reading("cold", 128) }, baseline = reading("cold", 16) },
-    { constant = "launch_us", range = { 0.3, 20 }, launches = { launches.one_line(card, "copy_in_step", "cold", 1) } },
+    -- One short launch may be off by half a microsecond for a whole measurement, so several share the say.
+    { constant = "launch_us", range = { 0.3, 20 }, launches = {
+      launches.one_line(card, "copy_in_step", "cold", 1), reading("cold", 16), reading("warm", 16),
+      launches.empty_blocks(10000), launches.empty_waves(card, 20, 1),
+    } },
   }
 end
 
