@@ -91,13 +91,19 @@ end
 ---@param card gpuexec.Device
 ---@return gpuexec.Probe[]
 local function dram_rates(card)
+  local write_opening = {
+    constant = "dram_write_opening", range = { 0, 32 }, launches = { launches.random_sectors(card, true) },
+  }
+  local dirty_share = {
+    constant = "l2_dirty_share", range = { 0.05, 1 }, is_rate = true, launches = { launches.write_stream(card) },
+  }
   return {
     { constant = "dram_gb_per_s", range = { card.memory_gb_per_s / 4, card.memory_gb_per_s * 4 }, is_rate = true,
       launches = { launches.read_stream(card) } },
-    { constant = "l2_dirty_share", range = { 0.05, 1 }, is_rate = true, launches = { launches.write_stream(card) } },
-    { constant = "dram_mix_loss", range = { 0, 1 }, launches = { launches.copy_stream(card) } },
     { constant = "dram_read_opening", range = { 0, 16 }, launches = { launches.random_sectors(card, false) } },
-    { constant = "dram_write_opening", range = { 0, 32 }, launches = { launches.random_sectors(card, true) } },
+    -- Each of these two shows a little in the other's probe, so they are fitted twice.
+    write_opening, dirty_share, write_opening, dirty_share,
+    { constant = "dram_mix_loss", range = { 0, 1 }, launches = { launches.copy_stream(card) } },
     { constant = "dram_read_queue", range = { 0, 600 }, launches = { launches.under_load(card, false) } },
     { constant = "dram_mixed_queue", range = { 0, 1200 }, launches = { launches.under_load(card, true) } },
   }
