@@ -41,6 +41,8 @@ typedef struct {
   int8_t watch;                             /* its number among its loop's watched comparisons, or GX_NONE */
   bool watches_low_half, watches_high_half; /* of a 64-bit comparison, whose other half has the same number */
   int8_t usual_side;   /* for the test before a slow path: 1 if the usual case takes it, 0 if not; else GX_NONE */
+  int32_t slow_call;   /* for that test and for the call itself: the call; else GX_NONE */
+  bool returns_needed; /* a call, some of whose results are */
   int32_t loop;        /* the innermost one that it is in, or GX_NONE */
   int32_t heads;       /* the loop that starts with it, or GX_NONE */
   int32_t rank;        /* in reverse postorder; GX_NONE if it can't be reached */
@@ -95,10 +97,11 @@ static inline bool gx_locates(gx_purpose purpose, const gx_code *code) {
   return gx_accesses_memory(code) && (purpose == GX_FOR_TIMING || (purpose == GX_FOR_ADDRESSES && leaves_sm));
 }
 
-/* Slow paths matter to nothing but time, so other slices pass them by. */
+/* A slow path whose results aren't needed matters to nothing but time, so other slices pass it by. */
 static inline bool gx_is_passed_by(const gx_analysis *analysis, int32_t index) {
-  return analysis->purpose != GX_FOR_TIMING &&
-         (analysis->notes[index].usual_side != GX_NONE || gx_calls_slow_path(analysis->program, index));
+  const gx_note *note = &analysis->notes[index];
+  return analysis->purpose != GX_FOR_TIMING && note->usual_side != GX_NONE &&
+         (note->slow_call == GX_NONE || !analysis->notes[note->slow_call].returns_needed);
 }
 
 /* Whether a call can enter this function. */

@@ -158,15 +158,15 @@ bool gx_calls_slow_path(const gx_program *program, int32_t index) {
   return code->action == GX_DO_CALL && code->target != GX_NONE && program->codes.items[code->target].slow_path;
 }
 
-static bool leads_to_slow_path(const gx_program *program, int32_t index) {
+static int32_t slow_call_from(const gx_program *program, int32_t index) {
   enum { ARGUMENT_MOVES = 12 };
   for (int32_t i = index; i < index + ARGUMENT_MOVES && i < (int32_t)program->codes.count; i++) {
     const gx_code *code = &program->codes.items[i];
     if (gx_does(code->action, GX_CONTROLS) && code->action != GX_DO_DIVERGE) {
-      return gx_calls_slow_path(program, i) && !gx_is_conditional(code);
+      return gx_calls_slow_path(program, i) && !gx_is_conditional(code) ? i : GX_NONE;
     }
   }
-  return false;
+  return GX_NONE;
 }
 
 /* The compiler builds the shared atomics that the card lacks from a loop whose last instructions are a
@@ -179,13 +179,13 @@ static bool retries_shared_atomic(const gx_program *program, int32_t index) {
   return false;
 }
 
-static int8_t usual_side(const gx_program *program, int32_t index) {
+static int8_t usual_side(const gx_program *program, int32_t index, int32_t *call) {
   const gx_code *code = &program->codes.items[index];
-  if (gx_calls_slow_path(program, index)) return 0;
+  if ((*call = gx_calls_slow_path(program, index) ? index : GX_NONE) != GX_NONE) return 0;
   if (code->action != GX_DO_BRANCH) return GX_NONE;
   if (retries_shared_atomic(program, index)) return 0;
-  if (leads_to_slow_path(program, index + 1)) return 1;
-  return leads_to_slow_path(program, code->target) ? 0 : GX_NONE;
+  if ((*call = slow_call_from(program, index + 1)) != GX_NONE) return 1;
+  return (*call = slow_call_from(program, code->target)) != GX_NONE ? 0 : GX_NONE;
 }
 
 bool gx_find_flow(gx_analysis *a, const gx_program *program, gx_problem *problem) {
@@ -199,7 +199,7 @@ bool gx_find_flow(gx_analysis *a, const gx_program *program, gx_problem *problem
     rank_from(a, a->functions.items[i].start, scratch);
   free(scratch);
   for (size_t i = 0; i < count; i++)
-    a->notes[i].usual_side = usual_side(program, (int32_t)i);
+    a->notes[i].usual_side = usual_side(program, (int32_t)i, &a->notes[i].slow_call);
   find_dominators(a);
   return find_loops(a, problem);
 }

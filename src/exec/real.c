@@ -2,6 +2,8 @@
  */
 #include "exec/state.h"
 
+#include "util/short_float.h"
+
 #include <fenv.h>
 #include <float.h>
 #include <math.h>
@@ -33,7 +35,7 @@ static void read_source(const gx_operation *op, int source, int part, reals valu
     if (gx_has(code, GX_MOD_FTZ)) GX_EACH_LANE values[lane] = flushed(code, values[lane]);
   } else {
     bool high = operand->halves == GX_HALVES_BOTH ? part || operand->byte : operand->halves == GX_HALVES_HIGH;
-    GX_EACH_LANE values[lane] = gx_element_to_double(code->source_type, low[lane] >> (high ? 16 : 0) & 0xffff);
+    GX_EACH_LANE values[lane] = gx_short_float_to_double(code->source_type, low[lane] >> (high ? 16 : 0) & 0xffff);
   }
 }
 
@@ -66,7 +68,11 @@ static void write_result(gx_operation *op, int part, reals values) {
     memcpy(low, singles, sizeof singles);
     GX_EACH_LANE low[lane] = (low[lane] & INT32_MAX) > 0x7f800000 ? INT32_MAX : low[lane];
   } else {
-    GX_EACH_LANE low[lane] = part ? low[lane] | short_float(code, values[lane]) << 16 : short_float(code, values[lane]);
+    uint32_t halves[GX_LANES];
+    gx_element_type type = code->type;
+    GX_EACH_LANE halves[lane] = gx_short_float_from_double(type, values[lane]);
+    if (code->rounding != GX_ROUND_NEAREST) GX_EACH_LANE halves[lane] = short_float(code, values[lane]);
+    GX_EACH_LANE low[lane] = part ? low[lane] | halves[lane] << 16 : halves[lane];
   }
 }
 

@@ -16,7 +16,7 @@ GX_HOT bool apply_guards(gx_execution *execution) {
   bool steers = gx_does(code->action, GX_STEERS);
   execution->lanes &= gx_lanes_where(warp, execution->step->guard);
   if (steers) execution->lanes &= gx_lanes_where(warp, execution->step->conditions[0]);
-  if (GX_RARELY(usual_side != GX_NONE && analysis->purpose != GX_FOR_TIMING)) {
+  if (GX_RARELY(usual_side != GX_NONE && gx_is_passed_by(analysis, execution->index))) {
     execution->lanes = usual_side ? group : 0;
     return true;
   }

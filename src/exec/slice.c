@@ -67,12 +67,14 @@ static bool follow_calls(gx_analysis *a, int32_t index, gx_slots *live) {
   const gx_code *code = &a->program->codes.items[index];
   gx_slots after = *live;
   bool changed = false;
-  if (gx_is_passed_by(a, index)) return false;
   if (code->action == GX_DO_RETURN) include(live, &a->functions.items[a->notes[index].function].needed_after);
   for (size_t f = 0; code->action == GX_DO_CALL && f < a->functions.count; f++) {
     gx_routine *function = &a->functions.items[f];
     if (!gx_may_call(code, function)) continue;
     gx_slots returned = common(after, &function->writes);
+    if (gx_next_slot(&returned, 0) < GX_SLOTS && !a->notes[index].returns_needed)
+      changed = a->notes[index].returns_needed = true;
+    if (gx_is_passed_by(a, index)) continue;
     changed |= include(&function->needed_after, &returned);
     include(live, &a->live[function->start]);
   }
