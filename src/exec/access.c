@@ -114,15 +114,16 @@ GX_HOT void interleave(const gx_execution *execution, const gx_addresses *to, ui
 GX_HOT bool find_footprint(const gx_execution *execution, const gx_addresses *to, gx_footprint *footprint) {
   const gx_code *code = execution->code;
   uint64_t origin, local[GX_LANES];
+  footprint->kind = kind_of(code);
   if (!to->global) interleave(execution, to, local);
-  const gx_pattern *pattern = gx_global_pattern(execution->kernel, code, to->global ? to->addresses : local,
-                                                to->global ? to->global : to->local, execution->issue != NULL, &origin);
+  const gx_pattern *pattern =
+      gx_global_pattern(execution->kernel, code, to->global ? to->addresses : local,
+                        to->global ? to->global : to->local, footprint->kind, execution->issue != NULL, &origin);
   bool is_sound = !to->local && !(pattern->bits & (code->bytes - 1U)) &&
                   gx_is_in_buffer(execution->kernel, origin + (uint64_t)pattern->lowest,
                                   origin + (uint64_t)pattern->highest + code->bytes);
   if (!is_sound && !gx_check_lanes(execution, to)) return false;
   int count = pattern->footprint.count;
-  footprint->kind = kind_of(code);
   footprint->operand = (gx_lane_operand){(uint8_t)gx_element_size(code->type), gx_element_is_float(code->type)};
   if (footprint->kind == GX_STORE) footprint->operand.bytes = code->bytes;
   footprint->local = !to->global;

@@ -25,7 +25,6 @@ typedef struct {
   bool has_footprints;
   bool synchronizes; /* through barriers that may change from trip to trip, as in a ring of stages */
   bool straight;     /* every iteration runs the same instructions in the same lanes */
-  bool typical;      /* iterations can differ by more than their counters, so a sample of them is an assumption */
   bool carries;      /* iterations hand on needed values other than the counters */
   bool builds;       /* later code needs values that only running every iteration gives */
   double weight;     /* a guess at one iteration's instructions */

@@ -279,12 +279,11 @@ static bool list_counters(walk *w) {
 /* What skipping iterations would leave out, apart from the counters. */
 static void judge_skipping(walk *w) {
   gx_analysis *a = w->analysis;
-  bool has_barrier = false, loads = false, carries = false, carries_out = false;
+  bool has_barrier = false, carries = false, carries_out = false;
   for (uint32_t m = 0; m < w->loop->member_count; m++) {
     int32_t index = members(w, w->loop)[m];
     const gx_code *code = code_at(w, index);
     has_barrier |= code->action == GX_DO_BARRIER;
-    loads |= a->notes[index].needed && gx_accesses_memory(code);
     w->loop->synchronizes |=
         code->action == GX_DO_MBARRIER || (code->action == GX_DO_BARRIER && code->sources[0].slot != GX_ZERO);
     w->loop->has_footprints |= gx_locates(GX_FOR_ADDRESSES, code) || code->action == GX_DO_CALL;
@@ -307,7 +306,6 @@ static void judge_skipping(walk *w) {
     carries |= gx_has_slot(&w->written, slot) && !gx_has_slot(&w->candidates, slot);
   }
   w->loop->carries = carries || w->stored;
-  w->loop->typical = !w->loop->straight || loads || carries;
   w->loop->builds = carries_out || (w->stored && !has_barrier);
 }
 

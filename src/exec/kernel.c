@@ -139,6 +139,7 @@ static bool reset(gx_front_end *self) {
   gx_kernel *kernel = (gx_kernel *)self;
   gx_forget_writes(kernel);
   self->is_stale = false;
+  self->swaps = (gx_swaps){0};
   self->retries = self->retrying_warps = 0;
   kernel->products = 0;
   return !kernel->has_new_stores || prepare_slices(kernel);
@@ -158,6 +159,7 @@ static bool allocate(gx_kernel *kernel) {
   gx_problem *problem = kernel->problem;
   size_t codes = kernel->program->codes.count;
   kernel->front_end.code = kernel->instructions = gx_zeroed(problem, codes, sizeof *kernel->instructions);
+  kernel->timed_ways = gx_zeroed(problem, codes, sizeof *kernel->timed_ways);
   kernel->assumed = gx_zeroed(problem, codes, sizeof *kernel->assumed);
   kernel->kept_stores = gx_zeroed(problem, codes, sizeof *kernel->kept_stores);
   kernel->stored_buffers = gx_zeroed(problem, codes, sizeof *kernel->stored_buffers);
@@ -216,6 +218,7 @@ void gx_close_kernel(gx_kernel *kernel) {
     free(kernel->banks[i].bytes);
   free(kernel->instructions);
   free(kernel->assumed);
+  free(kernel->timed_ways);
   free(kernel->kept_stores);
   free(kernel->stored_buffers);
   free(kernel->patterns);

@@ -182,16 +182,19 @@ void gx_look_ahead(gx_resident *resident, int index, const gx_loop_view *view, g
     run.effort = ahead->effort / 2;
     done = run_trips(copy, &run, loop->straight ? gx_earlier(wanted, 1) : wanted, ahead);
   }
-  if (done > 0 && 2 * done < wanted && ahead->trips > 0 && !loop->straight) {
+  int64_t first = done;
+  bool are_timed = ahead->trips > 0;
+  if (done > 0 && done < wanted && are_timed && !loop->straight) {
     /* The first trips and the last stand for those between. */
-    gx_jump_trips(copy, loop, wanted - 2 * done);
-    run.effort = 2 * ahead->effort;
-    done += run_trips(copy, &run, done, ahead);
-    ahead->trips = wanted;
-    gx_assume(warp, loop->head, GX_ASSUME_TYPICAL_ITERATIONS);
+    int64_t last = gx_earlier(done, wanted - done);
+    if (wanted > done + last) gx_jump_trips(copy, loop, wanted - done - last);
+    run.effort = 4 * ahead->effort;
+    done += run_trips(copy, &run, last, ahead);
+    if (done < wanted) gx_assume(warp, loop->head, GX_ASSUME_TYPICAL_ITERATIONS);
   }
   block->kernel->problem->kind = GX_PROBLEM_NONE;
-  ahead->trips = done > 0 && ahead->trips > 0 ? wanted : done;
+  /* Where only the last trips are new, the change lies somewhere between. */
+  ahead->trips = !are_timed || done == 0 ? done : ahead->trips > 0 ? wanted : gx_later(first, wanted / 2);
   double times = done > 0 ? (double)ahead->trips / (double)done : 0;
   ahead->cost *= times;
   ahead->instructions = preview.instructions[index] * times;
@@ -204,11 +207,13 @@ int64_t gx_skip_trips(gx_resident *resident, int index, const gx_loop_view *view
   int64_t passed = (int64_t)((view->is_even ? (double)trips * view->length : instructions) + 0.5);
   state->jump += trips;
   state->next_check = 0;
+  memset(warp->block->kernel->timed_ways, 0, warp->block->kernel->front_end.origins);
   for (gx_loop_state *inner = state; inner < warp->levels + GX_LOOP_LEVELS; inner++) {
     inner->entered += inner == state ? 0 : passed;
     inner->first_head += passed;
     inner->latest_head += passed;
   }
   if (trips > 0 && loop->builds) gx_assume(warp, loop->head, GX_ASSUME_SKIPPED_VALUES);
+  if (trips > 0 && loop->carries && !loop->builds) gx_assume(warp, loop->head, GX_ASSUME_TYPICAL_ITERATIONS);
   return passed;
 }

@@ -39,14 +39,14 @@ static gx_access access_of(const gx_code *code, const uint64_t *addresses, uint3
 }
 
 GX_VECTORISED const gx_pattern *gx_global_pattern(gx_kernel *kernel, const gx_code *code, const uint64_t *addresses,
-                                                  uint32_t lanes, bool is_timed, uint64_t *origin) {
-  bool is_atomic = code->action == GX_DO_ATOMIC;
+                                                  uint32_t lanes, gx_access_kind kind, bool is_timed,
+                                                  uint64_t *origin) {
   gx_pattern *pattern;
   *origin = addresses[__builtin_ctz(lanes)] / GX_LINE_BYTES * GX_LINE_BYTES;
-  if (recall(kernel, addresses, lanes, code->bytes | (uint32_t)is_atomic << 8 | is_timed * TIMED, *origin, &pattern))
+  if (recall(kernel, addresses, lanes, code->bytes | (uint32_t)kind << 8 | is_timed * TIMED, *origin, &pattern))
     return pattern;
   gx_access access = access_of(code, addresses, lanes);
-  gx_find_footprint(&access, is_atomic, is_timed, &pattern->footprint);
+  gx_find_footprint(&access, kind, is_timed, &pattern->footprint);
   for (int i = 0; i < pattern->footprint.count; i++)
     pattern->footprint.requests[i].line -= *origin / GX_LINE_BYTES;
   return pattern;

@@ -18,7 +18,7 @@ struct gx_pattern {
 
 /* The origin is the first lane's line. */
 const gx_pattern *gx_global_pattern(gx_kernel *kernel, const gx_code *code, const uint64_t *addresses, uint32_t lanes,
-                                    bool is_timed, uint64_t *origin);
+                                    gx_access_kind kind, bool is_timed, uint64_t *origin);
 /* The origin is the first lane's word. */
 const gx_pattern *gx_shared_pattern(gx_kernel *kernel, const gx_code *code, const uint64_t *addresses, uint32_t lanes,
                                     uint64_t *origin);

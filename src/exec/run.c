@@ -50,6 +50,13 @@ static void compute_event(const gx_execution *execution, uint32_t group) {
   if (execution->lanes) gx_compute_generally(execution);
 }
 
+/* What an access took while its guard was false says nothing of what it takes once that is true. */
+GX_HOT void note_way(gx_execution *execution) {
+  uint8_t *ways = &execution->kernel->timed_ways[execution->index], way = execution->lanes ? 2 : 1;
+  if (execution->issue) *ways |= way;
+  execution->is_untimed |= *ways && !(*ways & way);
+}
+
 GX_HOT bool execute(gx_execution *execution) {
   const gx_code *code = execution->code;
   gx_issue *issue = execution->issue;
@@ -57,10 +64,12 @@ GX_HOT bool execute(gx_execution *execution) {
   if (!apply_guards(execution)) return false;
   if (GX_RARELY(code->guessed)) gx_assume(execution->warp, execution->index, GX_ASSUME_UNKNOWN_OPCODE);
   bool is_access = gx_does(code->action, GX_ACCESSES), is_control = gx_does(code->action, GX_CONTROLS);
+  if (is_access) note_way(execution);
   if (!execution->lanes && (is_access || is_control)) {
-    /* An access with no active lane still goes down the path to L1. */
+    /* An access with no active lane still goes down the path to L1, but without its operands. */
     if (issue) issue->instruction.op = gx_is(issue->instruction.op, GX_STAGED) ? GX_OP_SHARED_STORE : GX_OP_NOP;
     if (issue) issue->instruction.wavefronts = 0;
+    if (issue && is_access) memset(issue->instruction.width, 0, sizeof issue->instruction.width);
     return true;
   }
   if (is_control) return gx_transfer_control(execution);
@@ -175,6 +184,7 @@ bool gx_run_warp(gx_warp_state *warp, gx_run *run) {
     count(warp, run, from, group->next + is_at_event);
     if (!is_at_event) continue;
     if (!take_event(&execution)) return false;
+    if (run->ahead && execution.is_untimed) run->ahead->cost += GX_UNTIMED;
     if (warp->is_copy ? preview->effort > run->effort : execution.yields || ++events == LONGEST_TURN) return true;
   }
   return true;

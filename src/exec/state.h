@@ -135,6 +135,7 @@ struct gx_kernel {
   gx_slice slices[GX_PURPOSE_COUNT];
   gx_instruction *instructions;
   uint8_t *assumed;
+  uint8_t *timed_ways; /* of each access since the last skip: 1 with no lanes, 2 with some */
   gx_data banks[GX_CONSTANT_BANKS];
   uint8_t *driver_word_known; /* for the words of bank 0 before the parameters */
   uint32_t shared_bytes;
@@ -175,6 +176,7 @@ typedef struct {
   gx_issue *issue;     /* if it is being timed */
   gx_preview *preview; /* if it is being watched */
   bool has_missed;     /* a previewed load, so that the warp gives way once it needs a result */
+  bool is_untimed;     /* an access has gone a way that was not timed */
   bool yields;         /* set where a preview should turn to another warp */
 } gx_execution;
 

@@ -193,7 +193,11 @@ static bool update(const gx_execution *execution, const gx_addresses *to, gx_ope
     op->flags[0].lanes[lane] = !tells_success || values[0] == values[1];
     if (tells_success) op->results[0].lanes[lane] = op->flags[0].lanes[lane];
     if (!tells_success) add_cause(op, 1U << lane, found);
-    has_lost |= to->global >> lane & 1 && gx_has(code, GX_MOD_CAS) && values[0] != values[1];
+    bool competes = to->global >> lane & 1 && gx_has(code, GX_MOD_CAS);
+    has_lost |= competes && values[0] != values[1];
+    size_t line = to->addresses[lane] / GX_LINE_BYTES % GX_SWAP_LINES;
+    execution->kernel->front_end.swaps.first_tries[line] += competes && !execution->warp->has_retried;
+    execution->kernel->front_end.swaps.successes[line] += competes && values[0] == values[1];
     uint64_t next = combine(execution, values[0], values[1], values[2]);
     memcpy(words[0], &next, sizeof next);
     gx_cause cause = code->bytes > 8 ? GX_FATAL | ((gx_cause)execution->index + 1) : gx_worse(found, given);

@@ -37,15 +37,22 @@ static bool find_loops(const gx_chip *chip, const gx_window *window, gx_confiden
     if (warp->id == 0)
       is_creeping = !confidence.is_exact && gx_is_creeping(chip, window, &sm->blocks[slot / sm->front_end->warps]);
     *own = (gx_advance){.executed = executed_in(sm, window, warp, 1)};
-    if (!warp->live || is_creeping) continue;
+    if (!warp->live) continue;
     bool may_merge = sm->simulated >= MERGING_EFFORT;
+    if (is_creeping) {
+      /* Outside a loop it isn't starved, but doing something else, which a skip would multiply. */
+      gx_loop_view loop;
+      if (sm->front_end->code && !sm->front_end->find_loop(warp->block->resident, warp->id, INT64_MAX, false, &loop))
+        doubtful += own->executed;
+      continue;
+    }
     if (sm->front_end->find_loop(warp->block->resident, warp->id, window->warps[slot].executed, may_merge, &own->loop))
       own->trips = own->executed / own->loop.length;
     if (confidence.is_exact && own->executed > 0 && (!own->loop.is_even || own->trips != floor(own->trips)))
       return false;
     if (own->trips == 0 || (own->trips < confidence.fewest_trips && !own->loop.is_uniform)) doubtful += own->executed;
   }
-  return doubtful <= (confidence.is_noisy ? 0.05 * total : 0);
+  return doubtful <= confidence.unexplained * total;
 }
 
 /* Part of what sets warps' rates apart is chance, which a skip must not multiply. As much of it lasts as they had in

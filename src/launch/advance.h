@@ -31,6 +31,7 @@ typedef struct {
 typedef struct {
   bool is_exact;       /* the window has repeated */
   bool is_noisy;       /* its rates differ from the last one's, partly by chance */
+  double unexplained;  /* the share of its instructions that may be outside the loops which are skipped */
   double fewest_trips; /* that show a warp's rate */
   double slack;        /* of a loop's trips: loops that end within this of each other are ended by one skip */
 } gx_confidence;

@@ -101,6 +101,16 @@ static void run_sm(gx_chip *chip, gx_sm *sm, int64_t from, int64_t end) {
   }
 }
 
+static bool ends_glimpse(const gx_chip *chip, int64_t effort) {
+  gx_glimpse *glimpse = chip->part->glimpse;
+  if (2 * effort < glimpse->effort) {
+    glimpse->halfway_cycles = (double)chip->now;
+    glimpse->halfway = chip->launch->front_end->swaps;
+  }
+  glimpse->cycles = (double)chip->now;
+  return glimpse->has_stopped = effort >= glimpse->effort;
+}
+
 static bool run_quanta(gx_chip *chip) {
   const gx_launch_model *launch = chip->launch;
   const gx_part *part = chip->part;
@@ -121,10 +131,11 @@ static bool run_quanta(gx_chip *chip) {
     gx_fill_vacancies(chip);
     if (turn % QUANTA_BETWEEN_CHECKS == 0 && find_deadlock(chip, false)) return false;
     int64_t effort = gx_chip_effort(chip);
+    if (part->glimpse && ends_glimpse(chip, effort)) return true;
     if (effort < next_poll) continue;
     next_poll = effort + POLL_EFFORT;
-    double done = (chip->counters.instructions + chip->repeated.instructions) * part->scale / chip->census->total;
-    if (!gx_goes_on(launch, done)) return false;
+    double issued = chip->prediction->counters.instructions + chip->counters.instructions + chip->repeated.instructions;
+    if (!gx_goes_on(launch, issued * part->scale / chip->census->total)) return false;
     if (part->skips_loops && effort > MOST_UNSTEADY)
       return gx_report(launch->problem, GX_PROBLEM_UNFIT,
                        "the warps find no steady rhythm within 1.5 billion instructions, the most that are simulated");
@@ -136,7 +147,7 @@ static void conclude(const gx_chip *chip) {
   gx_prediction *prediction = chip->prediction;
   const gx_network *network = &chip->memory.network;
   for (int i = 0; i < chip->part->sm_count; i++)
-    gx_flush_l1(&chip->sms[i]->l1);
+    gx_flush_l1(&chip->sms[i]->l1, chip->sms[i]->now);
   gx_add_counters(&prediction->counters, &chip->counters, 1);
   gx_add_counters(&prediction->counters, &chip->repeated, 1);
   double skipped = chip->sms[0]->skipped, end = gx_larger(gx_network_drained(network) + skipped, chip->dispatch_cycles);

@@ -14,6 +14,14 @@ typedef struct {
   double start;             /* by those times */
 } gx_lone_block;
 
+/* Ends a run after so much effort, and tells how far its compare-and-swaps had come halfway. */
+typedef struct {
+  int64_t effort;
+  double halfway_cycles, cycles;
+  gx_swaps halfway;
+  bool has_stopped;
+} gx_glimpse;
+
 /* The part of a launch that is simulated. */
 typedef struct {
   int sm_count;
@@ -29,6 +37,7 @@ typedef struct {
   double window, loop_window; /* the effort after which a rate is trusted even though it still wavers */
   int first_scheduler, scheduler_limit;
   const gx_listener *listener;
+  gx_glimpse *glimpse; /* optional */
 } gx_part;
 
 /* Everything that grows with time, as it was at one moment. */

@@ -2,16 +2,14 @@
 
 #include <math.h>
 
-/* In instructions: up to this, more SMs are tried where retries grow with their number. */
-static const double RETRYING_EFFORT = 1.5e6;
-
 /* The SM that ends last may be none of those simulated: one whose first wave is heavier, or that gets a long block
    late. Returns a guess at when it ends, from their pace. */
 static double find_straggler(gx_plan *p, const gx_prediction *prediction, gx_lone_block *lone) {
   const gx_sm_counters *counters = &prediction->counters;
   double pace = counters->warp_cycles / counters->instructions, latest = 0;
   double sm_work = p->census.total / prediction->scale / prediction->sms, own_longest = 0;
-  for (int i = 0; i < prediction->sms; i++)
+  /* A time that was scaled down no longer vouches for their longest block. */
+  for (int i = 0; i < prediction->sms && prediction->cycles > 0.97 * prediction->run_cycles; i++)
     own_longest = gx_larger(own_longest, gx_simulated_load(p, i, prediction->sms)->longest);
   for (const gx_first_wave_load *load = p->loads; load < p->loads + p->active_sms; load++) {
     bool is_new = load->longest > 1.03 * own_longest || (!gx_is_one_wave(p) && load->work > sm_work);
@@ -58,45 +56,14 @@ bool gx_run_straggler(gx_plan *p, gx_prediction *prediction) {
   if (has_run && lone.start + own.cycles > cycles) {
     prediction->cycles = round(lone.start + own.cycles);
     if (prediction->cycles > 1.25 * cycles) prediction->ending = GX_ENDS_WITH_LONGEST_BLOCK;
-    for (size_t i = 0; prediction->ending && i < p->launch.front_end->origins * GX_STATE_COUNT; i++)
-      prediction->origins[0][i] += own.origins[0][i] * p->machine.sms / prediction->scale;
+    for (size_t i = 0; prediction->ending && i < p->launch.front_end->origins; i++) {
+      for (int state = 0; state < GX_STATE_COUNT; state++)
+        prediction->origins[i][state] += own.origins[i][state] * p->machine.sms / prediction->scale;
+    }
   }
   prediction->simulated_instructions += own.simulated_instructions;
   gx_free_prediction(&own);
   return has_run;
-}
-
-/* Each SM's compare-and-swaps make the others' fail, so the time grows with the SMs that are simulated. It is taken to
-   go on as it did from the last but one to the last number that could be afforded: by a round trip for each further
-   retry of a warp, or as the whole time did once retries are much of the work. Sets `is_done` if there are any. */
-bool gx_run_with_retries(gx_plan *p, gx_prediction *prediction, bool *is_done) {
-  /* About what a retry takes, the share of the work from which they matter, and the unluckiest warp's over the mean. */
-  const double retry_instructions = 10, matters = 0.02, unlucky = 2;
-  const gx_front_end *front_end = p->launch.front_end;
-  const gx_memory_constants *memory = &p->machine.memory;
-  double cycles = 0, instructions = 0, retries = 0;
-  for (int count = (int)gx_earlier(2, p->active_sms), fewer = 0;;
-       fewer = count, count = (int)gx_earlier(2 * count, p->active_sms)) {
-    if (!gx_run_sms(p, count, prediction)) return false;
-    if (front_end->retries == 0) return true;
-    double all = prediction->counters.instructions * prediction->scale,
-           each = front_end->retries / front_end->retrying_warps;
-    if ((*is_done = count == p->active_sms || (fewer && prediction->simulated_instructions > RETRYING_EFFORT))) {
-      double further = (double)(p->active_sms - count) / (count - fewer);
-      double more = unlucky * gx_larger(0, each - retries) *
-                    (memory->l2_latency + memory->l2_far_latency / 2 + memory->atomic_latency);
-      if (front_end->retries * retry_instructions > matters * prediction->simulated_instructions) {
-        more = gx_larger(more, prediction->cycles - cycles);
-        prediction->scale *= 1 + gx_larger(0, all - instructions) * further / all;
-      }
-      if (more * further > 0.25 * prediction->cycles) prediction->ending = GX_ENDS_WITH_RETRIES;
-      prediction->cycles += round(more * further);
-      return true;
-    }
-    cycles = prediction->cycles;
-    instructions = all;
-    retries = each;
-  }
 }
 
 static bool run_alone(gx_plan *p, uint64_t block, bool follows_others, double *cycles) {

@@ -5,7 +5,6 @@
 #include "launch/plan.h"
 
 bool gx_run_straggler(gx_plan *p, gx_prediction *prediction);
-bool gx_run_with_retries(gx_plan *p, gx_prediction *prediction, bool *is_done);
 bool gx_run_last_block(gx_plan *p, gx_prediction *prediction);
 
 #endif

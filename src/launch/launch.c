@@ -1,4 +1,5 @@
 #include "launch/endings.h"
+#include "launch/retries.h"
 
 #include <stdlib.h>
 

@@ -14,7 +14,7 @@ static const double LEAST_WINDOW = 8e3;
 
 static int heaviest_first(const void *left, const void *right) {
   const gx_first_wave_load *a = left, *b = right;
-  return a->work != b->work ? (a->work < b->work) - (a->work > b->work) : a->sm - b->sm;
+  return a->work != b->work ? (a->work < b->work) - (a->work > b->work) : a->rank - b->rank;
 }
 
 bool gx_weigh_first_wave(gx_plan *p) {
@@ -33,9 +33,10 @@ bool gx_weigh_first_wave(gx_plan *p) {
     gx_first_wave_load *load = &p->loads[block % (uint64_t)p->machine.sms];
     gx_block_work own =
         counts ? gx_work_of(&p->census, p->first_wave[block]) : gx_nearest_work(&p->census, p->first_wave[block]);
-    *load = (gx_first_wave_load){(int)(block % (uint64_t)p->machine.sms), load->work + own.work,
-                                 gx_larger(load->longest, own.longest),
-                                 own.longest > load->longest ? p->first_wave[block] : load->longest_block};
+    *load = (gx_first_wave_load){
+        (int)(block % (uint64_t)p->machine.sms), load->work + own.work, gx_larger(load->longest, own.longest),
+        own.longest > load->longest ? p->first_wave[block] : load->longest_block,
+        (int)((block % (uint64_t)p->machine.sms + (uint64_t)(p->active_sms + 1) / 2) % (uint64_t)p->active_sms)};
   }
   qsort(p->loads, (size_t)p->active_sms, sizeof *p->loads, heaviest_first);
   return p->launch.problem->kind == GX_PROBLEM_NONE;

@@ -9,6 +9,7 @@ typedef struct {
   int sm;
   double work, longest;
   uint64_t longest_block;
+  int rank; /* among equals: the middle of the grid is more typical than its first block */
 } gx_first_wave_load;
 
 typedef struct {

@@ -146,7 +146,9 @@ static bool skip_by_rates(gx_chip *chip, level *at) {
     double wanted = chip->part->loop_window;
     bool agree = totals_agree(chip, window, SM_AGREEMENT * effort / wanted);
     return effort >= wanted && (agree || effort >= 4 * wanted) &&
-           advance(chip, at, (gx_confidence){.is_noisy = true, .fewest_trips = 2});
+           advance(
+               chip, at,
+               (gx_confidence){.is_noisy = true, .unexplained = effort >= 4 * wanted ? 0.05 : 0, .fewest_trips = 2});
   }
   bool is_outer = at != chip->steady->levels && effort >= LONG_WINDOW;
   if (!is_outer && effort >= LONGEST_WINDOW) {

@@ -17,8 +17,6 @@ static const double FIRST_EPOCH = 512, EPOCH_GROWTH = 1.3;
 /* It is quicker to run several rounds of one block at a time. The order hardly matters so long as all blocks' turns
    together ask for no more than this share of L2. */
 static const double TURN_SHARE = 0.25;
-/* Of an SM's stores to one word in one round. */
-static const double UNMERGED_SHARE = 0.25;
 static const double COPIED_SHARE = 0.75; /* of L2 */
 /* Times the network's own. */
 enum { LONGEST_BACKLOG = 4 };
@@ -52,7 +50,7 @@ struct survey {
   gx_thinning thinning;
   int64_t round;
   place *places;
-  uint32_t *first_wave;
+  uint32_t *first_wave, *order;
   GX_LIST(gx_resident *) spare;
   recent_line *recent;
   gx_address_map map;
@@ -82,10 +80,9 @@ static gx_traffic *traffic_of(survey *s, uint32_t origin, double weight) {
 
 /* Time passes only as the busiest slice holds the writes up. Blocks take whole turns here, so it may fall far behind.
    Returns how much longer the request makes them take. */
-static double crowd(survey *s, const gx_footprint *footprint, const gx_request *request, bool merges) {
+static double crowd(survey *s, const gx_footprint *footprint, const gx_request *request) {
   const gx_memory_constants *constants = &s->launch->machine->memory;
   double cycles = gx_port_cycles(constants, footprint->kind, footprint->operand, request);
-  if (merges) cycles *= gx_is_one_word(request->words) * UNMERGED_SHARE;
   double *port = &s->ports[gx_slice_of(&s->map, request->line)];
   *port = gx_larger(*port, s->port_time) + cycles;
   s->port_time = gx_larger(s->port_time, *port - LONGEST_BACKLOG * constants->network_backlog);
@@ -138,7 +135,8 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
   gx_traffic sum = {.accesses = 1};
   gx_level farthest = GX_IN_NEAR_L2;
   bool waits = footprint->kind != GX_LOAD && gx_returns_data(footprint->kind), writes = gx_writes(footprint->kind);
-  bool may_merge = gx_held_requests(&s->launch->machine->memory, footprint) > 0;
+  bool may_merge = footprint->kind == GX_STORE &&
+                   (footprint->count <= s->launch->machine->memory.l1_merged_lines || gx_writes_fields(footprint));
   double new_lines = 0;
   s->turn_requests += footprint->count;
   for (int i = 0; i < footprint->count; i++) {
@@ -146,9 +144,10 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
     if (footprint->kind == GX_LOAD) waits |= filter(p, &request);
     if (!request.sectors) continue;
     sum.requests++;
-    if (writes && s->forecast)
-      sum.crowded +=
-          crowd(s, footprint, &request, may_merge && request.partial && renew(p, recall(p, request.line), true));
+    if (writes && s->forecast && !(may_merge && renew(p, recall(p, request.line), true))) {
+      sum.writes++;
+      sum.crowded += crowd(s, footprint, &request);
+    }
     if (!writes && !s->forecast) copy_across(p, footprint->kind, &request);
     gx_l2_outcome outcome;
     double lines = gx_look_up_sample(s->l2, p->placement.sm, footprint->kind, &request, p->round, &outcome);
@@ -182,6 +181,7 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
   } else if (traffic) {
     traffic->accesses += weight;
     traffic->requests += weight * sum.requests;
+    traffic->writes += weight * sum.writes;
     traffic->crowded += weight * sum.crowded;
   }
   return waits;
@@ -215,7 +215,7 @@ static void add_stand_ins(survey *s) {
 static bool start_block(survey *s, place *p) {
   gx_front_end *front_end = s->launch->front_end;
   p->resident = s->spare.count ? s->spare.items[--s->spare.count] : front_end->open(front_end, GX_FOR_ADDRESSES);
-  p->placement.block = s->started < gx_wave(s->launch) ? s->first_wave[s->started] : s->started;
+  p->placement.block = s->started < gx_wave(s->launch) ? s->first_wave[p - s->places] : s->started;
   p->is_outlier = gx_is_outlier(s->census, gx_nearest_work(s->census, p->placement.block));
   p->preview.window = p->is_outlier ? s->thinning.outlier_window : s->thinning.window;
   s->started++;
@@ -265,11 +265,22 @@ static bool find_round(survey *s, uint64_t count) {
   return goes_on;
 }
 
+/* Blocks end in no fixed order, so neighbours in the grid come to SMs that have nothing to do with each other. */
+static void shuffle(uint32_t *order, uint64_t count, uint64_t seed) {
+  for (uint64_t i = 0; i < count; i++) {
+    unsigned other = gx_choice(gx_hash(seed << 20 ^ i), (unsigned)i + 1);
+    order[i] = order[other];
+    order[other] = (uint32_t)i;
+  }
+}
+
 static bool run_rounds(survey *s, const gx_census *census) {
   uint64_t count = gx_wave(s->launch), blocks = s->launch->front_end->blocks;
   double next_poll = POLL_EFFORT, first_lines = s->new_lines;
   while (find_round(s, count) && !s->has_settled && s->effort < s->thinning.most_effort * (s->work > 0 ? 1 : 2)) {
-    for (place *p = s->places; p < s->places + count; p++) {
+    shuffle(s->order, count, (uint64_t)s->round);
+    for (uint64_t i = 0; i < count; i++) {
+      place *p = &s->places[s->order[i]];
       bool is_due = p->round < s->round + LONGEST_TURN && (p->resident || s->started < blocks);
       if (is_due && !take_turn(s, p)) return false;
       if (s->effort < next_poll) continue;
@@ -291,7 +302,8 @@ static bool run(survey *s, const gx_census *census) {
   s->places = gx_zeroed(s->launch->problem, count, sizeof *s->places);
   s->recent = gx_zeroed(s->launch->problem, (count < sms ? count : sms) * FILTER_LINES, sizeof *s->recent);
   s->first_wave = gx_zeroed(s->launch->problem, count, sizeof *s->first_wave);
-  bool is_open = s->places && s->recent && s->first_wave && front_end->reset(front_end);
+  s->order = gx_zeroed(s->launch->problem, count, sizeof *s->order);
+  bool is_open = s->places && s->recent && s->first_wave && s->order && front_end->reset(front_end);
   if (is_open) gx_deal_first_wave(s->launch, s->first_wave);
   for (uint64_t i = 0; is_open && i < count; i++) {
     s->places[i] = (place){{s->thinning.window, watch_access, watch_jump, .effort = 0},
@@ -309,6 +321,7 @@ static bool run(survey *s, const gx_census *census) {
   free((void *)s->spare.items);
   free(s->places);
   free(s->first_wave);
+  free(s->order);
   free(s->recent);
   return has_run;
 }

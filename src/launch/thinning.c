@@ -73,9 +73,9 @@ bool gx_choose_thinning(const gx_census *census, gx_thinning *thinning) {
     chosen++;
   thinning->window = (int64_t)LEAST_WINDOW << chosen;
   thinning->outlier_window = gx_later(thinning->window, window_of_outliers(census));
-  /* That is worth some more effort, and a wave less. */
+  /* That is worth some more effort. */
   thinning->most_effort =
-      gx_larger(1.5 * SURVEY_EFFORT, count > 0 ? gx_smaller(efforts[chosen] * 0.6, 6 * SURVEY_EFFORT) : 0);
+      gx_larger(1.5 * SURVEY_EFFORT, count > 0 ? gx_smaller(efforts[chosen], 6 * SURVEY_EFFORT) : 0);
   if (resident) launch->front_end->close(resident);
   free(t);
   return launch->problem->kind == GX_PROBLEM_NONE;

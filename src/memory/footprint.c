@@ -26,18 +26,21 @@ static void count_passes(const gx_access *access, const uint32_t lanes[GX_LINE_S
   }
 }
 
-void gx_find_footprint(const gx_access *access, bool is_atomic, bool is_timed, gx_footprint *footprint) {
+void gx_find_footprint(const gx_access *access, gx_access_kind kind, bool is_timed, gx_footprint *footprint) {
   uint32_t bytes[GX_WARP_LANES][GX_LINE_SECTORS], lanes[GX_WARP_LANES][GX_LINE_SECTORS];
   uint8_t places[TABLE] = {0}; /* an open hash table of the requests, counted from 1 */
   uint32_t own_bytes = (1U << access->bytes) - 1, own_words = (1U << (access->bytes + WORD_BYTES - 1) / WORD_BYTES) - 1;
   gx_request *requests = footprint->requests;
-  int count = 0;
+  int count = 0, first_joinable = 0, pass = 0;
   for (uint32_t rest = access->active; rest; rest &= rest - 1) {
+    /* L1 takes a line's worth of lanes at a time, and without its tags one such pass knows nothing of the last. */
+    int own_pass = kind == GX_COPY_PAST_L1 ? gx_first_lane(rest) * (int)access->bytes / GX_LINE_BYTES : 0;
+    if (own_pass != pass) pass = own_pass, first_joinable = count;
     uint64_t address = access->addresses[gx_first_lane(rest)], line = address / GX_LINE_BYTES;
     unsigned at = (unsigned)(line * UINT64_C(0x9e3779b97f4a7c15) >> 58), offset = address % GX_LINE_BYTES;
     while (places[at] && requests[places[at] - 1].line != line)
       at = (at + 1) % TABLE;
-    if (!places[at]) {
+    if (places[at] <= first_joinable) {
       requests[count] = (gx_request){.line = line};
       for (int sector = 0; sector < GX_LINE_SECTORS; sector++)
         bytes[count][sector] = lanes[count][sector] = 0;
@@ -58,7 +61,7 @@ void gx_find_footprint(const gx_access *access, bool is_atomic, bool is_timed, g
     requests[i].partial = used < sectors * GX_SECTOR_BYTES;
     footprint->sectors += sectors;
     footprint->bytes += used;
-    if (is_atomic) count_passes(access, lanes[i], &requests[i]);
+    if (gx_is_atomic(kind)) count_passes(access, lanes[i], &requests[i]);
   }
   if (is_timed) footprint->wavefronts = gx_l1_data_cycles(access);
 }

@@ -61,7 +61,7 @@ static inline int gx_sector_count(unsigned sectors) {
 }
 
 /* Fills in all but `kind`, `operand` and `local`. Without `is_timed` the wavefronts are left out. */
-void gx_find_footprint(const gx_access *access, bool is_atomic, bool is_timed, gx_footprint *footprint);
+void gx_find_footprint(const gx_access *access, gx_access_kind kind, bool is_timed, gx_footprint *footprint);
 
 /* The most active lanes whose addresses agree in `compared_bits`. */
 int gx_most_on_one(const gx_access *access, uint32_t lanes, uint64_t compared_bits);

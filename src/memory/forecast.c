@@ -13,7 +13,8 @@ void gx_add_traffic(gx_traffic *sum, const gx_traffic *more, double times) {
 }
 
 void gx_add_some_traffic(gx_traffic *sum, const gx_traffic *more, double times, double missing) {
-  gx_traffic kept = {more->accesses, more->requests, more->crowded, more->sampled, more->merged, .dirtied = 0};
+  gx_traffic kept = {more->accesses, more->requests, more->writes, more->crowded,
+                     more->sampled,  more->merged,   .dirtied = 0};
   gx_add_traffic(sum, more, missing);
   gx_add_traffic(sum, &kept, times - missing);
 }
@@ -104,9 +105,10 @@ void gx_foretell(gx_forecast *forecast, uint32_t index, double scale, double luc
   if (!instruction) {
     for (int i = 0; i < count; i++) {
       int sectors = gx_sector_count(requests[i].sectors);
-      outcomes[i] = kind == GX_STORE
-                        ? (gx_l2_outcome){.dram.written = sectors}
-                        : (gx_l2_outcome){GX_IN_DRAM, .far_sectors = is_far[i] * sectors, .dram.read = sectors};
+      outcomes[i] =
+          kind == GX_STORE
+              ? (gx_l2_outcome){.dram.written = sectors}
+              : (gx_l2_outcome){.level = GX_IN_DRAM, .far_sectors = is_far[i] * sectors, .dram.read = sectors};
     }
     return;
   }
@@ -125,10 +127,12 @@ void gx_foretell(gx_forecast *forecast, uint32_t index, double scale, double luc
     gx_level own = i < from_dram ? GX_IN_DRAM : level == GX_IN_FAR_L2 && (is_far[i] || i == 0) ? level : GX_IN_NEAR_L2;
     if (draws_each)
       own = draw_own_level(rate, is_far[i], gx_fraction(gx_hash(requests[i].line + (uint64_t)instruction->accesses)));
-    outcomes[i] =
-        (gx_l2_outcome){own, .far_sectors = owed->far_sectors * part, .merged = gx_smaller(1, owed->merged * part),
-                        .crowded = owed->crowded * part, .dram = dram};
+    outcomes[i] = (gx_l2_outcome){.level = own,
+                                  .far_sectors = owed->far_sectors * part,
+                                  .merged = gx_smaller(1, owed->merged * part),
+                                  .crowded = rate->writes > 0 ? rate->crowded / rate->writes : 0,
+                                  .dram = dram};
   }
-  owed->far_sectors = owed->merged = owed->crowded = 0;
+  owed->far_sectors = owed->merged = 0;
   owed->dram = (gx_dram_work){0};
 }

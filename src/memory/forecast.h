@@ -9,9 +9,9 @@
 
 /* Sums over an instruction's accesses. Those from `sampled` on are known only from a sample of L2. */
 typedef struct {
-  double accesses, requests;        /* that leave L1 */
-  double crowded;                   /* cycles that they add to the busiest slice's */
-  double sampled, merged;           /* requests */
+  double accesses, requests; /* that leave L1 */
+  double writes, crowded;    /* those that no other write joins, and the cycles that they add to the busiest slice's */
+  double sampled, merged;    /* requests */
   double dram_waits, far_waits;     /* accesses whose slowest line comes from there */
   double waiting_lines, dram_lines; /* of the accesses that wait for DRAM: all lines, and those from there */
   double far_lines, far_sectors, dirtied;
@@ -57,6 +57,12 @@ void gx_scale_samples(gx_forecast *forecast);
 /* With `is_averaged`, each instruction keeps its mean rates throughout, so that any stretch can stand for another.
  `passed` is the share of the launch that lies before the simulation. */
 void gx_rewind_forecast(gx_forecast *forecast, bool is_averaged, double passed);
+/* For a store that joins an earlier one in L1. */
+static inline void gx_join_outcomes(gx_l2_outcome *earlier, const gx_l2_outcome *later) {
+  earlier->dram = (gx_dram_work){earlier->dram.read + later->dram.read, earlier->dram.written + later->dram.written,
+                                 earlier->dram.read_openings + later->dram.read_openings,
+                                 earlier->dram.write_openings + later->dram.write_openings};
+}
 void gx_free_forecast(gx_forecast *forecast);
 /* Counts an access, which stands for `scale` of the chip's, and gives the outcome of each request that it sends. */
 void gx_foretell(gx_forecast *forecast, uint32_t index, double scale, double luck, gx_access_kind kind,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* L1 behaves as if it had one set. So many ways come close to that. */
-enum { L1_WAYS = 32, TLB_WAYS = 16, LEAST_LINES = 32 };
+enum { L1_WAYS = 32, TLB_WAYS = 16, LEAST_LINES = 32, QUICK_LINES = 8 };
 /* Cycles for which a block's warps share a draw. */
 enum { DRAW_CYCLES = 600 };
 
@@ -12,6 +12,8 @@ bool gx_open_l1(gx_l1 *l1, gx_memory_system *system, unsigned sm, double bytes) 
   double lines = gx_larger(LEAST_LINES, (bytes - c->l1_reserved_bytes) / GX_LINE_BYTES);
   *l1 = (gx_l1){.system = system,
                 .sm = sm,
+                .stores = {.capacity = (unsigned)c->l1_merged_lines, .wait = c->l1_merge_cycles},
+                .fields = {.capacity = (unsigned)c->l1_field_lines, .wait = c->l1_field_cycles},
                 .partition = gx_partition_of_sm(&system->network.map, sm),
                 .miss_count = (unsigned)gx_larger(LEAST_LINES, bytes / GX_LINE_BYTES)};
   l1->misses = calloc(l1->miss_count, sizeof *l1->misses);
@@ -45,34 +47,10 @@ GX_HOT bool is_far(const gx_l1 *l1, uint64_t line) {
   return gx_partition_of(&l1->system->network.map, line) != l1->partition;
 }
 
-static bool repeats_store(gx_l1 *l1, const gx_request *request, double now) {
-  for (int i = 0; i < GX_LATEST_STORES; i++) {
-    if (l1->latest[i].line == request->line && l1->latest[i].words == request->words && l1->latest[i].until > now)
-      return true;
-  }
-  unsigned next = l1->next_latest++ % GX_LATEST_STORES;
-  l1->latest[next].line = request->line;
-  l1->latest[next].words = request->words;
-  l1->latest[next].until = gx_larger(now, l1->uplink_free) + l1->system->network.constants->l1_repeat_cycles;
-  return false;
-}
-
-static bool joins_held_store(gx_l1 *l1, const gx_request *request) {
-  for (unsigned i = 0; i < l1->held_count; i++) {
-    gx_request *held = &l1->held[(l1->first_held + i) % GX_MAX_HELD_STORES].request;
-    if (held->line != request->line) continue;
-    gx_line whole = {0};
-    gx_write_words(&whole, held->words |= request->words);
-    held->partial = (held->sectors |= request->sectors) != whole.valid;
-    return true;
-  }
-  return false;
-}
-
 typedef struct {
   gx_request requests[GX_WARP_LANES];
   gx_line *lines[GX_WARP_LANES]; /* that wait for them */
-  bool is_far[GX_WARP_LANES], waits[GX_WARP_LANES];
+  bool is_far[GX_WARP_LANES];
   int count, sectors;
   bool waits_for_others;
 } misses;
@@ -80,11 +58,11 @@ typedef struct {
 GX_HOT void look_up(gx_l1 *l1, const gx_footprint *footprint, int64_t now, misses *missed, gx_l1_times *times) {
   missed->count = missed->sectors = 0;
   missed->waits_for_others = false;
-  int held = gx_held_requests(l1->system->network.constants, footprint);
   for (int i = 0; i < footprint->count; i++) {
     gx_request request = footprint->requests[i];
     gx_line *line = NULL;
     if (footprint->kind == GX_LOAD) {
+      gx_close_store(&l1->fields, request.line);
       line = line_in(&l1->cache, request.line);
       int64_t arrival = gx_arrival(line, request.sectors);
       missed->waits_for_others |= arrival > now;
@@ -94,15 +72,12 @@ GX_HOT void look_up(gx_l1 *l1, const gx_footprint *footprint, int64_t now, misse
       line->valid |= request.sectors;
     } else if (footprint->kind == GX_STORE) {
       gx_write_words(line_in(&l1->cache, request.line), request.words);
-      if (i < held && (repeats_store(l1, &request, (double)now) || (request.partial && joins_held_store(l1, &request))))
-        continue;
     } else if (gx_is_atomic(footprint->kind)) {
       gx_line *stale = gx_find_line(&l1->cache, request.line);
       if (stale) *stale = (gx_line){0};
     }
     missed->sectors += gx_sector_count(request.sectors);
     missed->is_far[missed->count] = is_far(l1, request.line);
-    missed->waits[missed->count] = i < held && request.partial && !gx_is_one_word(request.words);
     missed->lines[missed->count] = line;
     missed->requests[missed->count++] = request;
   }
@@ -145,28 +120,41 @@ GX_HOT int64_t send(gx_l1 *l1, gx_route_taken route, const gx_request *request, 
   return done;
 }
 
-static void release_store(gx_l1 *l1, double now) {
-  const gx_held_store *held = &l1->held[l1->first_held];
-  gx_route_taken route = {.kind = GX_STORE, .is_far = is_far(l1, held->request.line)};
-  l1->system->network.scale = held->weight;
-  send(l1, route, &held->request, &held->outcome, gx_smaller(now, held->leaves));
-  l1->first_held = (l1->first_held + 1) % GX_MAX_HELD_STORES;
-  l1->held_count--;
+static void release_store(gx_l1 *l1, gx_store_queue *queue, double now) {
+  const gx_held_store *held = gx_pop_store(queue);
+  gx_network *network = &l1->system->network;
+  double scale = network->scale, leaves = take_uplink(l1, GX_STORE, &held->request, gx_smaller(now, held->ready));
+  network->scale = held->weight;
+  send(l1, (gx_route_taken){GX_STORE, .is_far = is_far(l1, held->request.line)}, &held->request, &held->outcome,
+       leaves);
+  network->scale = scale;
 }
 
-static void hold_store(gx_l1 *l1, const gx_request *request, const gx_l2_outcome *foretold, double now) {
-  const gx_memory_constants *c = l1->system->network.constants;
-  if (l1->held_count == GX_MAX_HELD_STORES) release_store(l1, now);
-  gx_held_store *held = &l1->held[(l1->first_held + l1->held_count++) % GX_MAX_HELD_STORES];
+GX_HOT void release_due_stores(gx_l1 *l1, gx_store_queue *queue, double now) {
+  while (queue->count > 0 && gx_larger(queue->held[queue->first].ready, l1->uplink_free) <= now)
+    release_store(l1, queue, now);
+}
+
+static void hold_store(gx_l1 *l1, gx_store_queue *queue, const gx_request *request, const gx_l2_outcome *foretold,
+                       unsigned room, double now) {
+  int place = gx_find_store(queue, request->line);
+  if (place >= 0) {
+    gx_join_store(&queue->held[place].request, request);
+    if (l1->system->forecast) gx_join_outcomes(&queue->held[place].outcome, foretold);
+    return;
+  }
+  while (queue->count >= room)
+    release_store(l1, queue, now);
+  gx_held_store *held = gx_push_store(queue, request->line);
   held->request = *request;
+  held->ready = now + queue->wait;
   held->weight = l1->system->network.scale;
-  held->leaves = take_uplink(l1, GX_STORE, request, now) + c->l1_merge_cycles;
   if (l1->system->forecast) held->outcome = *foretold;
 }
 
-int64_t gx_flush_l1(gx_l1 *l1) {
-  while (l1->held_count > 0)
-    release_store(l1, l1->uplink_free);
+int64_t gx_flush_l1(gx_l1 *l1, int64_t now) {
+  while (l1->stores.count + l1->fields.count > 0)
+    release_store(l1, l1->stores.count > 0 ? &l1->stores : &l1->fields, (double)now);
   return l1->acknowledged;
 }
 
@@ -194,8 +182,11 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
   gx_l1_times times = {.accepted = now};
   misses missed;
   count(system->network.counts, footprint);
-  while (l1->held_count > 0 && l1->held[l1->first_held].leaves <= (double)now)
-    release_store(l1, (double)now);
+  /* Any load sends the stores before it on their way. */
+  while (footprint->kind == GX_LOAD && l1->stores.count > 0)
+    release_store(l1, &l1->stores, (double)now);
+  release_due_stores(l1, &l1->stores, (double)now);
+  release_due_stores(l1, &l1->fields, (double)now);
   system->network.scale = block->weight;
   look_up(l1, footprint, now, &missed, &times);
 
@@ -209,10 +200,15 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
     gx_foretell(system->forecast, gx_forecast_index(origin, block->is_outlier), system->network.scale,
                 luck_of(&block->draw, now), footprint->kind, missed.is_far, missed.requests, missed.count, outcomes);
   }
+  gx_store_queue *queue = footprint->kind != GX_STORE ? NULL : gx_writes_fields(footprint) ? &l1->fields : &l1->stores;
+  /* Stores that take L1's tags for long are interleaved on a card too. */
+  unsigned room = !queue                                                   ? 0
+                  : queue == &l1->fields && footprint->count > QUICK_LINES ? (queue->capacity + 1) / 2
+                                                                           : queue->capacity;
   for (int i = 0; i < missed.count; i++) {
     const gx_request *request = &missed.requests[i];
-    if (missed.waits[i]) {
-      hold_store(l1, request, &outcomes[i], (double)now);
+    if (queue) {
+      hold_store(l1, queue, request, &outcomes[i], room, (double)now);
       continue;
     }
     gx_route_taken route = {footprint->kind, footprint->operand, .is_far = missed.is_far[i]};
@@ -231,7 +227,7 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
   if (footprint->kind != GX_LOAD) return times;
   times.extra_cycles =
       gx_larger(gx_smaller(1, (double)missed.sectors / GX_LINE_SECTORS), missed.sectors * c->l1_fill_cycles);
-  int passes = (footprint->sectors + GX_LINE_SECTORS - 1) / GX_LINE_SECTORS;
-  if (missed.waits_for_others && passes > footprint->wavefronts) times.extra_cycles += passes - footprint->wavefronts;
+  double passes = (double)footprint->sectors / GX_LINE_SECTORS;
+  if (missed.waits_for_others) times.extra_cycles += gx_larger(c->l1_pending_cycles, passes - footprint->wavefronts);
   return times;
 }

@@ -5,8 +5,7 @@
 
 #include "memory/forecast.h"
 #include "memory/network.h"
-
-enum { GX_MAX_HELD_STORES = 64, GX_LATEST_STORES = 8 };
+#include "memory/stores.h"
 
 /* What all SMs share. Either `l2` says where requests are served, or `forecast` does. */
 typedef struct {
@@ -22,13 +21,6 @@ typedef struct {
   gx_draw draw;
 } gx_requester;
 
-/* A store that leaves part of a sector unwritten waits a little for others to join it. */
-typedef struct {
-  gx_request request;
-  gx_l2_outcome outcome; /* under a forecast */
-  double leaves, weight;
-} gx_held_store;
-
 typedef struct {
   gx_memory_system *system;
   unsigned sm, partition;
@@ -37,14 +29,9 @@ typedef struct {
   double uplink_free, downlink_free;
   int64_t *misses; /* a ring of the times at which they end */
   unsigned miss_count, next_miss;
-  gx_held_store held[GX_MAX_HELD_STORES]; /* a ring */
-  unsigned first_held, held_count;
-  struct {
-    uint64_t line;
-    uint32_t words;
-    double until;
-  } latest[GX_LATEST_STORES]; /* which make others of the same words needless */
-  unsigned next_latest;
+  /* A card sends a warp's stores to the fields of records one after another. Here other warps' come in between, so they
+     wait longer, in a queue of their own. */
+  gx_store_queue stores, fields;
   int64_t acknowledged; /* all writes that have left */
 } gx_l1;
 
@@ -60,13 +47,6 @@ void gx_close_l1(gx_l1 *l1);
 int gx_tag_cycles(const gx_footprint *footprint);
 gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t origin, gx_requester *block, int64_t now);
 /* Lets the held stores leave, and returns when all writes will have been acknowledged. */
-int64_t gx_flush_l1(gx_l1 *l1);
-
-/* How many of an access's requests may wait for others to join them: those that pass L1's tags at once, unless much of
-   it comes after them. */
-static inline int gx_held_requests(const gx_memory_constants *constants, const gx_footprint *footprint) {
-  int most = (int)constants->l1_merged_lines * ((footprint->operand.bytes + 3) / 4);
-  return footprint->kind == GX_STORE && 2 * footprint->count <= 3 * most ? most : 0;
-}
+int64_t gx_flush_l1(gx_l1 *l1, int64_t now);
 
 #endif

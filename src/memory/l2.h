@@ -44,10 +44,10 @@ typedef struct {
 typedef enum { GX_IN_NEAR_L2, GX_IN_FAR_L2, GX_IN_DRAM } gx_level;
 
 typedef struct {
-  gx_level level;     /* the farthest from which it takes a sector */
   double far_sectors; /* that it reads from the other partition */
   double merged;      /* the share of it that a neighbouring SM's read has served */
   double crowded;     /* under a forecast: cycles of the chip's busiest slice */
+  gx_level level;     /* the farthest from which it takes a sector */
   int dirtied;        /* sectors that were clean before */
   int new_lines;      /* that it has taken places for */
   int fetched;        /* sectors from DRAM for itself, and the pages that it opens for them */

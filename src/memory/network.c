@@ -23,8 +23,7 @@ void gx_open_network(gx_network *network, const gx_memory_constants *c, double c
                           .dram_cycles = GX_SECTOR_BYTES * clock_mhz / (1e3 * c->dram_gb_per_s),
                           .translation_cycles = pace * c->tlb_miss_cycles / sms,
                           .refresh_period = pace * c->dram_refresh_cycles / gx_larger(1e-6, c->dram_refresh_share),
-                          .dram_mix.slowdown = 1,
-                          .fabric_mix.slowdown = 1};
+                          .dram_mix.slowdown = 1};
   /* The constant is a mean over both partitions, and over refreshes. */
   double far = network->map.partitions > 1 ? c->l2_far_latency / 2 : 0;
   network->near_dram_latency = gx_larger(0, c->dram_latency - far - c->dram_refresh_share * c->dram_refresh_cycles / 2);
@@ -55,7 +54,6 @@ void gx_begin_quantum(gx_network *network, int64_t now) {
     server->added = 0;
   }
   double mix = age_mix(&network->dram_mix, kept, c->dram_mix_loss);
-  age_mix(&network->fabric_mix, kept, c->l2_mix_loss);
   if (network->dram_mix.writes > network->dram_mix.reads) mix = 1;
   double queue = c->dram_read_queue + mix * (c->dram_mixed_queue - c->dram_read_queue);
   double dram_load = gx_larger(servers[GX_DRAM_BUS].load, servers[GX_DRAM_BANKS].load);
@@ -133,12 +131,14 @@ gx_network_times gx_send(gx_network *network, const gx_route_taken *route, const
   int sectors = gx_sector_count(request->sectors);
   *(writes ? &network->counts->l2_write_sectors : &network->counts->l2_read_sectors) += sectors;
 
+  int pairs = (sectors + 1) / 2;
   double crossing = outcome->far_sectors,
-         visits = (sectors + 1) / 2 * (1 - c->l2_merge_saving * outcome->merged) + outcome->far_sectors / 2,
-         backlog = now;
+         visits = pairs * (1 - c->l2_merge_saving * outcome->merged) + outcome->far_sectors / 2, backlog = now;
   if (writes) {
-    crossing =
-        route->is_far * (gx_request_flits(route->kind, request) + (gx_returns_data(route->kind) ? request->passes : 0));
+    crossing = route->kind == GX_STORE
+                   ? sectors + request->partial * c->l2_mask_flits
+                   : gx_request_flits(route->kind, request) + (gx_returns_data(route->kind) ? request->passes : 0);
+    crossing *= route->is_far;
     visits = 1 + route->is_far;
     backlog = serve_write(network, route, request, outcome->crowded);
   }
@@ -149,9 +149,7 @@ gx_network_times gx_send(gx_network *network, const gx_route_taken *route, const
   double wait = backlog;
   if (crossing > 0) {
     network->counts->fabric_sectors += writes ? sectors : crossing;
-    *(writes ? &network->fabric_mix.writes : &network->fabric_mix.reads) += crossing;
-    backlog =
-        gx_larger(backlog, serve(network, GX_FABRIC, crossing * network->fabric_cycles * network->fabric_mix.slowdown));
+    backlog = gx_larger(backlog, serve(network, GX_FABRIC, crossing * network->fabric_cycles));
   }
   bool is_far = route->is_far && (writes || outcome->level != GX_IN_NEAR_L2);
   if (is_far || outcome->level == GX_IN_FAR_L2) wait = backlog;

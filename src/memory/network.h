@@ -50,7 +50,7 @@ typedef struct {
   double fabric_cycles, dram_cycles, translation_cycles; /* for each sector, and each miss */
   double near_dram_latency, refresh_period;
   double quantum, opens; /* when this quantum began; from when a server can have worked on its requests */
-  gx_mix dram_mix, fabric_mix;
+  gx_mix dram_mix;
   double l2_delay, dram_delay; /* at the present loads */
   gx_queue_state servers[GX_SERVER_COUNT];
   double ports[GX_MAX_SLICES], port_cycles[GX_MAX_SLICES]; /* when each slice's write port is free, and its work */

@@ -32,7 +32,7 @@ uint32_t gx_add_data(gx_streams *streams, uint32_t warps, int entry, int stride,
   gx_region_of_data region = {
       data, warps, entry, stride,
       .footprint = {data.uses_l1 ? GX_LOAD : GX_LOAD_PAST_L1, {(uint8_t)access.bytes, false}, .local = false}};
-  gx_find_footprint(&access, false, true, &region.footprint);
+  gx_find_footprint(&access, region.footprint.kind, true, &region.footprint);
   (void)GX_APPEND(&streams->problem, streams->regions, region);
   return (uint32_t)streams->regions.count - 1;
 }

@@ -87,6 +87,10 @@ static void release_if_complete(gx_sm *sm, gx_block *block, int id) {
   if (barrier->arrived == 0 || barrier->arrived < (barrier->expected ? barrier->expected : block->live_warps)) return;
   int64_t release = gx_later(barrier->last_arrival, sm->now + 1);
   barrier->arrived = 0;
+  if (id < GX_NAMED_BARRIERS) {
+    sm->stage.free = gx_larger(sm->stage.free, (double)sm->now) + sm->machine.barrier_release_cycles;
+    sm->counters->l1_cycles += sm->machine.barrier_release_cycles;
+  }
   for (gx_warp *warp = block->warps; warp < block->warps + sm->front_end->warps; warp++) {
     if (warp->live && warp->barrier == id) gx_wake_at(sm, warp, release);
   }

@@ -90,6 +90,13 @@ typedef struct {
   bool may_skip; /* its loops are to be followed */
 } gx_placement;
 
+enum { GX_SWAP_LINES = 128 };
+
+/* Lanes' compare-and-swaps, by their line modulo that many. */
+typedef struct {
+  double first_tries[GX_SWAP_LINES], successes[GX_SWAP_LINES];
+} gx_swaps;
+
 typedef struct gx_front_end gx_front_end;
 typedef struct gx_resident gx_resident;
 
@@ -109,6 +116,7 @@ struct gx_front_end {
   bool may_retry;              /* by compare-and-swap, the more often the more blocks run */
   bool shares_work;            /* blocks draw it from a counter, so each does more the fewer run */
   bool is_stale;               /* since the last reset, skipping has left values that a card might not have */
+  gx_swaps swaps;              /* since the last reset */
   double retries, retrying_warps; /* compare-and-swaps that have failed since the last reset, and whose they were */
 
   /* Puts global memory back as it was before the launch. No block may be open. False, with a problem, on failure. */

@@ -73,11 +73,11 @@ GX_HOT int64_t access(gx_sm *sm, gx_scheduler *scheduler, const gx_queued_access
     double tags = gx_tag_cycles(&queued->footprint) * machine->routes[instruction->op].cycles;
     sm->tags_free = gx_larger(sm->tags_free, (double)sm->now) + tags;
     sm->counters->tag_cycles += tags;
-    start = gx_larger(start, sm->tags_free - cycles);
-    served = gx_later(served, gx_cycle_of(start));
+    served = gx_later(served, gx_cycle_of(sm->tags_free - cycles));
     times = gx_access_l1(&sm->l1, &queued->footprint, instruction->origin, &warp->block->requester, served);
     sm->requests_sent += queued->footprint.count;
     cycles += times.extra_cycles * machine->routes[instruction->op].cycles;
+    start = gx_larger(start, sm->tags_free - cycles);
   }
   double slowdown = stage->slowdown;
   if (GX_RARELY(start < (double)stage->reads_until) && !gx_is(instruction->op, GX_NO_RESULT)) {

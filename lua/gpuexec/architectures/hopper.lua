@@ -1,5 +1,5 @@
 -- Hopper's timing, on which the other architectures are based. Times are in SM cycles unless a name says otherwise.
--- All were measured on an H200: those that docs/model.md lists with a probe by gx.calibrate, the others by in-kernel
+-- All were measured on an H200: those that docs/calibration.md lists with a probe by gx.calibrate, the others by in-kernel
 -- clocks and counters on one mechanism at a time.
 
 ---@param device gpuexec.Device
@@ -22,6 +22,7 @@ return function(device)
     converge_latency = 8, -- beyond BSYNC's stall count
     barrier_latency = 11,
     barrier_arrival_cycles = 2,
+    barrier_release_cycles = 4, -- of the data stage
     arrive_latency = 13, -- more for an arrival that doesn't wait
     fence_latency = 255, -- once the warp's writes are acknowledged
 
@@ -73,13 +74,15 @@ return function(device)
     l1_spare_carveouts = 1, -- sizes beyond the first that is more than enough, which the driver takes for shared memory
     l1_victim_choices = 8, -- the line evicted is the oldest of so many
     l1_fill_cycles = 0.14, -- of the data stage, for each sector of a large miss
+    l1_pending_cycles = 0.25, -- and for a load that finds its line on the way
     l1_request_queue = 64, -- cycles of requests that wait for the link before L1 stops
     l1_store_queue = 4, -- the same for stores, in requests
-    l1_merged_lines = 4, -- of a partial store, for each word of a lane, that wait for others to join them
-    l1_merge_cycles = 500, -- for which they wait
-    l1_repeat_cycles = 40, -- for which a store makes another of the same words needless
+    l1_merged_lines = 12, -- whose stores wait for others to join them
+    l1_merge_cycles = 70, -- for which they wait at the least
+    l1_field_lines = 64, -- the same for stores to the fields of records
+    l1_field_cycles = 200,
     uplink_cycles = 1, -- for 32 bytes
-    downlink_cycles = 0.5,
+    downlink_cycles = 0.26,
     network_backlog = 800, -- cycles of work that can be under way before the link stops
     page_bytes = 2 << 20,
     tlb_pages = 112,
@@ -101,7 +104,7 @@ return function(device)
     l2_far_latency = 190, -- more through the other partition
     l2_slice_cycles = 1.3, -- to read two sectors or write one
     l2_fabric_gb_per_s = 2380, -- between the partitions, both ways together
-    l2_mix_loss = 0.15, -- the time added there where half is writes
+    l2_mask_flits = 0.6, -- that the mask of a partial store adds there
     l2_queue = 25, -- times u / (1 - u) at a load of u, up to `l2_longest_queue`
     l2_longest_queue = 150,
     atomic_latency = 60, -- more than a load's
@@ -132,7 +135,7 @@ return function(device)
     block_interval_ns = 0.601, -- from one block's start to the next, on the whole card
     first_block_delay = 700, -- for which the first blocks wait together
     leading_sms = 8, -- that are dealt their share of the first wave half as fast again as the others
-    block_turnover = 330, -- for which a place stays empty
+    block_turnover = 280, -- for which a place stays empty
     warp_turnover = 0,
     sm_lead = 1.005, -- how far the quickest SM is ahead of the typical one
     sm_lead_cycles = 500,
