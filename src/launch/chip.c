@@ -146,11 +146,13 @@ static bool run_quanta(gx_chip *chip) {
 static void conclude(const gx_chip *chip) {
   gx_prediction *prediction = chip->prediction;
   const gx_network *network = &chip->memory.network;
+  int64_t acknowledged = 0;
   for (int i = 0; i < chip->part->sm_count; i++)
-    gx_flush_l1(&chip->sms[i]->l1, chip->sms[i]->now);
+    acknowledged = gx_later(acknowledged, gx_flush_l1(&chip->sms[i]->l1, chip->sms[i]->now));
   gx_add_counters(&prediction->counters, &chip->counters, 1);
   gx_add_counters(&prediction->counters, &chip->repeated, 1);
-  double skipped = chip->sms[0]->skipped, end = gx_larger(gx_network_drained(network) + skipped, chip->dispatch_cycles);
+  double skipped = chip->sms[0]->skipped,
+         end = gx_larger(gx_larger(gx_network_drained(network), (double)acknowledged) + skipped, chip->dispatch_cycles);
   for (int i = 0; i < chip->part->sm_count; i++) {
     const gx_sm *sm = chip->sms[i];
     double own_end = gx_larger(sm->last_exit, sm->stage.drained + skipped);

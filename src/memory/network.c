@@ -150,6 +150,9 @@ gx_network_times gx_send(gx_network *network, const gx_route_taken *route, const
   if (crossing > 0) {
     network->counts->fabric_sectors += writes ? sectors : crossing;
     backlog = gx_larger(backlog, serve(network, GX_FABRIC, crossing * network->fabric_cycles));
+    double there = network->opens + (outcome->level == GX_IN_DRAM) * network->pace * network->near_dram_latency;
+    network->fabric_drained =
+        gx_larger(network->fabric_drained, there) + crossing * network->fabric_cycles * network->scale;
   }
   bool is_far = route->is_far && (writes || outcome->level != GX_IN_NEAR_L2);
   if (is_far || outcome->level == GX_IN_FAR_L2) wait = backlog;
@@ -169,7 +172,7 @@ gx_network_times gx_send(gx_network *network, const gx_route_taken *route, const
 }
 
 double gx_network_drained(const gx_network *network) {
-  double time = 0;
+  double time = network->fabric_drained;
   for (int server = 0; server < GX_SERVER_COUNT; server++)
     time = gx_larger(time, network->servers[server].free);
   for (int slice = 0; slice < GX_MAX_SLICES; slice++)

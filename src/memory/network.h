@@ -50,6 +50,7 @@ typedef struct {
   double fabric_cycles, dram_cycles, translation_cycles; /* for each sector, and each miss */
   double near_dram_latency, refresh_period;
   double quantum, opens; /* when this quantum began; from when a server can have worked on its requests */
+  double fabric_drained; /* which, unlike its backlog, knows that a line from DRAM can't cross before it is there */
   gx_mix dram_mix;
   double l2_delay, dram_delay; /* at the present loads */
   gx_queue_state servers[GX_SERVER_COUNT];

@@ -131,7 +131,7 @@ return function(device)
 
     -- Launching.
     launch_us = 1.55,
-    launch_sm_ns = 2.3, -- more for each SM that takes part
+    launch_sm_ns = 1.5, -- more for each SM that takes part
     block_interval_ns = 0.601, -- from one block's start to the next, on the whole card
     first_block_delay = 700, -- for which the first blocks wait together
     leading_sms = 8, -- that are dealt their share of the first wave half as fast again as the others
