@@ -182,6 +182,8 @@ GX_HOT void tell_sm(const gx_execution *execution, bool has_footprint, gx_shared
   execution->kernel->instructions[execution->index].wavefronts = instruction->wavefronts;
 }
 
+enum { TRANSFER_EFFORT = 12 }; /* for data that is moved lane by lane */
+
 GX_VECTORISED bool gx_access_memory(gx_execution *execution) {
   const gx_code *code = execution->code;
   gx_warp_state *warp = execution->warp;
@@ -213,6 +215,7 @@ GX_VECTORISED bool gx_access_memory(gx_execution *execution) {
   if (has_footprint && !find_footprint(execution, far, footprint)) return false;
   if (far->global && gx_has_effects(warp) && !gx_track_steering(execution, footprint)) return false;
   if (needed && !gx_transfer(execution, &to, &source)) return false;
+  if (needed && preview) preview->effort += TRANSFER_EFFORT;
   if (execution->issue && has_footprint && copies && footprint->kind == GX_COPY_PAST_L1)
     split_sectors(&to, &source, footprint);
   if (execution->issue) tell_sm(execution, has_footprint, shared);

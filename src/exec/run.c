@@ -5,6 +5,8 @@
 
 /* Events after which a previewed warp gives way even if it needn't wait. */
 enum { LONGEST_TURN = 64 };
+/* Of an instruction that has no quick step of its own. */
+enum { GENERAL_EFFORT = 5 };
 
 /* Narrows the execution to the lanes that its predicates enable. */
 GX_HOT bool apply_guards(gx_execution *execution) {
@@ -46,6 +48,7 @@ static void compute_event(const gx_execution *execution, uint32_t group) {
     gx_compute(execution->warp, execution->step, execution->step + 1, group);
     return;
   }
+  if (execution->preview) execution->preview->effort += GENERAL_EFFORT;
   gx_prepare_step(execution, group);
   if (execution->lanes) gx_compute_generally(execution);
 }

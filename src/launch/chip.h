@@ -109,6 +109,8 @@ bool gx_open_tally(const gx_chip *chip, gx_tally *tally);
 void gx_take_tally(const gx_chip *chip, gx_tally *tally);
 double gx_cycles_since(const gx_chip *chip, const gx_tally *tally);
 double gx_instructions_since(const gx_chip *chip, const gx_tally *tally);
+/* Whether some unit has hardly been idle. */
+bool gx_is_saturated_since(const gx_chip *chip, const gx_tally *tally);
 /* Counts what has happened since the tally `times` more, but for `instructions`, and returns the cycles that it adds.
  */
 double gx_repeat_since(gx_chip *chip, const gx_tally *tally, double times, double instructions);

@@ -32,29 +32,30 @@ static int by_size(const void *left, const void *right) {
   return a->end - a->first != b->end - b->first ? (a->end - a->first > b->end - b->first ? 1 : -1) : (a > b) - (a < b);
 }
 
-/* The smallest stay in L2, as far as they fit with a copy in each partition. */
-static void join(gx_extent **used, size_t count, const gx_memory_constants *memory) {
-  qsort((void *)used, count, sizeof *used, by_first);
+/* The smallest stay in L2, as far as they fit with a copy in each partition. Returns the lines of all. */
+static double join(gx_extent **used, size_t count, const gx_memory_constants *memory) {
+  qsort((void *)used, count, sizeof(gx_extent *), by_first);
   for (size_t i = 0; i < count; i++) {
     gx_extent *whole = used[i]->whole =
         i > 0 && used[i]->first < used[i - 1]->whole->end ? used[i - 1]->whole : used[i];
     if (used[i]->end > whole->end) whole->end = used[i]->end;
   }
-  qsort((void *)used, count, sizeof *used, by_size);
-  double room = memory->l2_bytes / GX_LINE_BYTES / memory->l2_partitions;
+  qsort((void *)used, count, sizeof(gx_extent *), by_size);
+  double room = memory->l2_bytes / GX_LINE_BYTES / memory->l2_partitions, lines = 0;
   const gx_extent *latest = NULL;
   for (size_t i = 0; i < count; i++) {
-    if (used[i]->whole != latest) room -= (double)(used[i]->whole->end - used[i]->whole->first);
+    if (used[i]->whole != latest) lines += (double)(used[i]->whole->end - used[i]->whole->first);
     latest = used[i]->whole;
-    if (room < 0) used[i]->whole = NULL;
+    if (lines > room) used[i]->whole = NULL;
   }
+  return lines;
 }
 
-gx_extent *gx_find_extents(const gx_census *census) {
+gx_extent *gx_find_extents(const gx_census *census, double *lines) {
   const gx_launch_model *launch = census->launch;
   gx_front_end *front_end = launch->front_end;
   gx_extent *extents = gx_zeroed(launch->problem, front_end->origins, sizeof *extents);
-  gx_extent **used = gx_zeroed(launch->problem, front_end->origins, sizeof *used);
+  gx_extent **used = gx_zeroed(launch->problem, front_end->origins, sizeof(gx_extent *));
   gx_resident *resident = extents && used ? front_end->open(front_end, GX_FOR_ADDRESSES) : NULL;
   bool are_known = resident;
   for (uint64_t i = 0; are_known && i < BLOCKS && i < front_end->blocks && launch->problem->kind == GX_PROBLEM_NONE;
@@ -68,7 +69,7 @@ gx_extent *gx_find_extents(const gx_census *census) {
   for (size_t i = 0; are_known && i < front_end->origins; i++) {
     if (extents[i].end > 0) used[count++] = &extents[i];
   }
-  if (are_known) join(used, count, &launch->machine->memory);
+  *lines = are_known ? join(used, count, &launch->machine->memory) : 0;
   free((void *)used);
   if (launch->problem->kind == GX_PROBLEM_NONE) return extents;
   free(extents);

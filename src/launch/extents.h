@@ -13,7 +13,11 @@ typedef struct gx_extent {
 } gx_extent;
 
 /* One for each origin, from a few blocks across the grid. NULL, with a problem, on failure. */
-gx_extent *gx_find_extents(const gx_census *census);
+gx_extent *gx_find_extents(const gx_census *census, double *lines);
+/* A launch that has to cover its extents at the rate at which it takes new lines has no time to come back to any. */
+static inline bool gx_covers_once(double new_lines, double extent_lines) {
+  return new_lines > 0.85 * extent_lines && new_lines < 1.15 * extent_lines;
+}
 void gx_widen_extent(gx_extent *extent, const gx_footprint *footprint);
 /* Counts the traffic of an access `seen` times, and `guessed` times more as far as that can be. Returns how far. */
 double gx_share_missing(gx_extent *extent, const gx_traffic *traffic, double seen, double guessed);

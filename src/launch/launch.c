@@ -23,8 +23,9 @@ static void set_seconds(const gx_plan *p, double own_clock, gx_prediction *predi
   prediction->clock_mhz = p->machine.clock_mhz == own_clock || lowered == 1
                               ? p->machine.clock_mhz
                               : 1 / (lowered / p->machine.clock_mhz + (1 - lowered) / own_clock);
-  prediction->seconds = 1e-6 * ((prediction->cycles + p->launch.unseen_cycles) / prediction->clock_mhz +
-                                p->machine.launch_us + 1e-3 * p->machine.launch_sm_ns * p->active_sms);
+  prediction->seconds =
+      1e-6 * ((prediction->cycles + p->launch.unseen_cycles) / prediction->clock_mhz + p->machine.launch_us +
+              1e-3 * p->machine.launch_sm_ns * p->active_sms * !p->launch.is_warm);
 }
 
 static bool listen(gx_plan *p, int count) {

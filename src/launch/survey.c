@@ -11,6 +11,8 @@
 
 /* In a preview's units: how often the caller is asked. */
 static const double POLL_EFFORT = 2e6;
+/* Before which a survey has seen too little to go by. */
+static const double LEAST_EFFORT = 1e6;
 /* The times that L2 is filled before its state is steady. */
 static const double TURNOVERS = 1.25;
 static const double FIRST_EPOCH = 512, EPOCH_GROWTH = 1.3;
@@ -57,6 +59,7 @@ struct survey {
   uint64_t started;
   double effort, work, accesses, next_epoch, turn_requests;
   double new_lines, first_lines, owed[2], lines_taken[2], stand_in_writes, own_writes;
+  double extent_lines, distinct_lines; /* that the launch uses, and has so far; 0 if the former aren't known */
   uint64_t stand_ins;
   double dirty_at[GX_MAX_EPOCHS + 1]; /* sectors, as each epoch begins */
   double ports[GX_MAX_SLICES], port_time, port_end;
@@ -144,7 +147,9 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
     if (footprint->kind == GX_LOAD) waits |= filter(p, &request);
     if (!request.sectors) continue;
     sum.requests++;
-    if (writes && s->forecast && !(may_merge && renew(p, recall(p, request.line), true))) {
+    /* A stream's stores spread over all slices, though those of the few blocks that are surveyed don't. */
+    bool spreads = s->thinning.streams && footprint->kind == GX_STORE && footprint->sectors > 2;
+    if (writes && s->forecast && !spreads && !(may_merge && renew(p, recall(p, request.line), true))) {
       sum.writes++;
       sum.crowded += crowd(s, footprint, &request);
     }
@@ -154,11 +159,14 @@ static bool watch_access(gx_preview *preview, int warp, uint32_t origin, const g
     if (lines == 0) continue;
     farthest = outcome.level > farthest ? outcome.level : farthest;
     new_lines += lines * outcome.new_lines;
+    s->distinct_lines += weight * lines * outcome.is_new;
     sum.sampled += lines;
     sum.dram_lines += lines * (outcome.level == GX_IN_DRAM);
     sum.far_lines += lines * (outcome.level == GX_IN_FAR_L2);
     sum.merged += lines * outcome.merged;
-    sum.far_sectors += lines * outcome.far_sectors;
+    /* Nor are their lines' homes an even sample. */
+    bool is_even = s->thinning.streams && !writes && outcome.fetched > 0;
+    sum.far_sectors += lines * (is_even ? outcome.fetched * (1 - 1.0 / s->map.partitions) : outcome.far_sectors);
     sum.dirtied += lines * outcome.dirtied;
     sum.dram.read += lines * outcome.fetched;
     sum.dram.read_openings += lines * outcome.opened;
@@ -240,11 +248,15 @@ static bool take_turn(survey *s, place *p) {
   if (!p->resident && !start_block(s, p)) return false;
   double most = TURN_SHARE * l2_lines(s) / (double)gx_wave(s->launch);
   gx_turn turn;
+  bool is_over;
   s->turn_requests = 0;
   do {
     turn = front_end->preview(p->resident, &p->preview);
     s->effort += 2 * front_end->warps;
-  } while (++p->round < s->round + LONGEST_TURN && turn == GX_GOES_ON && s->turn_requests < most);
+    p->round++;
+    is_over = s->thinning.streams ? front_end->is_stuck(p->resident) || (double)p->preview.effort > POLL_EFFORT
+                                  : p->round >= s->round + LONGEST_TURN || s->turn_requests >= most;
+  } while (turn == GX_GOES_ON && !is_over);
   s->effort += (double)p->preview.effort;
   p->preview.effort = 0;
   gx_forgive(problem);
@@ -283,13 +295,17 @@ static bool run_rounds(survey *s, const gx_census *census) {
       place *p = &s->places[s->order[i]];
       bool is_due = p->round < s->round + LONGEST_TURN && (p->resident || s->started < blocks);
       if (is_due && !take_turn(s, p)) return false;
+      if (s->thinning.streams && s->work > 0 && s->effort > s->thinning.most_effort) break;
       if (s->effort < next_poll) continue;
       next_poll = s->effort + POLL_EFFORT;
       if (!gx_goes_on(s->launch, 0)) return false;
     }
     add_stand_ins(s);
-    s->has_settled = s->forecast && !census->differs && s->new_lines - first_lines > 2 * TURNOVERS * l2_lines(s) &&
-                     (double)s->started > (GX_SURVEYED_WAVES + 1) * (double)count && s->started < blocks;
+    bool has_turned_over = !census->differs && s->new_lines - first_lines > 2 * TURNOVERS * l2_lines(s);
+    bool streams = s->work > 0 && s->effort > LEAST_EFFORT &&
+                   gx_covers_once(s->distinct_lines * census->total / s->work, s->extent_lines);
+    s->has_settled = s->forecast && (has_turned_over || streams) &&
+                     (double)s->started > (GX_SURVEYED_WAVES + !streams) * (double)count && s->started < blocks;
   }
   return true;
 }
@@ -383,7 +399,9 @@ static void charge_write_backs(survey *s) {
 }
 
 static bool survey_with(survey *s, const gx_census *census, gx_forecast *forecast) {
-  if (!gx_choose_thinning(census, &s->thinning) || !(s->extents = gx_find_extents(census))) return false;
+  if (!(s->extents = gx_find_extents(census, &s->extent_lines)) ||
+      !gx_choose_thinning(census, s->extent_lines, &s->thinning))
+    return false;
   if (s->launch->is_warm) {
     if (!run(s, census)) return false;
     double rest =

@@ -55,6 +55,11 @@ static double busiest_unit(const gx_chip *chip, const gx_sm_counters *window) {
   return most;
 }
 
+bool gx_is_saturated_since(const gx_chip *chip, const gx_tally *tally) {
+  gx_sm_counters window = counted_since(chip, tally);
+  return busiest_unit(chip, &window) > 0.9 * gx_cycles_since(chip, tally);
+}
+
 double gx_repeat_since(gx_chip *chip, const gx_tally *tally, double times, double instructions) {
   gx_sm_counters window = counted_since(chip, tally);
   double cycles = ceil(times * gx_larger(gx_cycles_since(chip, tally), busiest_unit(chip, &window)));

@@ -1,31 +1,44 @@
 #include "launch/thinning.h"
 
+#include "launch/extents.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-/* What a survey aims at, in a preview's units. */
-static const double SURVEY_EFFORT = 8e6;
+/* What a survey aims at, in a preview's units; and where blocks have no lines in common. */
+static const double SURVEY_EFFORT = 8e6, STREAMING_EFFORT = 5e5;
 enum { LEAST_WINDOW = 4, KNOWN_BURSTS = 8192 };
 
 /* What a block by itself would take from DRAM, going by its windows. */
 typedef struct {
   gx_preview preview;
   uint64_t bursts[KNOWN_BURSTS];
-  double fetched;
+  double fetched, read, read_again, requests, accesses;
 } trial;
 
 static bool count_bursts(gx_preview *preview, int warp, uint32_t origin, const gx_footprint *footprint, double weight) {
   (void)warp, (void)origin;
   trial *t = (trial *)preview;
+  t->accesses += weight;
   for (const gx_request *request = footprint->requests; request < footprint->requests + footprint->count; request++) {
+    t->requests += weight;
     for (uint64_t half = 0; half < 2; half++) {
       uint64_t burst = 2 * request->line + half, *known = &t->bursts[gx_choice(gx_hash(burst), KNOWN_BURSTS)];
-      if (!(request->sectors >> 2 * half & 3) || *known == burst) continue;
+      if (!(request->sectors >> 2 * half & 3)) continue;
+      t->fetched += weight * (*known != burst);
+      t->read += weight * !gx_writes(footprint->kind);
+      t->read_again += weight * (*known == burst && !gx_writes(footprint->kind));
       *known = burst;
-      t->fetched += weight;
     }
   }
   return false;
+}
+
+/* Whether it takes whole lines, and no more of them twice than a stream does that isn't aligned. */
+static bool is_dense(const trial *t) {
+  const double most_read_again = 0.36, most_requests = 1.6; /* of the bursts read; for each burst */
+  return t->read_again <= most_read_again * t->read && t->requests < most_requests * t->fetched &&
+         t->accesses * GX_WARP_LANES / 4 > t->requests;
 }
 
 static const gx_block_work *typical_block(const gx_census *census) {
@@ -50,7 +63,7 @@ static int64_t window_of_outliers(const gx_census *census) {
 
 /* The widest window with which the first waves are affordable; or a somewhat wider one where that sees other traffic,
    as when it takes many trips to cross a line. */
-bool gx_choose_thinning(const gx_census *census, gx_thinning *thinning) {
+bool gx_choose_thinning(const gx_census *census, double extent_lines, gx_thinning *thinning) {
   enum { MOST_WINDOWS = 40, FURTHER = 3 };
   const double agreement = 0.1;
   const gx_launch_model *launch = census->launch;
@@ -59,14 +72,19 @@ bool gx_choose_thinning(const gx_census *census, gx_thinning *thinning) {
   const gx_block_work *typical = typical_block(census);
   double blocks = gx_smaller((double)launch->front_end->blocks, GX_SURVEYED_WAVES * (double)gx_wave(launch));
   blocks *= gx_mean_work(census, 0, blocks) / typical->work;
-  double fetched[MOST_WINDOWS], efforts[MOST_WINDOWS];
+  double effort = SURVEY_EFFORT, fetched[MOST_WINDOWS], efforts[MOST_WINDOWS];
   int chosen = 0, count = 0;
   for (bool goes_on = resident; goes_on && count <= chosen + FURTHER && count < MOST_WINDOWS; count++) {
     *t = (trial){.preview = {(int64_t)LEAST_WINDOW << count, count_bursts, .effort = 0}};
     if (!gx_try_preview(launch, resident, typical->block, &t->preview)) break;
     fetched[count] = t->fetched;
     efforts[count] = (double)t->preview.effort * blocks;
-    if (efforts[count] <= SURVEY_EFFORT) chosen = count;
+    double all_lines = t->fetched / 2 * census->total / typical->work;
+    if (count == 0 && !launch->is_warm && is_dense(t) && gx_covers_once(all_lines, extent_lines)) {
+      thinning->streams = true;
+      effort = STREAMING_EFFORT;
+    }
+    if (efforts[count] <= effort) chosen = count;
     goes_on = t->preview.has_jumped && efforts[count] / blocks < SURVEY_EFFORT / 16;
   }
   while (chosen + 1 < count && fabs(fetched[chosen] - fetched[count - 1]) > agreement * fetched[count - 1])
@@ -74,8 +92,9 @@ bool gx_choose_thinning(const gx_census *census, gx_thinning *thinning) {
   thinning->window = (int64_t)LEAST_WINDOW << chosen;
   thinning->outlier_window = gx_later(thinning->window, window_of_outliers(census));
   /* That is worth some more effort. */
-  thinning->most_effort =
-      gx_larger(1.5 * SURVEY_EFFORT, count > 0 ? gx_smaller(efforts[chosen], 6 * SURVEY_EFFORT) : 0);
+  thinning->most_effort = thinning->streams
+                              ? effort
+                              : gx_larger(1.5 * effort, count > 0 ? gx_smaller(efforts[chosen], 6 * SURVEY_EFFORT) : 0);
   if (resident) launch->front_end->close(resident);
   free(t);
   return launch->problem->kind == GX_PROBLEM_NONE;

@@ -10,9 +10,10 @@
 typedef struct {
   int64_t window; /* see gx_preview */
   double most_effort;
+  bool streams; /* no line is needed twice, so blocks can run one after another, and any few show what all do */
   int64_t outlier_window;
 } gx_thinning;
 
-bool gx_choose_thinning(const gx_census *census, gx_thinning *thinning);
+bool gx_choose_thinning(const gx_census *census, double extent_lines, gx_thinning *thinning);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_WAVES = 64 };
+enum { MOST_WAVES = 64, LONG_WAVE = 1000000 /* effort */ };
 /* By which the mean work of the blocks that a window stands for may differ from that of its own. */
 static const double LIKENESS = 1.4;
 
@@ -32,7 +32,9 @@ static bool has_outlasted_window(const gx_chip *chip) {
 void gx_skip_waves(gx_chip *chip) {
   uint64_t wave = chip->first_wave;
   double effort = (double)gx_chip_effort(chip), wanted = chip->part->window;
-  if (chip->wave_start == 0) {
+  /* Against so long a wave its start is nothing, and the tally of the launch's beginning is all zeros. */
+  bool is_long = chip->next == wave && effort > LONG_WAVE;
+  if (chip->wave_start == 0 && !is_long) {
     /* Long waves settle sooner, and fewer of them show their rate. */
     if (chip->next < (effort >= wanted / 2 ? 2 : 3) * wave + chip->skipped_blocks) return;
     chip->wave_start = chip->next;
@@ -42,10 +44,14 @@ void gx_skip_waves(gx_chip *chip) {
   }
   uint64_t window = chip->next - chip->wave_start;
   effort -= (double)chip->wave_tally.effort;
-  if (window == 0 || window % wave != 0 || has_outlasted_window(chip)) return;
+  if (!is_long && (window == 0 || window % wave != 0 || has_outlasted_window(chip))) return;
   if (window < (effort >= 2 * wanted ? 1 : effort >= wanted ? 2 : MOST_WAVES) * wave) return;
   double own_work = (chip->picked_work - chip->wave_work) / (double)window;
   uint64_t blocks = waves_alike(chip, own_work) * wave;
+  /* An SM that is never idle takes as long for each block of a last wave that isn't full. */
+  if (is_long && !chip->census->waits && chip->end - chip->next - blocks <= wave &&
+      gx_is_saturated_since(chip, &chip->wave_tally))
+    blocks = chip->end - chip->next;
   chip->wave_start = 0;
   if (blocks == 0 || gx_cycles_since(chip, &chip->wave_tally) == 0) return;
 

@@ -72,6 +72,7 @@ GX_HOT gx_line *line_in(gx_l2 *l2, unsigned partition, uint64_t address, gx_l2_o
   line = gx_choose_victim(cache, address);
   if (line->dirty) write_back(l2, cache, line, &outcome->dram);
   outcome->new_lines++;
+  outcome->is_new |= partition == gx_partition_of(&l2->map, address);
   gx_replace_line(cache, line, address);
   return line;
 }

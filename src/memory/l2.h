@@ -49,6 +49,7 @@ typedef struct {
   double crowded;     /* under a forecast: cycles of the chip's busiest slice */
   gx_level level;     /* the farthest from which it takes a sector */
   int dirtied;        /* sectors that were clean before */
+  bool is_new;        /* to its home */
   int new_lines;      /* that it has taken places for */
   int fetched;        /* sectors from DRAM for itself, and the pages that it opens for them */
   double opened;

@@ -99,10 +99,10 @@ return function(device)
     l2_dirty_share = 0.47, -- of a set, beyond which its oldest dirty line is written back
     l2_merge_cycles = 500, -- within which two neighbouring SMs' reads of a sector are served as one
     l2_merge_saving = 0.55, -- of the second one's time in its slice
-    l2_latency = 256, -- beyond L1's
-    l2_spread = 28, -- either way, by the slice's distance
+    l2_latency = 264, -- beyond L1's
+    l2_spread = 38, -- either way, by the slice's distance
     l2_far_latency = 190, -- more through the other partition
-    l2_slice_cycles = 1.3, -- to read two sectors or write one
+    l2_slice_cycles = 1.36, -- to read two sectors or write one
     l2_fabric_gb_per_s = 2380, -- between the partitions, both ways together
     l2_mask_flits = 0.6, -- that the mask of a partial store adds there
     l2_queue = 25, -- times u / (1 - u) at a load of u, up to `l2_longest_queue`
@@ -112,10 +112,10 @@ return function(device)
     atomic_serial_float = 3.47,
 
     -- DRAM.
-    dram_latency = 391, -- beyond L2's, on average
+    dram_latency = 400, -- beyond L2's, on average
     dram_refresh_cycles = 500,
     dram_refresh_share = 0.12,
-    dram_read_queue = 58.8, -- times u / (1 - u) at a load of u, up to `dram_longest_queue`
+    dram_read_queue = 66, -- times u / (1 - u) at a load of u, up to `dram_longest_queue`
     dram_mixed_queue = 150, -- the same where half is writes
     dram_longest_queue = 800,
     dram_queue_spread = 0.8, -- the share of that wait which is exponentially distributed
@@ -131,9 +131,9 @@ return function(device)
 
     -- Launching.
     launch_us = 1.55,
-    launch_sm_ns = 1.5, -- more for each SM that takes part
+    launch_sm_ns = 1.8, -- more for each SM that takes part, where the caches are cold
     block_interval_ns = 0.601, -- from one block's start to the next, on the whole card
-    first_block_delay = 700, -- for which the first blocks wait together
+    first_block_delay = 900, -- for which the first blocks wait together
     leading_sms = 8, -- that are dealt their share of the first wave half as fast again as the others
     block_turnover = 280, -- for which a place stays empty
     warp_turnover = 0,
