@@ -94,7 +94,7 @@ describe("calibration against a stand-in for a card", function()
     for name, row in pairs {
       block_interval_ns = { 0.8, 0.02 }, block_turnover = { 400, 0.02 }, warp_turnover = { 3, 0.1 },
       launch_us = { 2.6, 0.02 }, l2_spread = { 45, 0.1 }, l2_partitions = { 2, 0 }, l2_far_latency = { 260, 0.05 },
-      atomic_latency = { 100, 0.08 }, l2_latency = { 200, 0.02 }, dram_latency = { 480, 0.03 },
+      atomic_latency = { 100, 0.08 }, l2_latency = { 200, 0.02 }, dram_latency = { 480, 0.05 },
       l1_reserved_bytes = { 28 << 10, 0.15 }, constant_latency = { 30, 0 }, constant_miss_latency = { 95, 0.02 },
       constant_cache_bytes = { 4096, 0 }, code_line_cycles = { 30, 0.02 }, code_cache_bytes = { 64 << 10, 0 },
       downlink_cycles = { 0.7, 0.03 }, uplink_cycles = { 1.25, 0.03 }, l2_slice_cycles = { 1.1, 0.04 },

@@ -60,10 +60,10 @@ __global__ void work(float *out, int steps, int first_steps) {
 local MIB = 1 << 20
 local kernels = {}
 
-local function predict(name, grid, block, args, options)
+local function predict(name, grid, block, args, options, device)
   support.need("toolkit", "nvdisasm")
   kernels[name] = kernels[name] or gx.kernel { source = source, name = name }
-  return kernels[name]:configure { grid = grid, block = block, args = args }:predict("H200", options)
+  return kernels[name]:configure { grid = grid, block = block, args = args }:predict(device or "H200", options)
 end
 
 local function floats(bytes)
@@ -160,13 +160,16 @@ end)
 
 describe("L1", function()
   -- Of its data stage, for a warp's four loads.
-  local function cycles(first, step)
-    local predicted = predict("window", 132 * 8, 512, { floats(4 * MIB), floats(4), first, step })
+  local function cycles(first, step, device)
+    local predicted = predict("window", 132 * 8, 512, { floats(4 * MIB), floats(4), first, step }, nil, device)
     return predicted.pipes.load_store * predicted.cycles / (8 * 16)
   end
 
-  it("takes a second pass for a misaligned load that waits for an earlier miss", function()
-    assert.near(3, cycles(0, 1) - cycles(0, 8), 0.5)
+  it("takes longer over each load that finds its line still on the way", function()
+    local function with(pending_cycles)
+      return cycles(0, 1, gx.device { base = "H200", timing = { l1_pending_cycles = pending_cycles } })
+    end
+    assert.near(3.5, with(1.5) - with(0.5), 0.5) -- all but the first to come to a line
   end)
 
   it("holds back a warp's 16-byte shared loads only if they conflicted in the last trip", function()

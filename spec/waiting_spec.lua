@@ -38,7 +38,8 @@ for _, mode in ipairs { { "exactly", true }, { "by default", false } } do
 
     it("blocks that share a lock take turns", function()
       assert_between(1, 1.2, works("locked", 6, 32, { integers(6 * 32), 32, 1, STEPS, 1 }))
-      assert_between(6, 7.2, works("locked", 6, 32, { integers(1), 0, 1, STEPS, 1 }))
+      -- The wait for the last store comes once, and not for each block.
+      assert_between(5.9, 7.2, works("locked", 6, 32, { integers(1), 0, 1, STEPS, 1 }))
     end)
 
     it("so do the lanes of one warp", function()

@@ -1,4 +1,4 @@
--- Holds the SM model to the recorded workloads. docs/model.md has the method.
+-- Holds the SM model to the recorded workloads. docs/kernel-accuracy.md has the method.
 local random = require "spec.workloads.random"
 local recording = require "spec.workloads.recording"
 

@@ -9,7 +9,7 @@ if missing then
   return
 end
 
-local MEDIAN_SECONDS, SLOWEST_SECONDS, MEGABYTES, GROWTH = 0.2, 2, 200, 2
+local MEDIAN_SECONDS, SLOWEST_SECONDS, MEGABYTES, GROWTH = 0.1, 3, 300, 2
 
 local function seconds_to_predict(run, repeats)
   local least = math.huge

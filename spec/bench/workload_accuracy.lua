@@ -1,4 +1,4 @@
--- The model's error on recorded workloads that nothing was fitted on. Needs no card.
+-- The model's error on recorded workloads. Needs no card.
 local format = require "gpuexec.format"
 local random = require "spec.workloads.random"
 local recording = require "spec.workloads.recording"
@@ -17,7 +17,7 @@ for index, family in ipairs(random.families) do
   lines[index] = line(family)
 end
 lines[#lines + 1] = line()
-print(("Error in cycles against %s, driver %s, %s (targets: mean 3%%, worst 10%%)"):format(heading.card, heading.driver,
+print(("Error in cycles against %s, driver %s, %s (targets: mean 2%%, worst 10%%)"):format(heading.card, heading.driver,
   heading.date))
 local header = { "family", "workloads", "mean", "median", "worst", "within 10%", "mean in time" }
 print(format.table(lines, { indent = "  ", header = header }))

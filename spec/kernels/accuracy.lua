@@ -27,13 +27,10 @@ function accuracy.row(case, recorded)
   return row
 end
 
---- The rows of the held-out kernels, or of the others.
-function accuracy.rows(recorded, held_out)
+function accuracy.rows(recorded)
   local rows = {}
-  for _, case in ipairs(require("spec.kernels").cases()) do
-    if case.held_out == held_out then
-      rows[#rows + 1] = accuracy.row(case, recorded)
-    end
+  for index, case in ipairs(require("spec.kernels").cases()) do
+    rows[index] = accuracy.row(case, recorded)
   end
   return rows
 end

@@ -1,5 +1,5 @@
--- Seeded kernels that mix what a sample of a launch can miss: shared and scattered data, heavy blocks, empty grids, long
--- rows, rare iterations and wrapping indices. Each is large enough to be sampled, and small enough to be run exactly.
+-- Seeded kernels that mix what a sample of a launch can miss: shared and scattered data, heavy blocks, empty grids,
+-- long rows, rare iterations and wrapping indices. Each is large enough to be sampled, and small enough to run exactly.
 local dice = require "spec.support.dice"
 local gx = require "gpuexec"
 
@@ -56,13 +56,14 @@ local endings = {
   { "store", "y[i & mask] = s;" },
   { "transpose", "y[(i % 1024 * (threads / 1024) + i / 1024) & mask] = s;" },
   { "histogram", "if (t % 32 < 4) atomicAdd(y + scramble(i) % 256, s);" },
-  { "sum", "for (int d = 16; d; d /= 2) s += __shfl_down_sync(__activemask(), s, d); if (t % 32 == 0) y[i / 32 & mask] = s;" },
+  { "sum", "for (int d = 16; d; d /= 2) s += __shfl_down_sync(__activemask(), s, d);"
+  .. " if (t % 32 == 0) y[i / 32 & mask] = s;" },
 }
 
 -- A small chip makes each SM's part long enough for its loops and waves to be skipped.
 local h200 = gx.device "H200"
-local small = gx.device { base = h200, name = "an eleventh of an H200", sms = 12, l2_bytes = 8 << 20, memory_gb_per_s = 436,
-  timing = { l2_slices = 8, l2_home_slices = 2, l2_fabric_gb_per_s = 216, leading_sms = 0 } }
+local small = gx.device { base = h200, name = "an eleventh of an H200", sms = 12, l2_bytes = 8 << 20,
+  memory_gb_per_s = 436, timing = { l2_slices = 8, l2_home_slices = 2, l2_fabric_gb_per_s = 216, leading_sms = 0 } }
 
 local function choose(roll)
   local shape, ending = roll:pick(shapes), roll:pick(endings)
@@ -78,8 +79,8 @@ local function choose(roll)
   return SOURCE:format(shape[2], table.concat(body, "\n    "), ending[2]), table.concat(names, " "), cost, shape[3]
 end
 
--- Gives { name, device, cache, run }. `run(layout)` takes nil, "padded", "pooled" or "flat". `instructions` is about how
--- many the launch is to have.
+-- Gives { name, device, cache, run }. `run(layout)` takes nil, "padded", "pooled" or "flat". `instructions` is about
+-- how many the launch is to have.
 function generated.case(seed, instructions)
   local roll = dice.new(seed)
   local source, name, cost, share = choose(roll)
@@ -100,6 +101,7 @@ function generated.case(seed, instructions)
     return kernel:configure { grid = layout == "flat" and across * down or { across, down }, block = threads,
       args = { x, y, layout == "pooled" and words or 0, lengths, across, across * down, trips } }
   end
+
   return case
 end
 

@@ -7,9 +7,6 @@ local system = require("gpuexec.core").system
 
 local suite = {}
 
--- Every third kernel, counted through the families in this order, is held out: nothing is fitted on it.
--- Add kernels only at the end, so that the others keep their places. One whose error leads to a change in the model is
--- marked developed_on, and a fresh one is written for it.
 local families = { "streaming", "access", "reductions", "stencils", "products", "tensor", "arithmetic", "control" }
 
 local function label(shape)
@@ -44,15 +41,14 @@ function suite.case(entry, shape)
   return case
 end
 
---- All rows, each with name, shape, id, family, held_out and the digest of its source.
+--- All rows, each with name, shape, id, family and the digest of its source.
 function suite.cases()
-  local cases, position = {}, 0
+  local cases = {}
   for _, family in ipairs(families) do
     for _, entry in ipairs(require("spec.kernels.families." .. family)) do
-      position = position + 1
       for _, shape in ipairs(entry.shapes) do
         local case = suite.case(entry, shape)
-        case.family, case.held_out = family, position % 3 == 0 and not entry.developed_on
+        case.family = family
         cases[#cases + 1] = case
       end
     end

@@ -1,5 +1,5 @@
 -- The suite's measurements, with the card, driver, date and compiler that they came from.
-local json = require "gpuexec.json"
+local recordings = require "spec.support.recordings"
 
 local recording = { path = "spec/kernels/h200.json" }
 
@@ -29,16 +29,10 @@ function recording.make(cases)
   }
 end
 
-function recording.save(recorded, path)
-  local file <close> = assert(io.open(path, "w"))
-  assert(file:write(json.encode(recorded, { indent = true }), "\n"))
-end
+recording.save = recordings.save
 
 function recording.load(path)
-  local file <close> = assert(io.open(path or recording.path))
-  local recorded = assert(json.decode(file:read "a"))
-  assert(recorded.format == FORMAT, "unknown format of recording")
-  return recorded
+  return recordings.load(path or recording.path, FORMAT)
 end
 
 return recording

@@ -19,17 +19,8 @@ local costs = {
 local arithmetic = { "fp32", "fp32", "fp32", "int32", "fp64", "sfu", "mma", "mma" }
 local on_chip = { "fp32", "fp32", "int32", "fp64", "sfu", "mma", "mma", "shuffle", "shared_load", "shared_store" }
 
-local Dice = {}
+local Dice = setmetatable({}, getmetatable(require("spec.support.dice").new(0)))
 Dice.__index = Dice
-
-function Dice:between(low, high)
-  self.state = self.state * 6364136223846793005 + 1442695040888963407
-  return low + (self.state >> 33) % (high - low + 1)
-end
-
-function Dice:pick(list)
-  return list[self:between(1, #list)]
-end
 
 function Dice:entry(operation)
   local entry = { operation, count = self:pick { 4, 8, 16, 24, 32, 64, 100, 128, 256 } }
@@ -169,7 +160,7 @@ random.families = { "chains", "mixes", "placements", "bodies", "wgmma", "barrier
 
 --- The workload of a seed, as the table that gx.workload takes, and its family. Some are too big to build.
 function random.workload(seed)
-  local dice = setmetatable({ state = seed * 0x9e3779b97f4a7c15 }, Dice)
+  local dice = setmetatable(require("spec.support.dice").new(seed), Dice)
   local family = random.families[seed % #random.families + 1]
   return families[family](dice), family
 end

@@ -150,7 +150,10 @@ static void advance(const trial *t, unsigned i, uint64_t trips) {
     uneven |= (lane_of(&t->counters[1][i], (unsigned)lane) - first - (first - start)) & (0 - (uint64_t)GX_AMONG(lanes));
     ends[lane] = start + (GX_AMONG(lanes) ? trips * (first - start) : 0);
   }
-  if (uneven & top) return;
+  if (uneven & top) {
+    gx_assume(t->warp, t->loop->head, GX_ASSUME_TYPICAL_ITERATIONS);
+    return;
+  }
   GX_EACH_LANE low[lane] = (uint32_t)ends[lane];
   if (counter.high != GX_ZERO) GX_EACH_LANE high[lane] = (uint32_t)(ends[lane] >> 32);
 }

@@ -250,7 +250,7 @@ bool gx_prepare_slice(gx_kernel *kernel, gx_purpose purpose);
 void gx_free_slice(gx_slice *slice);
 
 /* arithmetic.c: does the steps from `first` up to `end` for the lanes. */
-void gx_compute(gx_warp_state *warp, const gx_step *first, const gx_step *end, uint32_t lanes);
+void gx_compute(gx_warp_state *warp, const gx_step *first, const gx_step *end, uint32_t group);
 
 /* registers.c */
 void gx_compute_generally(const gx_execution *execution);

@@ -4,6 +4,8 @@
 
 enum { SPARED_TRIPS = 2 /* so that the end of each loop is simulated */, LOOK_AHEAD_EFFORT = 500000 };
 static const double CREEPING = 0.02;
+/* Trips that take more than so many times the window's are too unlike them. */
+static const double MOST_DEARNESS = 2.5;
 /* Warps whose rates correlate this well from one window to the next really differ. */
 static const double LASTING = 0.7;
 /* Simulated instructions after which it is worth seeing through loops that only enter another. */
@@ -261,6 +263,7 @@ bool gx_advance_warps(gx_chip *chip, const gx_window *window, gx_confidence conf
   for (int first = 0; times >= 1;) {
     if (first == sm->warp_slots) {
       double share = look_ahead(chip, window, room, costs, &dearness);
+      if (share == 1 && dearness > MOST_DEARNESS) share = 0.5;
       if (share == 1) break;
       times = floor(times * share * 0.95);
       first = 0;

@@ -53,8 +53,10 @@ struct survey {
   int64_t round;
   place *places;
   uint32_t *first_wave, *order;
-  GX_LIST(gx_resident *) spare;
-  recent_line *recent;
+  gx_resident **spare; /* with room for all places */
+  size_t spare_count;
+  recent_line *recent; /* for each SM, up to twice as many as L1 has lines */
+  unsigned filter_bits;
   gx_address_map map;
   uint64_t started;
   double effort, work, accesses, next_epoch, turn_requests;
@@ -95,8 +97,9 @@ static double crowd(survey *s, const gx_footprint *footprint, const gx_request *
 }
 
 GX_HOT recent_line *recall(const place *p, uint64_t line) {
-  uint64_t hash = gx_hash(line / FILTER_LINES);
-  recent_line *recent = &p->survey->recent[(size_t)p->placement.sm * FILTER_LINES + (line + hash) % FILTER_LINES];
+  unsigned bits = p->survey->filter_bits;
+  uint64_t hash = gx_hash(line >> bits);
+  recent_line *recent = &p->survey->recent[((size_t)p->placement.sm << bits) + ((line + hash) & ((1U << bits) - 1))];
   if (recent->tag != (uint16_t)(hash >> 32))
     *recent = (recent_line){(uint16_t)(hash >> 32), 0, (uint16_t)(p->round - 1)};
   return recent;
@@ -222,7 +225,7 @@ static void add_stand_ins(survey *s) {
 
 static bool start_block(survey *s, place *p) {
   gx_front_end *front_end = s->launch->front_end;
-  p->resident = s->spare.count ? s->spare.items[--s->spare.count] : front_end->open(front_end, GX_FOR_ADDRESSES);
+  p->resident = s->spare_count ? s->spare[--s->spare_count] : front_end->open(front_end, GX_FOR_ADDRESSES);
   p->placement.block = s->started < gx_wave(s->launch) ? s->first_wave[p - s->places] : s->started;
   p->is_outlier = gx_is_outlier(s->census, gx_nearest_work(s->census, p->placement.block));
   p->preview.window = p->is_outlier ? s->thinning.outlier_window : s->thinning.window;
@@ -236,7 +239,7 @@ static void end_block(survey *s, place *p) {
     s->work += p->preview.instructions[warp];
     p->preview.instructions[warp] = 0;
   }
-  if (!GX_APPEND(s->launch->problem, s->spare, p->resident)) s->launch->front_end->close(p->resident);
+  s->spare[s->spare_count++] = p->resident;
   p->resident = NULL;
 }
 
@@ -314,12 +317,15 @@ static bool run(survey *s, const gx_census *census) {
   gx_front_end *front_end = s->launch->front_end;
   uint64_t count = gx_wave(s->launch), sms = (uint64_t)s->launch->machine->sms;
   s->census = census;
+  s->filter_bits =
+      (unsigned)ceil(log2(gx_larger(1, gx_smaller(FILTER_LINES, 2 * s->launch->l1_bytes / GX_LINE_BYTES))));
   s->map = gx_address_map_of(&s->launch->machine->memory);
   s->places = gx_zeroed(s->launch->problem, count, sizeof *s->places);
-  s->recent = gx_zeroed(s->launch->problem, (count < sms ? count : sms) * FILTER_LINES, sizeof *s->recent);
+  s->recent = gx_zeroed(s->launch->problem, (count < sms ? count : sms) << s->filter_bits, sizeof *s->recent);
   s->first_wave = gx_zeroed(s->launch->problem, count, sizeof *s->first_wave);
   s->order = gx_zeroed(s->launch->problem, count, sizeof *s->order);
-  bool is_open = s->places && s->recent && s->first_wave && s->order && front_end->reset(front_end);
+  s->spare = gx_zeroed(s->launch->problem, count, sizeof(gx_resident *));
+  bool is_open = s->spare && s->places && s->recent && s->first_wave && s->order && front_end->reset(front_end);
   if (is_open) gx_deal_first_wave(s->launch, s->first_wave);
   for (uint64_t i = 0; is_open && i < count; i++) {
     s->places[i] = (place){{s->thinning.window, watch_access, watch_jump, .effort = 0},
@@ -332,9 +338,9 @@ static bool run(survey *s, const gx_census *census) {
     s->round = gx_later(s->round, s->places[i].round);
     if (s->places[i].resident) end_block(s, &s->places[i]);
   }
-  while (s->spare.count)
-    front_end->close(s->spare.items[--s->spare.count]);
-  free((void *)s->spare.items);
+  while (s->spare_count)
+    front_end->close(s->spare[--s->spare_count]);
+  free((void *)s->spare);
   free(s->places);
   free(s->first_wave);
   free(s->order);
@@ -365,7 +371,7 @@ static void extrapolate(survey *s, double rest) {
         gx_add_traffic(&lately, &instruction->epochs[epoch], 1);
       accesses += instruction->epochs[epoch].accesses;
     }
-    if (accesses == 0) continue;
+    if (!instruction || accesses == 0) continue;
     double times = rest * accesses / lately.accesses;
     double share = gx_share_missing(&s->extents[i / 2], &lately, 0, times);
     gx_add_some_traffic(&instruction->epochs[forecast->epochs], &lately, times, times * share);

@@ -170,6 +170,17 @@ void gx_expect_fills(const gx_l2_outcome *outcome, int64_t now, int64_t ready, i
   }
 }
 
+double gx_share_partly_written(const gx_l2 *l2) {
+  double dirty = 0, partial = 0;
+  for (const gx_cache *cache = l2->partitions; cache < l2->partitions + l2->map.partitions; cache++) {
+    for (const gx_line *line = cache->lines; line < cache->lines + gx_cache_places(cache); line++) {
+      dirty += gx_sector_count(line->dirty);
+      partial += gx_sector_count(line->dirty & ~line->valid);
+    }
+  }
+  return partial / gx_larger(1, dirty);
+}
+
 void gx_settle_l2(gx_l2 *l2) {
   for (unsigned i = 0; i < l2->map.partitions; i++) {
     for (unsigned place = 0; place < gx_cache_places(&l2->partitions[i]); place++) {

@@ -83,5 +83,7 @@ gx_l2_outcome gx_look_up(gx_l2 *l2, unsigned sm, gx_access_kind kind, const gx_r
 void gx_expect_fills(const gx_l2_outcome *outcome, int64_t now, int64_t ready, int64_t far_ready);
 /* Lets every fill arrive. */
 void gx_settle_l2(gx_l2 *l2);
+/* Of the dirty sectors that it holds. */
+double gx_share_partly_written(const gx_l2 *l2);
 
 #endif

@@ -59,7 +59,7 @@ double gx_look_up_sample(gx_l2_sample *sample, unsigned sm, gx_access_kind kind,
 uint64_t gx_flood_sample(gx_l2_sample *sample, gx_access_kind kind, uint64_t first, double places) {
   gx_request request = {first, UINT32_MAX, GX_ALL_SECTORS, .partial = false};
   for (double end = sample->new_lines + places; sample->new_lines < end; request.line++) {
-    gx_l2_outcome outcome;
+    gx_l2_outcome outcome = {0};
     if (gx_look_up_sample(sample, (unsigned)gx_hash(request.line), kind, &request, 0, &outcome) == 0)
       request.line |= (1U << RUN_BITS) - 1;
   }
@@ -72,7 +72,10 @@ gx_dram_work gx_cost_of_write_back(const gx_l2_sample *sample, double flooded_sh
   double page_lines = 1U << l2->page_bits,
          in_order = (1 + (page_lines - 1) * l2->open_page_share) / page_lines / GX_LINE_SECTORS;
   double flooded = seen->written * flooded_share, own = seen->written - flooded;
-  if (own <= 0) return (gx_dram_work){.written = 1, .write_openings = in_order};
+  if (own <= 0) {
+    double partial = gx_share_partly_written(l2);
+    return (gx_dram_work){partial, 1, partial * in_order, in_order};
+  }
   double openings = (seen->write_openings - flooded * in_order) / own;
   return (gx_dram_work){gx_smaller(1, seen->read / own), 1, gx_smaller(1, seen->read_openings / own),
                         gx_smaller(1, gx_larger(in_order, openings))};

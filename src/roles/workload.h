@@ -39,6 +39,6 @@ typedef struct {
 } gx_workload;
 
 /* Appends the role's stream, and gives it to the role's warps. */
-void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_streams *streams);
+void gx_lower_role(const gx_machine *machine, const gx_workload *workload, const gx_role *role, gx_streams *code);
 
 #endif

@@ -1,4 +1,5 @@
 /* The life of a block: its warps' places on the schedulers, and its barriers. */
+#include "sm/data_stage.h"
 #include "sm/sm.h"
 #include "sm/turns.h"
 
@@ -89,7 +90,7 @@ static void release_if_complete(gx_sm *sm, gx_block *block, int id) {
   barrier->arrived = 0;
   if (id < GX_NAMED_BARRIERS) {
     sm->stage.free = gx_larger(sm->stage.free, (double)sm->now) + sm->machine.barrier_release_cycles;
-    sm->counters->l1_cycles += sm->machine.barrier_release_cycles;
+    gx_use_stage(sm, sm->machine.barrier_release_cycles);
   }
   for (gx_warp *warp = block->warps; warp < block->warps + sm->front_end->warps; warp++) {
     if (warp->live && warp->barrier == id) gx_wake_at(sm, warp, release);

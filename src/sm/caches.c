@@ -21,7 +21,7 @@ static bool open_code_caches(gx_sm *sm) {
     latest = reached[origin] ? origin / each : latest;
   }
   sm->outgrows_code_cache = lines * machine->code_line_bytes > (size_t)machine->code_cache_bytes;
-  if (!sm->outgrows_code_cache) return true;
+  if (!reached || !sm->outgrows_code_cache) return true;
   gx_front_caches *caches = &sm->caches;
   if (!gx_open_cache(&caches->code, (double)machine->code_cache_bytes / machine->code_line_bytes, WAYS, 0) ||
       !gx_open_cache(&caches->far_code, (double)machine->far_code_cache_bytes / machine->code_line_bytes, WAYS, 0) ||

@@ -77,8 +77,8 @@ return function(device)
     l1_pending_cycles = 0.25, -- and for a load that finds its line on the way
     l1_request_queue = 64, -- cycles of requests that wait for the link before L1 stops
     l1_store_queue = 4, -- the same for stores, in requests
-    l1_merged_lines = 12, -- whose stores wait for others to join them
-    l1_merge_cycles = 70, -- for which they wait at the least
+    l1_merged_lines = 16, -- whose stores wait for others to join them
+    l1_merge_cycles = 130, -- for which they wait at the least
     l1_field_lines = 64, -- the same for stores to the fields of records
     l1_field_cycles = 200,
     uplink_cycles = 1, -- for 32 bytes
@@ -103,7 +103,7 @@ return function(device)
     l2_spread = 38, -- either way, by the slice's distance
     l2_far_latency = 190, -- more through the other partition
     l2_slice_cycles = 1.36, -- to read two sectors or write one
-    l2_fabric_gb_per_s = 2380, -- between the partitions, both ways together
+    l2_fabric_gb_per_s = 2430, -- between the partitions, both ways together
     l2_mask_flits = 0.6, -- that the mask of a partial store adds there
     l2_queue = 25, -- times u / (1 - u) at a load of u, up to `l2_longest_queue`
     l2_longest_queue = 150,
@@ -112,12 +112,12 @@ return function(device)
     atomic_serial_float = 3.47,
 
     -- DRAM.
-    dram_latency = 400, -- beyond L2's, on average
+    dram_latency = 410, -- beyond L2's, on average
     dram_refresh_cycles = 500,
     dram_refresh_share = 0.12,
-    dram_read_queue = 66, -- times u / (1 - u) at a load of u, up to `dram_longest_queue`
-    dram_mixed_queue = 150, -- the same where half is writes
-    dram_longest_queue = 800,
+    dram_read_queue = 56, -- times u / (1 - u) at a load of u, up to `dram_longest_queue`
+    dram_mixed_queue = 140, -- the same where half is writes
+    dram_longest_queue = 600,
     dram_queue_spread = 0.8, -- the share of that wait which is exponentially distributed
     dram_channel_bytes = 512, -- that lie in one channel, and so meet the same queue
     dram_gb_per_s = 0.97 * device.memory_gb_per_s,

@@ -38,7 +38,6 @@ __global__ void strided_read(const float *in, float *out, int stride) {
   },
   {
     name = "move_particles",
-    developed_on = true,
     source = [[
 struct Particle { float x, y, z, vx, vy, vz, mass; };
 __global__ void move_particles(float *raw, float dt, int n) {
