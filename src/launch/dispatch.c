@@ -69,25 +69,37 @@ static bool is_like_lone(const gx_chip *chip, gx_block_work block) {
   return block.longest > gx_work_of(chip->census, chip->part->lone->block).longest / 2;
 }
 
-/* A block of the first wave starts with its SM's others, and a later one amid those that came just before it. */
+/* One of the first wave starts with its SM's others. A later one finds blocks under way: those that are less than half
+   done are run whole, and the others give way to blocks that follow it. May be past the grid. */
+static uint64_t companion(const gx_chip *chip, uint64_t place) {
+  const gx_launch_model *launch = chip->launch;
+  const gx_lone_block *lone = chip->part->lone;
+  uint64_t sms = (uint64_t)launch->machine->sms, wave = gx_wave(launch), places = (uint64_t)launch->resident_blocks;
+  if (!lone->dispatched) return place == 0 ? lone->block : UINT64_MAX;
+  if (lone->block < wave) {
+    uint64_t index = place * sms + (uint64_t)chip->part->sms[0];
+    return index < wave ? chip->part->first_wave[index] : UINT64_MAX;
+  }
+  uint64_t earlier = lone->block - (places - 1 - place) * sms;
+  double age = lone->start - gx_time_of_dispatch(launch, lone->dispatched, earlier);
+  double life = lone->start - gx_time_of_dispatch(launch, lone->dispatched, lone->block - wave);
+  return 2 * age <= life ? earlier : earlier + wave;
+}
+
 static void surround_lone_block(gx_chip *chip) {
   const gx_lone_block *lone = chip->part->lone;
-  uint64_t sms = (uint64_t)chip->launch->machine->sms, wave = gx_wave(chip->launch);
   gx_block_work blocks[GX_MAX_RESIDENT_BLOCKS];
   int count = 0, alike = 0;
-  for (uint64_t at = (uint64_t)chip->part->sms[0]; count < chip->sms[0]->setup.resident_blocks && at < wave;
-       at += sms) {
-    uint64_t block =
-        lone->block < wave && lone->dispatched ? chip->part->first_wave[at] : lone->block - (uint64_t)count * sms;
+  for (int place = 0; place < chip->sms[0]->setup.resident_blocks; place++) {
+    uint64_t block = companion(chip, (uint64_t)place);
+    if (block >= chip->launch->front_end->blocks) continue;
     blocks[count] = gx_work_of(chip->census, block);
     alike += is_like_lone(chip, blocks[count++]);
   }
   for (int place = 0; place < count; place++) {
-    /* Those before it are under way, and it is the youngest. */
-    gx_block_work block = blocks[lone->block < wave ? place : count - 1 - place];
-    if (block.block == lone->block) chip->lone_place = place;
-    start(chip, chip->sms[0], place, block,
-          is_like_lone(chip, block) ? gx_larger(1, lone->alike / alike) : chip->part->scale, 0);
+    if (blocks[place].block == lone->block) chip->lone_place = place;
+    double weight = is_like_lone(chip, blocks[place]) ? gx_larger(1, lone->alike / alike) : chip->part->scale;
+    start(chip, chip->sms[0], place, blocks[place], weight, 0);
   }
 }
 

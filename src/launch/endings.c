@@ -32,11 +32,12 @@ static double find_straggler(gx_plan *p, const gx_prediction *prediction, gx_lon
   return latest;
 }
 
-/* Among the wave of blocks that ends with it. */
+/* Among those that start about when it does. */
 static double count_alike(gx_plan *p, uint64_t block) {
-  uint64_t wave = gx_wave(&p->launch), first = block < wave ? 0 : block + 1 - wave;
+  uint64_t wave = gx_wave(&p->launch), blocks = p->launch.front_end->blocks;
+  uint64_t first = block < wave ? 0 : (uint64_t)gx_later((int64_t)wave, (int64_t)(block - wave / 2));
   double longest = gx_work_of(&p->census, block).longest, alike = 0;
-  for (uint64_t other = first; other < first + wave; other++)
+  for (uint64_t other = first; other < first + wave && other < blocks; other++)
     alike += gx_nearest_work(&p->census, other).longest > longest / 2;
   return gx_larger(1, alike);
 }

@@ -7,7 +7,7 @@
 static const double EPOCH_GROWTH = 1.3;
 static const double COPIED_SHARE = 0.75; /* of L2 */
 /* Times the network's own. */
-enum { LONGEST_BACKLOG = 4 };
+enum { LONGEST_BACKLOG = 2 };
 static const uint64_t STAND_IN_LINES = UINT64_C(1) << 55;
 
 static gx_traffic *traffic_of(gx_survey *s, uint32_t origin, double weight) {

@@ -93,7 +93,8 @@ static bool run_rounds(gx_survey *s, const gx_census *census) {
       if (!gx_goes_on(s->launch, 0)) return false;
     }
     gx_add_stand_ins(s);
-    bool has_turned_over = !census->differs && s->new_lines - first_lines > 2 * GX_TURNOVERS * gx_l2_lines(s);
+    bool has_turned_over = !census->differs && s->effort > s->thinning.most_effort / 2 &&
+                           s->new_lines - first_lines > 2 * GX_TURNOVERS * gx_l2_lines(s);
     bool streams = s->work > 0 && s->effort > LEAST_EFFORT &&
                    gx_covers_once(s->distinct_lines * census->total / s->work, s->extent_lines);
     s->has_settled = s->forecast && (has_turned_over || streams) &&
