@@ -100,6 +100,15 @@ describe("the default finds", function()
     end)
   end
 
+  it("what a late long block meets in L2", function()
+    assert_like_exact("reads_ahead", 6000, 128, { floats(MIB), floats(MIB), 3000, 2000 })
+  end)
+
+  it("the trips that a slow path's result decides", function()
+    local quick, exact = assert_like_exact("up_to_root", 1024, 128, { gx.buffer("f64", 1 << 17), 10 })
+    assert.equal(exact.instructions, quick.instructions)
+  end)
+
   for _, row in ipairs { 1, 7777 } do
     it(("a long row %d among short ones, and names it as the limit"):format(row), function()
       local lengths = integers(1 << 15, 64)
@@ -113,12 +122,20 @@ describe("the default finds", function()
 end)
 
 describe("contention", function()
-  it("by compare-and-swap is foreseen from its beginning, at a trip to L2 for each block at least, and named", function()
+  it("by compare-and-swap is foreseen from a part, at a trip to L2 for each block at least, and named", function()
     local blocks, round_trip = 2048, require("gpuexec.timing").constants(gx.device "H200").l2_latency
     local predicted = predict("add_by_swapping", blocks, 128, { gx.buffer("u32", 128) }, { device = "H200" })
     assert_below(predicted.instructions / 5, predicted.sampled.instructions)
     assert_above(blocks * round_trip, predicted.cycles)
     assert.matches("^Bound by compare%-and%-swaps", predicted.bottleneck)
+  end)
+
+  it("that comes after long work adds to that work's time", function()
+    local args = { gx.buffer("u32", 1), floats(MIB), 1500 }
+    local quick = predict("work_then_swap", 528, 64, args, { device = "H200" })
+    local exact = predict("work_then_swap", 528, 64, args, { device = "H200", exact = true })
+    assert_close(exact.seconds, quick.seconds, 0.15)
+    launches.assert_shares(quick, "work_then_swap")
   end)
 
   it("among atomics on halves makes them try again", function()

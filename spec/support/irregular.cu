@@ -120,6 +120,25 @@ KERNEL add_by_swapping(unsigned *totals) {
   } while (found != expected);
 }
 
+KERNEL work_then_swap(unsigned *total, float *out, int trips) {
+  float x = threadIdx.x;
+  ROLLED for (int i = 0; i < trips; i++) x = x * 0.5f + 1;
+  out[thread()] = x;
+  if (threadIdx.x > 0) return;
+  unsigned found = *total, expected;
+  do {
+    expected = found;
+    found = atomicCAS(total, expected, expected + 1);
+  } while (found != expected);
+}
+
+// One block goes on to read what those after it have brought into L2.
+KERNEL reads_ahead(const float *in, float *out, int block, int trips) {
+  float sum = 0;
+  ROLLED for (int i = 0; i < (blockIdx.x == block ? trips : 2); i++) sum += in[i * blockDim.x + thread()];
+  out[thread()] = sum;
+}
+
 // The card has no such atomic for a lone half, so this becomes a compare-and-swap on its word.
 KERNEL add_halves(unsigned short *totals, int count) {
   asm volatile("red.add.noftz.f16 [%0], %1;" ::"l"(totals + thread() % count), "h"((unsigned short)0x1400));
@@ -138,4 +157,12 @@ KERNEL wander(const int *in, int *out, int trips) {
   for (int i = 0; i < trips && sum >= 0; i++)
     sum += in[(state = state * 69069 + 1) >> 8];
   out[thread()] = sum;
+}
+
+// The root of zero takes the slow path, and its result decides the trips.
+KERNEL up_to_root(double *x, double root) {
+  double value = x[thread()];
+  while (sqrt(value) < root)
+    value++;
+  x[thread()] = value;
 }

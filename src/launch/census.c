@@ -236,6 +236,13 @@ gx_block_work gx_nearest_work(const gx_census *census, uint64_t block) {
   return census->counted.items[find(census, (double)block)];
 }
 
+const gx_block_work *gx_find_outlier(const gx_census *census) {
+  const gx_block_work *longest = census->counted.items;
+  for (const gx_block_work *at = longest; at < census->counted.items + census->counted.count; at++)
+    longest = at->longest > longest->longest ? at : longest;
+  return gx_is_outlier(census, *longest) ? longest : NULL;
+}
+
 gx_block_work gx_work_of(gx_census *census, uint64_t block) {
   gx_block_work near = gx_nearest_work(census, block);
   bool is_known = near.block == block || !census->differs;

@@ -34,6 +34,8 @@ gx_block_work gx_nearest_work(const gx_census *census, uint64_t block);
 static inline bool gx_is_outlier(const gx_census *census, gx_block_work block) {
   return block.longest > 8 * census->usual_longest;
 }
+/* The longest block if it is one, else NULL. */
+const gx_block_work *gx_find_outlier(const gx_census *census);
 /* Counts the block now, unless that has been done. */
 gx_block_work gx_work_of(gx_census *census, uint64_t block);
 /* Of the blocks from `first` up to `end`. Where few were counted, a wider stretch stands for them. */

@@ -1,6 +1,7 @@
 #include "launch/endings.h"
 #include "launch/retries.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* The limit of the reference on one SM, which takes about a minute. */
@@ -55,6 +56,8 @@ static bool attempt(gx_plan *p, gx_prediction *prediction) {
   bool may_count = front_end->blocks_interact && !front_end->may_retry && !p->census.waits && p->forecast.instructions;
   if (may_count && !gx_run_last_block(p, prediction)) return false;
   set_seconds(p, own_clock, prediction);
+  if (!isfinite(prediction->seconds))
+    return gx_report(p->launch.problem, GX_PROBLEM_UNFIT, "the model finds no finite time for this launch");
   prediction->blocks_differ = p->census.differs;
   prediction->counted_blocks = front_end->blocks_may_differ ? p->census.counted.count : front_end->blocks;
   prediction->surveyed_blocks = p->surveyed_blocks;

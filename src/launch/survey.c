@@ -73,7 +73,10 @@ static bool survey_with(gx_survey *s, const gx_census *census, gx_forecast *fore
     if (!gx_run_survey(s, census)) return false;
     double rest =
         gx_larger(census->total / gx_larger(1, s->work), (double)s->launch->front_end->blocks / (double)s->started) - 1;
-    for (int writes = 0; writes < 2 && s->effort >= s->thinning.most_effort; writes++)
+    /* The rest of the launch brings in no lines beyond its extents. */
+    if (s->extent_lines > 0)
+      rest = gx_smaller(rest, gx_larger(0, s->extent_lines / gx_larger(1, s->distinct_lines) - 1));
+    for (int writes = 0; writes < 2 && s->is_partial; writes++)
       s->owed[writes] += rest * s->lines_taken[writes];
     gx_add_stand_ins(s);
     *s = (gx_survey){
@@ -88,15 +91,16 @@ static bool survey_with(gx_survey *s, const gx_census *census, gx_forecast *fore
   s->dirty_at[forecast->epochs] = s->l2->dirty_sectors;
   gx_scale_samples(forecast);
   double rest = census->total / gx_larger(1, s->work) - 1;
-  if (s->effort >= s->thinning.most_effort || s->has_settled) extrapolate(s, gx_larger(0, rest));
+  if (s->is_partial) extrapolate(s, gx_larger(0, rest));
   charge_write_backs(s);
   return true;
 }
 
-static bool try_survey(const gx_census *census, gx_forecast *forecast, uint64_t *blocks, bool *may_stream) {
+static bool try_survey(const gx_census *census, gx_forecast *forecast, uint64_t *blocks, bool may_stream,
+                       bool *was_mistaken) {
   const gx_launch_model *launch = census->launch;
   gx_l2_sample l2;
-  gx_survey s = {launch, &l2, .may_stream = *may_stream};
+  gx_survey s = {launch, &l2, .may_stream = may_stream};
   forecast->count = 2 * launch->front_end->origins;
   forecast->instructions = gx_zeroed(launch->problem, forecast->count, sizeof(gx_instruction_forecast *));
   if (!gx_open_l2_sample(&l2, &launch->machine->memory, NULL))
@@ -104,16 +108,17 @@ static bool try_survey(const gx_census *census, gx_forecast *forecast, uint64_t 
   bool has_run = launch->problem->kind == GX_PROBLEM_NONE && survey_with(&s, census, forecast);
   free(s.extents);
   gx_close_l2_sample(&l2);
-  *blocks = s.started;
-  *may_stream = !s.thinning.streams || s.found_lines <= MOST_FOUND * s.read_lines;
+  *blocks = s.started - s.passed_over;
+  *was_mistaken = s.thinning.streams && s.found_lines > MOST_FOUND * s.read_lines;
   return has_run;
 }
 
 /* What looked like a stream in one block may prove not to be one. */
 bool gx_survey_traffic(const gx_census *census, gx_forecast *forecast, uint64_t *blocks) {
-  bool may_stream = true;
-  if (!try_survey(census, forecast, blocks, &may_stream)) return false;
-  if (may_stream) return true;
+  bool may_stream = !gx_find_outlier(census);
+  bool was_mistaken;
+  if (!try_survey(census, forecast, blocks, may_stream, &was_mistaken)) return false;
+  if (!was_mistaken) return true;
   gx_free_forecast(forecast);
-  return try_survey(census, forecast, blocks, &may_stream);
+  return try_survey(census, forecast, blocks, false, &was_mistaken);
 }

@@ -103,6 +103,16 @@ static bool run_rounds(gx_survey *s, const gx_census *census) {
   return true;
 }
 
+/* A survey that has stopped short of the longest block goes on from there, since no other shows what that one meets. */
+static bool go_on_from_outlier(gx_survey *s) {
+  const gx_block_work *outlier = gx_find_outlier(s->census);
+  if (!s->forecast || !outlier || outlier->block < gx_wave(s->launch) || outlier->block < s->started) return true;
+  s->passed_over = outlier->block - s->started;
+  s->started = outlier->block;
+  s->thinning.most_effort += s->effort;
+  return run_rounds(s, s->census);
+}
+
 bool gx_run_survey(gx_survey *s, const gx_census *census) {
   gx_front_end *front_end = s->launch->front_end;
   uint64_t count = gx_wave(s->launch), sms = (uint64_t)s->launch->machine->sms;
@@ -124,6 +134,8 @@ bool gx_run_survey(gx_survey *s, const gx_census *census) {
                                      .placement = {.sm = (unsigned)(i % sms), .place = (unsigned)(i / sms)}};
   }
   bool has_run = is_open && run_rounds(s, census);
+  s->is_partial = s->has_settled || s->effort >= s->thinning.most_effort;
+  has_run = has_run && go_on_from_outlier(s);
   for (uint64_t i = 0; is_open && i < count; i++) {
     s->round = gx_later(s->round, s->places[i].round);
     if (s->places[i].resident) end_block(s, &s->places[i]);

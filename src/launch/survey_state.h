@@ -43,7 +43,7 @@ struct gx_survey {
   gx_recent_line *recent; /* for each SM, up to twice as many as L1 has lines */
   unsigned filter_bits;
   gx_address_map map;
-  uint64_t started;
+  uint64_t started, passed_over; /* the next block, and those before it that were left out */
   double effort, work, accesses, next_epoch, turn_requests;
   double new_lines, first_lines, owed[2], lines_taken[2], stand_in_writes, own_writes;
   double extent_lines, distinct_lines; /* that the launch uses, and has so far; 0 if the former aren't known */
@@ -52,6 +52,7 @@ struct gx_survey {
   double ports[GX_MAX_SLICES], port_time, port_end;
   double read_lines, found_lines; /* that loads have asked L2 for, and that it had */
   bool may_stream, has_settled;
+  bool is_partial; /* it has stopped before the launch's end */
 };
 
 static inline double gx_l2_lines(const gx_survey *s) {

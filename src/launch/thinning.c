@@ -13,13 +13,13 @@ enum { LEAST_WINDOW = 4, KNOWN_BURSTS = 8192 };
 typedef struct {
   gx_preview preview;
   uint64_t bursts[KNOWN_BURSTS];
-  double fetched, read, read_again, requests, accesses;
+  double fetched, read, read_again, requests, sectors;
 } trial;
 
 static bool count_bursts(gx_preview *preview, int warp, uint32_t origin, const gx_footprint *footprint, double weight) {
   (void)warp, (void)origin;
   trial *t = (trial *)preview;
-  t->accesses += weight;
+  t->sectors += weight * footprint->sectors;
   for (const gx_request *request = footprint->requests; request < footprint->requests + footprint->count; request++) {
     t->requests += weight;
     for (uint64_t half = 0; half < 2; half++) {
@@ -38,7 +38,7 @@ static bool count_bursts(gx_preview *preview, int warp, uint32_t origin, const g
 static bool is_dense(const trial *t) {
   const double most_read_again = 0.36, most_requests = 1.6; /* of the bursts read; for each burst */
   return t->read_again <= most_read_again * t->read && t->requests < most_requests * t->fetched &&
-         t->accesses * GX_WARP_LANES / 4 > t->requests;
+         t->sectors >= 2 * t->requests;
 }
 
 static const gx_block_work *typical_block(const gx_census *census) {
