@@ -44,6 +44,7 @@ typedef struct {
 typedef struct {
   int64_t now, effort;
   double skipped;
+  double ages; /* of the warps whose cycles are still to be counted */
   gx_sm_counters counters, repeated;
   gx_state_cycles *origins;
 } gx_tally;

@@ -9,10 +9,21 @@ bool gx_open_tally(const gx_chip *chip, gx_tally *tally) {
   return !chip->prediction->origins || tally->origins;
 }
 
+static double sum_of_ages(const gx_chip *chip) {
+  double sum = 0;
+  for (int i = 0; i < chip->part->sm_count; i++) {
+    const gx_sm *sm = chip->sms[i];
+    for (const gx_warp *warp = sm->warps; warp < sm->warps + sm->warp_slots; warp++)
+      sum += warp->live && warp->timed ? gx_larger(0, (double)chip->now + sm->skipped - warp->started) : 0;
+  }
+  return sum;
+}
+
 void gx_take_tally(const gx_chip *chip, gx_tally *tally) {
   tally->now = chip->now;
   tally->effort = gx_chip_effort(chip);
   tally->skipped = chip->sms[0]->skipped;
+  tally->ages = sum_of_ages(chip);
   tally->counters = chip->counters;
   tally->repeated = chip->repeated;
   if (tally->origins)
@@ -66,6 +77,11 @@ double gx_repeat_since(gx_chip *chip, const gx_tally *tally, double times, doubl
   chip->repeated.instructions += instructions;
   chip->repeated.thread_instructions += instructions * window.thread_instructions / gx_larger(1, window.instructions);
   window.instructions = window.thread_instructions = 0;
+  /* A warp's cycles are counted as it exits, and only those inside the window are to be counted again. */
+  double inside = window.warp_cycles > 0 ? gx_larger(0, 1 + (sum_of_ages(chip) - tally->ages) / window.warp_cycles) : 1;
+  window.warp_cycles *= inside;
+  for (int state = 0; state < GX_STATE_COUNT; state++)
+    window.states[state] *= inside;
   gx_add_counters(&chip->repeated, &window, times);
   for (size_t i = 0; tally->origins && i < chip->launch->front_end->origins; i++) {
     double *states = chip->prediction->origins[i];
