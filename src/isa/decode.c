@@ -168,6 +168,7 @@ static void settle_arithmetic(decoder *d) {
   const gx_mnemonic *m = &d->mnemonic;
   if (m->size_bits == 64 && !gx_element_is_float(code->type)) code->type = GX_TYPE_I64;
   if (m->size_bits == 32 && m->action == GX_DO_SPECIAL) code->type = GX_TYPE_U32;
+  if (m->action == GX_DO_SPECIAL && code->scheduling.op == GX_OP_CONSTANT) code->scheduling.work = 0;
   set_widths(code, words_of(code->type), words_of(code->type));
   if (code->guessed && m->size_bits > 64) code->result.width = (uint8_t)(m->size_bits / 32);
   if (gx_has(code, GX_MOD_MMA)) code->scheduling.op = GX_OP_FP32; /* either half pipe */

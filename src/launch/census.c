@@ -20,6 +20,7 @@ bool gx_preview_alone(const gx_launch_model *launch, gx_resident *resident, uint
       front_end->report_deadlock(resident, true);
       return false;
     }
+    if (preview->most_effort && preview->effort > preview->most_effort) return false;
     if (preview->effort < next_poll) continue;
     next_poll += POLL_EFFORT;
     if (!gx_goes_on(launch, 0)) return false;
@@ -129,6 +130,7 @@ static void add_up(gx_census *census) {
 
 static bool halve_gaps(gx_census *census) {
   uint64_t limit = census->effort + (uint64_t)SAMPLE_EFFORT;
+  if ((double)census->effort > WHOLE_EFFORT * (double)census->counted.count / 2) return true;
   for (int halvings = 0; halvings < MOST_HALVINGS && (census->effort < limit || halvings < 24) && !census->waits;
        halvings++) {
     const gx_block_work *counted = census->counted.items, *widest = NULL;
@@ -146,7 +148,7 @@ static bool halve_gaps(gx_census *census) {
 
 static bool sample(gx_census *census, size_t count) {
   for (size_t i = census->counted.count; i < count && !census->waits; i++) {
-    if (i >= FIRST_SAMPLES && (double)census->effort > SAMPLE_EFFORT) break;
+    if ((double)census->effort > (i >= FIRST_SAMPLES ? SAMPLE_EFFORT : i >= 2 ? WHOLE_EFFORT : INFINITY)) break;
     if (!count_block(census, gx_sampled_block(census->launch, i))) return false;
   }
   return true;

@@ -45,7 +45,7 @@ double gx_mean_work(const gx_census *census, double first, double end);
    0 where this would take too long. */
 bool gx_run_all_before(const gx_census *census, uint64_t end, double *work);
 
-/* Runs one block by itself. False, with a problem, if it fails or can't end alone. */
+/* Runs one block by itself. False, with a problem, if it fails or can't end alone; with none, past its effort. */
 bool gx_preview_alone(const gx_launch_model *launch, gx_resident *resident, uint64_t block, gx_preview *preview);
 /* The same, where only what would end any run is a problem. */
 bool gx_try_preview(const gx_launch_model *launch, gx_resident *resident, uint64_t block, gx_preview *preview);

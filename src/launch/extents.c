@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { BLOCKS = 8, WINDOW = 4 };
+enum { BLOCKS = 8, WINDOW = 4, MOST_EFFORT = 500000 };
 
 void gx_widen_extent(gx_extent *extent, const gx_footprint *footprint) {
   for (const gx_request *request = footprint->requests; request < footprint->requests + footprint->count; request++) {
@@ -60,9 +60,9 @@ gx_extent *gx_find_extents(const gx_census *census, double *lines) {
   bool are_known = resident;
   for (uint64_t i = 0; are_known && i < BLOCKS && i < front_end->blocks && launch->problem->kind == GX_PROBLEM_NONE;
        i++) {
-    search s = {{WINDOW, note_access, .effort = 0}, extents};
+    search s = {{WINDOW, note_access, .most_effort = MOST_EFFORT}, extents};
     gx_try_preview(launch, resident, gx_sampled_block(launch, i), &s.preview);
-    are_known &= !s.preview.has_strayed;
+    are_known &= !s.preview.has_strayed && s.preview.effort <= MOST_EFFORT;
   }
   if (resident) front_end->close(resident);
   size_t count = 0;

@@ -35,7 +35,12 @@ static trial trial_of(const gx_front_end *front_end, const gx_prediction *predic
 /* The time goes on growing as it did: by a round trip for each further retry of the unluckiest warp, or as a whole once
    retries are much of the work. */
 static void extrapolate(const gx_plan *p, trial fewer, trial last, gx_prediction *prediction) {
-  const double unlucky = 2;
+  const double unlucky = 2, chance = 1.25;
+  /* Retries that fill the time and hardly grow have a limit of their own, such as a sum that stops changing. */
+  if (last.retrying > 0.5 && last.cycles < chance * fewer.cycles) {
+    prediction->ending = GX_ENDS_WITH_RETRIES;
+    return;
+  }
   const gx_memory_constants *memory = &p->machine.memory;
   double further = (double)(p->active_sms - last.sms) / (last.sms - fewer.sms);
   double more = unlucky * gx_larger(0, last.retries - fewer.retries) *

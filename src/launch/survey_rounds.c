@@ -140,7 +140,7 @@ bool gx_run_survey(gx_survey *s, const gx_census *census) {
     s->round = gx_later(s->round, s->places[i].round);
     if (s->places[i].resident) end_block(s, &s->places[i]);
   }
-  while (s->spare_count)
+  while (is_open && s->spare_count)
     front_end->close(s->spare[--s->spare_count]);
   free((void *)s->spare);
   free(s->places);

@@ -75,7 +75,7 @@ bool gx_choose_thinning(const gx_census *census, double extent_lines, gx_thinnin
   double effort = SURVEY_EFFORT, fetched[MOST_WINDOWS], efforts[MOST_WINDOWS];
   int chosen = 0, count = 0;
   for (bool goes_on = resident; goes_on && count <= chosen + FURTHER && count < MOST_WINDOWS; count++) {
-    *t = (trial){.preview = {(int64_t)LEAST_WINDOW << count, count_bursts, .effort = 0}};
+    *t = (trial){.preview = {(int64_t)LEAST_WINDOW << count, count_bursts, .most_effort = (uint64_t)SURVEY_EFFORT / 4}};
     if (!gx_try_preview(launch, resident, typical->block, &t->preview)) break;
     fetched[count] = t->fetched;
     efforts[count] = (double)t->preview.effort * blocks;

@@ -140,7 +140,7 @@ static void hold_store(gx_l1 *l1, gx_store_queue *queue, const gx_request *reque
   int place = gx_find_store(queue, request->line);
   if (place >= 0) {
     gx_join_store(&queue->held[place].request, request);
-    if (l1->system->forecast) gx_join_outcomes(&queue->held[place].outcome, foretold);
+    if (foretold) gx_join_outcomes(&queue->held[place].outcome, foretold);
     return;
   }
   while (queue->count >= room)
@@ -149,7 +149,7 @@ static void hold_store(gx_l1 *l1, gx_store_queue *queue, const gx_request *reque
   held->request = *request;
   held->ready = now + queue->wait;
   held->weight = l1->system->network.scale;
-  if (l1->system->forecast) held->outcome = *foretold;
+  if (foretold) held->outcome = *foretold;
 }
 
 int64_t gx_flush_l1(gx_l1 *l1, int64_t now) {
@@ -196,7 +196,8 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
     now += footprint->wavefronts - 1;
   }
   gx_l2_outcome outcomes[GX_WARP_LANES];
-  if (system->forecast) {
+  bool foretold = system->forecast;
+  if (foretold) {
     gx_foretell(system->forecast, gx_forecast_index(origin, block->is_outlier), system->network.scale,
                 luck_of(&block->draw, now), footprint->kind, missed.is_far, missed.requests, missed.count, outcomes);
   }
@@ -208,7 +209,7 @@ gx_l1_times gx_access_l1(gx_l1 *l1, const gx_footprint *footprint, uint32_t orig
   for (int i = 0; i < missed.count; i++) {
     const gx_request *request = &missed.requests[i];
     if (queue) {
-      hold_store(l1, queue, request, &outcomes[i], room, (double)now);
+      hold_store(l1, queue, request, foretold ? &outcomes[i] : NULL, room, (double)now);
       continue;
     }
     gx_route_taken route = {footprint->kind, footprint->operand, .is_far = missed.is_far[i]};

@@ -91,15 +91,20 @@ GX_HOT unsigned whole_bursts(const gx_l2 *l2, unsigned sectors) {
   return l2->burst_sectors > 1 ? sectors | (sectors & 5) << 1 | (sectors & 10) >> 1 : sectors;
 }
 
-GX_HOT void read_at_home(gx_l2 *l2, gx_line *line, bool is_far, uint64_t address, unsigned sectors, bool in_bursts,
-                         gx_l2_outcome *outcome) {
-  /* SMs take turns, so the miss may have been taken by a request that is later than this one. */
+/* SMs take turns, so the miss may have been taken by a request that is later than this one. */
+GX_HOT int64_t arrival(const gx_l2 *l2, gx_line *line, unsigned sectors, gx_l2_outcome *outcome) {
   int16_t lead = (int16_t)(line->asked - l2->now);
   if (lead > 0 && gx_arrival(line, sectors) > l2->now + lead) {
     line->ready -= lead;
     line->asked = (int16_t)l2->now;
+    outcome->overtakes = true;
   }
-  *(is_far ? &outcome->far_arrival : &outcome->arrival) = gx_arrival(line, sectors);
+  return gx_arrival(line, sectors);
+}
+
+GX_HOT void read_at_home(gx_l2 *l2, gx_line *line, bool is_far, uint64_t address, unsigned sectors, bool in_bursts,
+                         gx_l2_outcome *outcome) {
+  *(is_far ? &outcome->far_arrival : &outcome->arrival) = arrival(l2, line, sectors, outcome);
   unsigned missing = sectors & ~line->valid;
   if (!missing) return;
   outcome->level = GX_IN_DRAM;
@@ -112,7 +117,7 @@ GX_HOT void read(gx_l2 *l2, unsigned near, unsigned home, const gx_request *requ
   unsigned sectors = request->sectors;
   if (near != home) {
     gx_line *copy = line_in(l2, near, request->line, outcome);
-    outcome->arrival = gx_arrival(copy, sectors);
+    outcome->arrival = arrival(l2, copy, sectors, outcome);
     if (!(sectors & ~copy->valid)) return;
     sectors = fill(copy, false, whole_bursts(l2, sectors & ~copy->valid), outcome);
     outcome->level = GX_IN_FAR_L2;

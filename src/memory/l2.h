@@ -44,19 +44,20 @@ typedef struct {
 typedef enum { GX_IN_NEAR_L2, GX_IN_FAR_L2, GX_IN_DRAM } gx_level;
 
 typedef struct {
-  double far_sectors; /* that it reads from the other partition */
-  double merged;      /* the share of it that a neighbouring SM's read has served */
-  double crowded;     /* under a forecast: cycles of the chip's busiest slice */
-  gx_level level;     /* the farthest from which it takes a sector */
-  int dirtied;        /* sectors that were clean before */
-  bool is_new;        /* to its home */
-  int new_lines;      /* that it has taken places for */
-  int fetched;        /* sectors from DRAM for itself, and the pages that it opens for them */
-  double opened;
+  double far_sectors;           /* that it reads from the other partition */
+  double merged;                /* the share of it that a neighbouring SM's read has served */
+  double crowded;               /* under a forecast: cycles of the chip's busiest slice */
+  double opened;                /* DRAM's pages, for what it has fetched */
+  gx_level level;               /* the farthest from which it takes a sector */
+  int dirtied;                  /* sectors that were clean before */
+  int new_lines;                /* that it has taken places for */
+  int fetched;                  /* sectors from DRAM for itself */
   int64_t arrival, far_arrival; /* of sectors that an earlier request is bringing, here and to the other partition */
   gx_dram_work dram;
   gx_line *filled[GX_MAX_PARTITIONS]; /* for gx_expect_fills: in this partition, and in the other */
   uint8_t filled_sectors[GX_MAX_PARTITIONS];
+  bool is_new;    /* to its home */
+  bool overtakes; /* the request that took the miss */
 } gx_l2_outcome;
 
 typedef struct {

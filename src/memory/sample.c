@@ -30,7 +30,8 @@ static gx_l2_outcome look_up(gx_l2 *l2, unsigned sm, gx_access_kind kind, const 
   int64_t now = 2 * round;
   gx_l2_outcome outcome = gx_look_up(l2, sm, kind, request, now);
   int64_t wait = gx_later(outcome.arrival, outcome.far_arrival) - now;
-  if (wait > outcome.level) outcome.level = (gx_level)gx_earlier(GX_IN_DRAM, wait);
+  /* One that it overtakes has been counted as waiting, in its stead. */
+  if (wait > outcome.level && !outcome.overtakes) outcome.level = (gx_level)gx_earlier(GX_IN_DRAM, wait);
   gx_expect_fills(&outcome, now, now + outcome.level, now + outcome.level);
   return outcome;
 }

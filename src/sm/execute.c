@@ -54,8 +54,9 @@ int64_t gx_execute_without_pipe(gx_sm *sm, gx_warp *warp, const gx_instruction *
     if (sm->l1.system) gx_empty_cache(&sm->l1.cache);
     break;
   case GX_OP_CONSTANT:
-    /* The SM has one unit for these, which takes one of the lanes' addresses at a time. */
-    sm->constant_free = gx_later(sm->constant_free, dispatch) + gx_cycle_of(route->cycles) * instruction->work;
+    /* The SM has one unit for these, which takes one of the lanes' addresses at a time. A special register has none. */
+    sm->constant_free =
+        gx_later(sm->constant_free, dispatch) + gx_later(1, gx_cycle_of(route->cycles) * instruction->work);
     sm->leader = sm->schedulers[warp->scheduler].following;
     result += machine->constant_replay_cycles * gx_later(0, instruction->work - 1);
     break;

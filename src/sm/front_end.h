@@ -53,6 +53,7 @@ struct gx_preview {
   uint8_t *reached;                            /* optional: set for each origin that runs */
   double instructions[GX_BLOCK_WARPS];         /* of each warp, with those that were jumped */
   uint64_t effort;                             /* what was really done, in instructions computed */
+  uint64_t most_effort;                        /* optional: for a block that is run by itself */
   bool has_jumped;
   bool has_strayed; /* a jump has left values behind */
 };

@@ -1,5 +1,5 @@
 -- Hopper's timing, on which the other architectures are based. Times are in SM cycles unless a name says otherwise.
--- All were measured on an H200: those that docs/calibration.md lists with a probe by gx.calibrate, the others by in-kernel
+-- All were measured on an H200: those that docs/calibration.md lists by gx.calibrate, the others by in-kernel
 -- clocks and counters on one mechanism at a time.
 
 ---@param device gpuexec.Device
