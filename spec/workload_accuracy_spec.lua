@@ -25,6 +25,11 @@ describe("the recorded workloads", function()
     assert.is_true(summary.time_mean <= 0.03, ("the mean error in time is %.4f"):format(summary.time_mean))
   end)
 
+  it("are matched by those that nothing was fitted on", function()
+    local fresh = recording.summary(recording.score((recording.load(recording.fresh_path))))
+    assert.is_true(fresh.count >= 100 and fresh.mean <= 0.02, ("the mean error in cycles is %.4f"):format(fresh.mean))
+  end)
+
   it("are each predicted within 10%, but for the known misses", function()
     for _, row in ipairs(rows) do
       local error, miss = math.abs(row.error), known_misses[row.seed]

@@ -1,9 +1,9 @@
--- The model's error on recorded workloads. Needs no card.
+-- The model's error on recorded workloads that nothing was fitted on. Needs no card.
 local format = require "gpuexec.format"
 local random = require "spec.workloads.random"
 local recording = require "spec.workloads.recording"
 
-local rows, heading = recording.load(arg[1])
+local rows, heading = recording.load(arg[1] or recording.fresh_path)
 recording.score(rows)
 
 local function line(family)

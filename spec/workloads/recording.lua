@@ -4,7 +4,9 @@ local json = require "gpuexec.json"
 
 local recording = {}
 
-recording.path = debug.getinfo(1, "S").source:match "^@(.*)recording%.lua$" .. "h200.jsonl"
+local folder = debug.getinfo(1, "S").source:match "^@(.*)recording%.lua$"
+-- The memory system's constants were fitted on the first, and nothing on the second.
+recording.path, recording.fresh_path = folder .. "h200.jsonl", folder .. "h200-fresh.jsonl"
 
 --- Returns the rows and the heading, which names the card, the driver and the date.
 function recording.load(path)
