@@ -68,6 +68,13 @@ describe("the shape of a grid", function()
       assert_between(1, 1.5, predicted.seconds / (bytes / small.memory_gb_per_s / 1e9))
     end)
   end
+
+  it("with rows that read in pairs, too many to survey, still takes each byte from DRAM", function()
+    local bytes = 256 * 32 * 65536
+    local args = { floats(bytes // 4), floats(1), 4096 }
+    local predicted = predict("row_pairs", { 32, 512 }, 256, args, { device = "RTX 4090" })
+    assert_close(bytes, predicted.memory.dram_read_bytes, 0.02)
+  end)
 end)
 
 describe("the default keeps to the exact time of a loop", function()

@@ -4,7 +4,7 @@ local format = require "gpuexec.format"
 local gx = require "gpuexec"
 local random = require "spec.workloads.random"
 
-local INSTRUCTIONS_A_SECOND, README_SECONDS, GROWTH, ERROR = 20e6, 1e-3, 2, 0.005
+local INSTRUCTIONS_A_SECOND, README_SECONDS, GROWTH, ERROR = 5e6, 1e-3, 2, 0.005
 local WORKLOADS_A_FAMILY = 10
 
 local simulate, simulated = core.workload, 0

@@ -16,7 +16,8 @@ bool gx_warm_l2(const gx_census *census, gx_l2 *l2) {
   return true;
 }
 
-/* The rest of the launch is one more epoch, at the rates of the last ones. */
+/* The rest of the launch is one more epoch, at the rates of the last ones. Those swing within a wave, so where the
+ launch is the same throughout all epochs count. */
 static void extrapolate(gx_survey *s, double rest) {
   enum { LAST_EPOCHS = 3 };
   gx_forecast *forecast = s->forecast;
@@ -26,7 +27,7 @@ static void extrapolate(gx_survey *s, double rest) {
     gx_traffic lately = {0};
     double accesses = 0;
     for (int epoch = forecast->epochs - 1; instruction && epoch >= 0; epoch--) {
-      if (epoch >= forecast->epochs - LAST_EPOCHS || lately.accesses == 0)
+      if (s->covers_once || epoch >= forecast->epochs - LAST_EPOCHS || lately.accesses == 0)
         gx_add_traffic(&lately, &instruction->epochs[epoch], 1);
       accesses += instruction->epochs[epoch].accesses;
     }

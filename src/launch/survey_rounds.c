@@ -95,10 +95,10 @@ static bool run_rounds(gx_survey *s, const gx_census *census) {
     gx_add_stand_ins(s);
     bool has_turned_over = !census->differs && s->effort > s->thinning.most_effort / 2 &&
                            s->new_lines - first_lines > 2 * GX_TURNOVERS * gx_l2_lines(s);
-    bool streams = s->work > 0 && s->effort > LEAST_EFFORT &&
-                   gx_covers_once(s->distinct_lines * census->total / s->work, s->extent_lines);
-    s->has_settled = s->forecast && (has_turned_over || streams) &&
-                     (double)s->started > (GX_SURVEYED_WAVES + !streams) * (double)count && s->started < blocks;
+    s->covers_once = s->work > 0 && s->effort > LEAST_EFFORT &&
+                     gx_covers_once(s->distinct_lines * census->total / s->work, s->extent_lines);
+    s->has_settled = s->forecast && (has_turned_over || s->covers_once) &&
+                     (double)s->started > (GX_SURVEYED_WAVES + !s->covers_once) * (double)count && s->started < blocks;
   }
   return true;
 }

@@ -52,7 +52,8 @@ struct gx_survey {
   double ports[GX_MAX_SLICES], port_time, port_end;
   double read_lines, found_lines; /* that loads have asked L2 for, and that it had */
   bool may_stream, has_settled;
-  bool is_partial; /* it has stopped before the launch's end */
+  bool covers_once; /* its extents, so that it is the same throughout */
+  bool is_partial;  /* it has stopped before the launch's end */
 };
 
 static inline double gx_l2_lines(const gx_survey *s) {
