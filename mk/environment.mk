@@ -17,7 +17,8 @@ ifdef SANITIZE
 INTERPRETER := $(BUILD)/bin/lua5.4
 RUN_LUA += PATH=$(call quote,$(abspath $(BUILD))/bin:$(PATH)) $(call quote,$(abspath $(INTERPRETER)))
 # The CUDA driver maps memory into ASan's shadow gap.
-export ASAN_OPTIONS ?= protect_shadow_gap=0:allocator_may_return_null=1
+# The leak check can crash on the thread-local blocks of libraries that were loaded late, so they are not tracked.
+export ASAN_OPTIONS ?= protect_shadow_gap=0:allocator_may_return_null=1:intercept_tls_get_addr=0
 export UBSAN_OPTIONS ?= print_stacktrace=1
 export LSAN_OPTIONS ?= suppressions="$(CURDIR)/mk/leaks.supp":print_suppressions=0
 

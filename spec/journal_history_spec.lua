@@ -153,7 +153,6 @@ describe("a journal's rows", function()
       run(scale, { 1, 2 }, { journal = part })
       assert.same({ scale, 2 * scale }, seconds(gx.merge_journals({ part }, path)))
     end
-    os.execute "sleep 0.01"
     run(100, { 1, 2 }, { journal = other })
     assert.same({ 100, 200 }, seconds(gx.load_journal { other, part }))
     assert.same({ 100, 200 }, seconds(gx.merge_journals({ other, part }, dir.path .. "/new")))

@@ -25,6 +25,9 @@ end
 ---@field save fun(record: gpuexec.JournalRecord, final: boolean) not final if the point may get its other side yet
 ---@field finish fun(is_elsewhere: fun(params: table): boolean?) retires what the run shows to be stale
 
+-- A small sweep takes under a millisecond, and runs into different journals must still come in order.
+local latest_start = 0
+
 ---Whether `held` says all that `record` does.
 ---@param held gpuexec.JournalRecord
 ---@param record gpuexec.JournalRecord
@@ -48,7 +51,8 @@ end
 function store.open(path, origin)
   local contents = journal.read(path, true)
   local history, by_key, visited = History.new { contents }, {}, {}
-  local run = math.max(system.wall_clock(), history.newest + 1) -- the last run may have had a clock that was ahead
+  latest_start = math.max(system.wall_clock(), latest_start + 1)
+  local run = math.max(latest_start, history.newest + 1) -- the last run may have had a clock that was ahead
   for _, record in ipairs(contents.records) do
     for _, key in pairs(record.keys) do
       by_key[key] = by_key[key] and by_key[key].run > record.run and by_key[key] or record
